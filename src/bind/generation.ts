@@ -1,0 +1,206 @@
+import type { Model } from '../model/model.ts';
+import type { DataType } from '../query/data-type.ts';
+import type { MeasureArguments } from '../query/query.ts';
+import type { Sql, Template } from '../sql/tree.ts';
+
+/** The model with every name resolved and every type learned from Postgres. It never changes; a reload makes another. */
+export interface Generation {
+  /** Differs between any two generations in one process. */
+  readonly id: number;
+  readonly model: Model;
+  /** Tables, aliases, webhook lists, histories and snapshots whose columns are known. */
+  readonly tables: ReadonlyMap<string, Table>;
+  readonly views: ReadonlyMap<string, View>;
+  readonly profiles: ReadonlyMap<string, Profile>;
+}
+
+/** The generation being served. */
+export interface LiveModel {
+  current(): Generation;
+  /** Binds again if the database's catalog has changed, and gives the newest generation. */
+  refresh(): Promise<Generation>;
+  /** Returns a function that stops listening. */
+  onChange(listener: (generation: Generation) => void): () => void;
+}
+
+/** The tables stepped to, in order: each is a join of the one before, or else one of its `hasMany`. Empty is "here". */
+export type Path = readonly string[];
+
+export interface ClaimUse {
+  readonly path: readonly string[];
+  /** The type of the value, or of each value of a list. */
+  readonly type: DataType;
+  readonly list: boolean;
+}
+
+export type RowReference =
+  /** A dimension of the table at the end of the path. */
+  | { readonly kind: 'field'; readonly path: Path; readonly name: string }
+  /** The stored column, inside the formula that replaces it. */
+  | { readonly kind: 'column'; readonly name: string }
+  | { readonly kind: 'claim'; readonly claim: ClaimUse }
+  /** A model table in a subquery's FROM. It is printed as its bare source; the text after it gives the alias. */
+  | { readonly kind: 'table'; readonly name: string };
+
+/** SQL for one row of a table. It has no comments, and whoever embeds it adds the brackets. */
+export type RowExpression = Template<RowReference>;
+
+export interface TypedExpression {
+  readonly expression: RowExpression;
+  readonly type: DataType;
+}
+
+export interface Described {
+  readonly name: string;
+  readonly label: string;
+  readonly description?: string;
+  readonly format?: string;
+}
+
+/** `name([distinct] arguments) [within group (withinGroup)] [filter (where filter)]`, over rows of `home`. */
+export interface AggregateCall {
+  /** Equal for equal calls on one home, in every generation. */
+  readonly id: string;
+  readonly home: string;
+  /** As it is to be printed; built-in names are lower case with no schema. */
+  readonly name: string;
+  readonly distinct: boolean;
+  /** All between the brackets but `distinct`: `*`, or arguments and any `order by`. A `real` to sum is already cast. */
+  readonly arguments: RowExpression;
+  /** All between the brackets, from `order by` on. */
+  readonly withinGroup?: RowExpression;
+  readonly filter?: RowExpression;
+  readonly type: DataType;
+  readonly pick?: {
+    readonly end: 'first' | 'last';
+    readonly by: RowExpression;
+    readonly per: readonly RowExpression[];
+  };
+}
+
+/** An aggregate call inside a measure that has become a dimension of some table, its owner. */
+export interface OwnedAggregate {
+  readonly call: AggregateCall;
+  /** The home if it reaches the owner, else the owner. Both paths start here. */
+  readonly base: string;
+  readonly homePath: Path;
+  readonly ownerPath: Path;
+}
+
+export type DimensionDefinition =
+  | { readonly kind: 'column' }
+  /** `strict`: it is certain to be null when all that it reads is null. */
+  | { readonly kind: 'formula'; readonly expression: RowExpression; readonly strict: boolean }
+  | { readonly kind: 'measure'; readonly formula: Template<OwnedAggregate> };
+
+export interface TableDimension extends Described {
+  readonly type: DataType;
+  readonly definition: DimensionDefinition;
+}
+
+export interface Join {
+  readonly parent: string;
+  /** Matched to `to`, in order. A range join has one more: the value that the range must hold. */
+  readonly by: readonly RowExpression[];
+  /** Stored columns of the parent. */
+  readonly to: readonly string[];
+  readonly between?: readonly [low: string, high: string];
+  readonly asOf?: TypedExpression;
+  /** A constraint proves that `to` is unique among the parent's rows (its current rows, if it keeps history). */
+  readonly provenUnique: boolean;
+}
+
+export interface Versions {
+  /** Every version. It has all the table's columns, and `from` and `to`, in which null is open. */
+  readonly source: Sql;
+  readonly from: string;
+  readonly to: string;
+  /** Baseview keeps them (`history`): they cannot overlap, and the table's own source holds only current rows. */
+  readonly kept: boolean;
+}
+
+export interface Table {
+  readonly name: string;
+  readonly description?: string;
+  /** For an alias, the table that it renames. */
+  readonly aliasOf?: string;
+  /** For a history or snapshots, the table whose rules, hides and masks it inherits. */
+  readonly inheritsFrom?: string;
+  /** The entry of `model.tables` that its rows come from. */
+  readonly modelTable: string;
+  /** What follows FROM: a relation's name, or a query in brackets. */
+  readonly source: Sql;
+  readonly relation?: { readonly schema: string; readonly name: string };
+  readonly isCalendar: boolean;
+  readonly columns: ReadonlyMap<string, DataType>;
+  readonly key: readonly string[];
+  /** Columns that constraints prove unique and not null, if there are any. */
+  readonly provenKey?: readonly string[];
+  readonly versions?: Versions;
+  readonly period?: { readonly field: string; readonly unit: 'DAY' | 'WEEK' | 'MONTH' | 'QUARTER' | 'YEAR' };
+  readonly joins: ReadonlyMap<string, Join>;
+  /** Children that a query may step down to, along the child's join to this table (or to what this is an alias of). */
+  readonly hasMany: readonly string[];
+  /** Columns and formulas. */
+  readonly dimensions: ReadonlyMap<string, TableDimension>;
+}
+
+/** A dimension as one base sees it: paths start at that base. */
+export interface BaseDimension extends TypedExpression {
+  readonly sortBy?: TypedExpression;
+}
+
+export interface ViewDimension extends Described {
+  readonly kind: 'dimension';
+  /** The served type that the entries of all bases share; mixed time kinds give the finest. */
+  readonly type: DataType;
+  /** Has no entry for a base that does not reach it. */
+  readonly byBase: ReadonlyMap<string, BaseDimension>;
+}
+
+export interface ViewAggregate {
+  readonly call: AggregateCall;
+  /** The path to the call's home from each base that reaches it. */
+  readonly homePaths: ReadonlyMap<string, Path>;
+}
+
+export interface ViewMeasure extends Described {
+  readonly kind: 'measure';
+  /** The formula's own type; it is served as `servedType` of this. */
+  readonly type: DataType;
+  /** Named measures are written out in brackets, and `/` is already true division that gives null for zero. */
+  readonly formula: Template<ViewAggregate>;
+  /** Every table measure that the formula was written from, however deep, so that hiding one hides this. */
+  readonly tableMeasures: readonly { readonly table: string; readonly name: string }[];
+  readonly arguments?: MeasureArguments;
+  readonly pinnedBase?: string;
+}
+
+export type ViewField = ViewDimension | ViewMeasure;
+
+export interface View extends Described {
+  readonly bases: readonly string[];
+  readonly time?: string;
+  /** The view's filter as each base sees it; empty if it has none. */
+  readonly filters: ReadonlyMap<string, RowExpression>;
+  /** If the view is unavailable, a field whose type is unknown is `json`, with nothing to compute it from. */
+  readonly fields: ReadonlyMap<string, ViewField>;
+  /** Why it cannot answer yet: a table that is not built, or a column that no event has brought. */
+  readonly unavailable?: string;
+}
+
+export interface Profile {
+  readonly name: string;
+  readonly always: boolean;
+  /** With `*` written out. */
+  readonly views: readonly string[];
+  /** By table or alias, as written. A rule of `true` has no entry. */
+  readonly rules: ReadonlyMap<string, RowExpression>;
+  readonly hidden: readonly { readonly table: string; readonly name: string }[];
+  /** By table or alias, then field. Each has the field's type; in it, the field's own name is a `field` reference. */
+  readonly masks: ReadonlyMap<string, ReadonlyMap<string, RowExpression>>;
+  /** Every claim in its rules and masks. */
+  readonly claims: readonly ClaimUse[];
+  /** Why its rules cannot be applied yet, as for a view. Until then its callers get UNAVAILABLE. */
+  readonly unavailable?: string;
+}

@@ -1,0 +1,19 @@
+import type { PostgresJsDatabase } from 'drizzle-orm/postgres-js';
+import type { Sql } from 'postgres';
+
+export interface Database {
+  /** The pool for ingest, builds and state. Embedded, it is one connection: never use it inside a transaction. */
+  readonly sql: Sql;
+  /** The pool for callers' queries, kept apart so that they cannot starve ingest. Embedded, the same as `sql`. */
+  readonly reader: Sql;
+  /** Drizzle over `sql`. */
+  readonly orm: PostgresJsDatabase;
+  readonly embedded: boolean;
+  /** Whether this role can keep Baseview's state. If not, only `from:` and `calendar:` tables serve. */
+  readonly writable: boolean;
+  /** `baseview` and `baseview_data`, unless BASEVIEW_SCHEMA renames them. */
+  readonly schemas: { readonly state: string; readonly data: string };
+  /** Stops whatever the embedded database is running, since it ignores time limits and cancel requests. */
+  interrupt(): Promise<void>;
+  close(): Promise<void>;
+}

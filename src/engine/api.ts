@@ -1,0 +1,65 @@
+import type { Caller } from '../access/caller.ts';
+import type { CompiledPlan } from '../plan/plan.ts';
+import type { DataType } from '../query/data-type.ts';
+import type { Query } from '../query/query.ts';
+import type { Sql } from '../sql/tree.ts';
+
+/** Values in Postgres's text form (DateStyle ISO, in the model's time zone), so that nothing is lost. */
+export type Row = readonly (string | null)[];
+
+export interface AnswerColumn {
+  readonly alias: string;
+  readonly type: DataType;
+}
+
+export interface QueryContext {
+  readonly caller: Caller;
+  /** Aborting cancels the SQL. */
+  readonly signal?: AbortSignal;
+  readonly requestId?: string;
+}
+
+export interface Answer {
+  readonly columns: readonly AnswerColumn[];
+  /** A row may have more cells than there are columns; ignore them. */
+  readonly rows: readonly Row[];
+  readonly hasMore: boolean;
+  /** Given if the query has `countRows`. */
+  readonly rowCount: number | undefined;
+  readonly cached: boolean;
+  readonly durationMs: number;
+  readonly plan: CompiledPlan;
+  /** Keeps a rendering of the rows beside them in the cache, so that they become JSON or wire bytes only once. */
+  rendered<Form extends string | Uint8Array>(key: string, render: () => Form): Form;
+}
+
+export interface AnswerStream {
+  readonly columns: readonly AnswerColumn[];
+  readonly timeZone: string;
+  /** Reads more only as it is consumed. Ending the iteration releases the database. */
+  readonly batches: AsyncIterable<readonly Row[]>;
+}
+
+/** A statement of the SQL port: Baseview's own printing of the caller's SQL, around queries of views. */
+export interface Composition {
+  readonly queries: readonly Query[];
+  /** Is handed each query's statement, unbracketed, with its columns named c0, c1 and so on. */
+  compose(statements: readonly Sql[]): Sql;
+}
+
+export type ComposedAnswer = Pick<Answer, 'columns' | 'rows' | 'cached' | 'rendered'>;
+
+/** The one way to data. Every method applies the caller's access, and fails only with a BaseviewError. */
+export interface Engine {
+  /** Answers all the queries from one snapshot. */
+  run(queries: readonly Query[], context: QueryContext): Promise<Answer[]>;
+  /** Streams a result of any size. */
+  stream(query: Query, context: QueryContext): Promise<AnswerStream>;
+  runComposed(composition: Composition, context: QueryContext): Promise<ComposedAnswer>;
+  describeComposed(composition: Composition, context: QueryContext): Promise<readonly AnswerColumn[]>;
+  /** Plans without running. */
+  explain(query: Query, caller: Caller): Promise<CompiledPlan>;
+  /** Gives the answers now and again whenever they change, until the signal aborts. Equal watchers share executions. */
+  watch(queries: readonly Query[], context: QueryContext): AsyncIterable<Answer[]>;
+  close(): Promise<void>;
+}

@@ -1,0 +1,17 @@
+import { z } from 'zod';
+import { duration, names } from './common.ts';
+
+export const rollupSchema = z.strictObject({
+  view: z.string(),
+  dimensions: names.default([]),
+  time: z.strictObject({ field: z.string(), grain: z.string(), time_zone: z.string().optional() }).optional(),
+  measures: names,
+});
+
+/** The keys by which a `from:` table says how its changes are noticed. */
+export const freshnessTableKeys = {
+  track_changes: z.boolean().optional(),
+  max_staleness: duration.optional(),
+};
+
+export type RollupConfig = z.output<typeof rollupSchema>;

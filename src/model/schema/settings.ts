@@ -1,0 +1,21 @@
+import { z } from 'zod';
+import { duration, names } from './common.ts';
+
+export const WEEKDAYS = ['monday', 'tuesday', 'wednesday', 'thursday', 'friday', 'saturday', 'sunday'] as const;
+
+export const settingsSchema = z.strictObject({
+  time_zone: z.string().default('UTC'),
+  week_start: z.enum(WEEKDAYS).default('monday'),
+  fiscal_year_start: z.int().min(1).max(12).default(1),
+  exact_numbers: z.enum(['numbers', 'strings']).default('numbers'),
+  cors_origins: names.default([]),
+  profiles_claim: z.string().default('profiles'),
+  max_rows: z.int().positive().default(100_000),
+  query_timeout: duration.default(60_000),
+  cache_megabytes: z.number().nonnegative().default(64),
+  history: z.boolean().default(false),
+  keep_events: duration.optional(),
+  notify_env: z.string().optional(),
+});
+
+export type Settings = z.output<typeof settingsSchema>;

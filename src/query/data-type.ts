@@ -1,0 +1,40 @@
+export type TimeKind = 'date' | 'timestamp' | 'timestamptz';
+
+/** `text` is text, varchar, char, name and citext; `other` is the rest: uuid, enums, time of day and so on. */
+export type TypeKind =
+  TimeKind | 'integer' | 'bigint' | 'decimal' | 'float' | 'interval' | 'boolean' | 'text' | 'json' | 'array' | 'other';
+
+/** A Postgres type. A domain is given as its base type. */
+export interface DataType {
+  readonly kind: TypeKind;
+  /** A name to cast to that cuts no value: `numeric`, `bpchar`, `shop.mood`, `integer[]`. */
+  readonly sql: string;
+  readonly oid: number;
+}
+
+export const TYPES = {
+  boolean: { kind: 'boolean', sql: 'boolean', oid: 16 },
+  bigint: { kind: 'bigint', sql: 'bigint', oid: 20 },
+  integer: { kind: 'integer', sql: 'integer', oid: 23 },
+  text: { kind: 'text', sql: 'text', oid: 25 },
+  float: { kind: 'float', sql: 'double precision', oid: 701 },
+  date: { kind: 'date', sql: 'date', oid: 1082 },
+  timestamp: { kind: 'timestamp', sql: 'timestamp', oid: 1114 },
+  timestamptz: { kind: 'timestamptz', sql: 'timestamptz', oid: 1184 },
+  decimal: { kind: 'decimal', sql: 'numeric', oid: 1700 },
+  json: { kind: 'json', sql: 'jsonb', oid: 3802 },
+} as const satisfies Partial<Record<TypeKind, DataType>>;
+
+export function isTimeKind(kind: TypeKind): kind is TimeKind {
+  return kind === 'date' || kind === 'timestamp' || kind === 'timestamptz';
+}
+
+export function isNumberKind(kind: TypeKind): boolean {
+  return kind === 'integer' || kind === 'bigint' || kind === 'decimal' || kind === 'float';
+}
+
+/** The type in which every interface serves a value: intervals as seconds, arrays and json as jsonb. */
+export function servedType(type: DataType): DataType {
+  if (type.kind === 'interval') return TYPES.decimal;
+  return type.kind === 'array' || type.kind === 'json' ? TYPES.json : type;
+}

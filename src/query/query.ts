@@ -1,0 +1,121 @@
+export const GRAINS = [
+  'MINUTE',
+  'HOUR',
+  'DAY',
+  'WEEK',
+  'MONTH',
+  'QUARTER',
+  'YEAR',
+  'FISCAL_QUARTER',
+  'FISCAL_YEAR',
+] as const;
+export const PARTS = ['HOUR', 'DAY_OF_WEEK', 'DAY_OF_MONTH', 'ISO_WEEK', 'MONTH', 'QUARTER', 'YEAR'] as const;
+export const TIME_UNITS = ['MINUTE', 'HOUR', 'DAY', 'WEEK', 'MONTH', 'QUARTER', 'YEAR'] as const;
+export const TO_DATE_STARTS = ['WEEK', 'MONTH', 'QUARTER', 'YEAR', 'FISCAL_YEAR', 'ALL'] as const;
+export const COMPARISONS = ['CHANGE', 'PERCENT_CHANGE', 'SHARE'] as const;
+
+export type Grain = (typeof GRAINS)[number];
+export type Part = (typeof PARTS)[number];
+export type TimeUnit = (typeof TIME_UNITS)[number];
+export type ToDateStart = (typeof TO_DATE_STARTS)[number];
+export type Comparison = (typeof COMPARISONS)[number];
+
+export interface Span {
+  readonly count: number;
+  readonly unit: TimeUnit;
+}
+
+/** A bound value inside SQL that the SQL port printed. */
+export interface Literal {
+  readonly kind: 'literal';
+  readonly value: string | null;
+  /** The type to cast it to; without one Postgres decides. */
+  readonly type?: string;
+}
+
+/** SQL that Baseview printed from allow-listed nodes, around dimensions and values. Never a caller's own text. */
+export type PrintedSql = readonly (string | Dimension | Literal)[];
+
+export type Dimension =
+  | { readonly kind: 'field'; readonly name: string }
+  | { readonly kind: 'grain'; readonly name: string; readonly grain: Grain }
+  | { readonly kind: 'part'; readonly name: string; readonly part: Part }
+  | { readonly kind: 'formula'; readonly sql: PrintedSql };
+
+export interface MeasureArguments {
+  readonly where?: Where;
+  readonly ago?: Span;
+  readonly rolling?: Span;
+  readonly toDate?: ToDateStart;
+  readonly ignoring?: readonly string[];
+  readonly ignoringAliases?: readonly string[];
+  readonly ignoringFilters?: readonly string[];
+  readonly as?: Comparison;
+}
+
+export type Measure =
+  | { readonly kind: 'measure'; readonly name: string; readonly arguments?: MeasureArguments }
+  /** One whole aggregate call over dimensions, run over the rows of the first base that reaches them. */
+  | { readonly kind: 'aggregate'; readonly sql: PrintedSql };
+
+export type Expression = Dimension | Measure;
+
+export function isMeasure(expression: Expression): expression is Measure {
+  return expression.kind === 'measure' || expression.kind === 'aggregate';
+}
+
+export type ValueOperator =
+  'eq' | 'ne' | 'gt' | 'gte' | 'lt' | 'lte' | 'contains' | 'startsWith' | 'endsWith' | 'like' | 'during';
+
+/** Operands are text, so that no digit is lost. The planner checks them against the subject's type. */
+export type Test =
+  | { readonly operator: ValueOperator; readonly value: string }
+  | { readonly operator: 'in' | 'notIn'; readonly values: readonly string[] }
+  | { readonly operator: 'isNull'; readonly isNull: boolean };
+
+/** Two-valued: a null never matches a comparison, so `ne`, `notIn` and `not` keep null rows. */
+export type Filter<Subject> =
+  | { readonly kind: 'and' | 'or'; readonly filters: readonly Filter<Subject>[] }
+  | { readonly kind: 'not' | 'none'; readonly filter: Filter<Subject> }
+  | { readonly kind: 'test'; readonly subject: Subject; readonly test: Test };
+
+/** Names one of the query's own columns. */
+export interface AliasReference {
+  readonly kind: 'alias';
+  readonly alias: string;
+}
+
+export type Where = Filter<Dimension>;
+export type Having = Filter<Measure | AliasReference>;
+
+export interface Column {
+  /** Unique in its query. The planner gives it no other meaning, and it never reaches SQL. */
+  readonly alias: string;
+  readonly expression: Expression;
+}
+
+export interface Ordering {
+  /** A column, or a view's field by name: a selected dimension (each of its grains, in turn) or any measure. */
+  readonly by: AliasReference | { readonly kind: 'name'; readonly name: string } | Measure;
+  readonly descending: boolean;
+}
+
+/** What every interface hands the engine. Plain data, so it can be compared and used as a key. */
+export interface Query {
+  readonly view: string;
+  /** May be empty, when only the number of groups is wanted. */
+  readonly columns: readonly Column[];
+  /** One row for each base row, with dimensions only, instead of one for each group. */
+  readonly records?: boolean;
+  readonly where?: Where;
+  readonly having?: Having;
+  readonly orderBy?: readonly Ordering[];
+  /** `fields` names selected dimensions, by field name or by alias. */
+  readonly limitPer?: { readonly fields: readonly string[]; readonly count: number };
+  readonly fill?: boolean;
+  readonly limit?: number;
+  readonly offset?: number;
+  /** Also count the rows before `offset` and `limit`. */
+  readonly countRows?: boolean;
+  readonly timeZone?: string;
+}

@@ -1,0 +1,106 @@
+/** SQL as plain data. Only `print` turns it into text. */
+export type Sql = Text | Name | Parameter | Sequence | Select;
+
+/** Trusted SQL: Baseview's own, or the model's after parsing. */
+export interface Text {
+  readonly kind: 'text';
+  readonly text: string;
+}
+
+export interface Name {
+  readonly kind: 'name';
+  readonly parts: readonly string[];
+}
+
+/** A value in Postgres's text form, or a list of them. */
+export type Value = string | null | readonly string[];
+
+export interface Parameter {
+  readonly kind: 'parameter';
+  readonly value: Value;
+  readonly type: string | undefined;
+  /** Names where the value came from, so that a cached plan can take another. */
+  readonly slot: string | undefined;
+}
+
+export interface Sequence {
+  readonly kind: 'sequence';
+  readonly parts: readonly Sql[];
+}
+
+export interface SelectClauses {
+  readonly with?: readonly { readonly name: string; readonly query: Sql }[];
+  readonly distinct?: boolean | readonly Sql[];
+  readonly columns: readonly Sql[];
+  readonly from?: Sql;
+  readonly where?: readonly Sql[];
+  readonly groupBy?: readonly Sql[];
+  readonly having?: readonly Sql[];
+  readonly orderBy?: readonly Sql[];
+  readonly limit?: Sql;
+  readonly offset?: Sql;
+}
+
+export interface Select extends SelectClauses {
+  readonly kind: 'select';
+}
+
+export function text(trusted: string): Text {
+  return { kind: 'text', text: trusted };
+}
+
+export function name(...parts: string[]): Name {
+  return { kind: 'name', parts };
+}
+
+export function parameter(value: Value, type?: string, slot?: string): Parameter {
+  return { kind: 'parameter', value, type, slot };
+}
+
+export function select(clauses: SelectClauses): Select {
+  return { kind: 'select', ...clauses };
+}
+
+export function sql(strings: TemplateStringsArray, ...holes: Sql[]): Sql {
+  const parts: Sql[] = [];
+  strings.forEach((piece, index) => {
+    if (piece) parts.push(text(piece));
+    const hole = holes[index];
+    if (hole) parts.push(hole);
+  });
+  return { kind: 'sequence', parts };
+}
+
+export function join(items: readonly Sql[], separator = ', '): Sql {
+  const between = text(separator);
+  return { kind: 'sequence', parts: items.flatMap((item, index) => (index ? [between, item] : [item])) };
+}
+
+export const TRUE = text('true');
+export const FALSE = text('false');
+export const NULL = text('null');
+
+export function and(conditions: readonly Sql[]): Sql {
+  return combine(conditions, ' and ', TRUE, FALSE);
+}
+
+export function or(conditions: readonly Sql[]): Sql {
+  return combine(conditions, ' or ', FALSE, TRUE);
+}
+
+function combine(conditions: readonly Sql[], operator: string, neutral: Sql, decisive: Sql): Sql {
+  if (conditions.includes(decisive)) return decisive;
+  const needed = [...new Set(conditions)].filter((condition) => condition !== neutral);
+  return needed.length > 1 ? sql`(${join(needed, operator)})` : (needed[0] ?? neutral);
+}
+
+/** SQL text with holes for what it refers to. */
+export type Template<Hole> = readonly (string | Hole)[];
+
+export function fill<Hole extends object>(template: Template<Hole>, hole: (hole: Hole) => Sql): Sql {
+  return { kind: 'sequence', parts: template.map((part) => (typeof part === 'string' ? text(part) : hole(part))) };
+}
+
+export function holes<Hole extends object>(template: Template<Hole>): Hole[] {
+  return template.filter((part) => typeof part !== 'string');
+}
