@@ -1,28 +1,143 @@
 import { z } from 'zod';
-import { names } from './common.ts';
+import { duration, names, oneOrMany, sqlText } from './common.ts';
 
-export const sourceSchema = z.strictObject({
-  type: z.enum(['postgres', 'mysql']),
-  url_env: z.string().optional(),
-});
+const word = z.string().min(1);
+const scalar = z.union([z.string(), z.number(), z.boolean()]).transform(String);
+
+/** How a source's column names become the table's. */
+const namingKeys = {
+  rename: z.record(word, word).optional(),
+  prefix: word.optional(),
+};
+
+/** What settles a file that could be read in two ways. */
+const fileKeys = {
+  format: z.enum(['csv', 'jsonl', 'parquet']).optional(),
+  encoding: word.optional(),
+  delimiter: z.string().length(1).optional(),
+  header_line: z.int().positive().optional(),
+  decimal: z.enum(['.', ',']).optional(),
+  date_order: z.enum(['dmy', 'mdy']).optional(),
+  nulls: oneOrMany(z.string()).optional(),
+  types: z.record(word, word).optional(),
+};
+
+export const loadEntrySchema = z
+  .strictObject({
+    source: word.optional(),
+    table: word.optional(),
+    sql: word.optional(),
+    file: word.optional(),
+    /** A program and its arguments. */
+    command: z.union([word, z.array(scalar).min(1)]).optional(),
+    /** The entry's `_source`, where the default will not do. */
+    name: word.optional(),
+    ...namingKeys,
+    ...fileKeys,
+  })
+  .superRefine((entry, context) => {
+    const given = (...keys: (keyof typeof entry)[]): number => keys.filter((key) => entry[key] !== undefined).length;
+    if (given('source', 'file', 'command') !== 1) {
+      context.addIssue('a load takes exactly one of "source", "file" and "command"');
+    } else if (given('table', 'sql') !== given('source')) {
+      context.addIssue('a load from a "source" takes either "table" or "sql", and other loads take neither');
+    }
+  });
+
+/** One entry, or a list of them to make a union of. */
+export const loadSchema = oneOrMany(loadEntrySchema).refine((entries) => entries.length > 0, 'expected a load');
+
+const THRESHOLD = /^\s*(>=|<=|!=|<>|>|<|=)\s*(\d+)\s*$/;
+
+const threshold = z
+  .string()
+  .regex(THRESHOLD, 'expected a comparison with a number of rows, such as "> 10"')
+  .transform((written) => {
+    const [, operator, count] = THRESHOLD.exec(written) ?? [];
+    return { operator: operator as '>=' | '<=' | '!=' | '<>' | '>' | '<' | '=', count: Number(count) };
+  });
+
+export const TEST_KINDS = ['unique', 'not_null', 'accepted_values', 'relationships', 'freshness', 'sql'] as const;
+
+const testSchema = z
+  .strictObject({
+    name: word.optional(),
+    unique: names.optional(),
+    not_null: names.optional(),
+    accepted_values: z.strictObject({ column: word, values: z.array(scalar).min(1) }).optional(),
+    relationships: z.strictObject({ column: names, to: word, field: names.optional() }).optional(),
+    freshness: z
+      .strictObject({ column: word, warn_after: duration.optional(), error_after: duration.optional() })
+      .refine((test) => (test.warn_after ?? test.error_after) !== undefined, 'expected "warn_after" or "error_after"')
+      .optional(),
+    sql: word.optional(),
+    warn_if: threshold.optional(),
+    error_if: threshold.optional(),
+  })
+  .refine(
+    (test) => TEST_KINDS.filter((kind) => test[kind] !== undefined).length === 1,
+    `a test takes exactly one of ${TEST_KINDS.join(', ')}`,
+  );
+
+/** The keys that a source's `defaults` can give to every table that it onboards. */
+const loadingKeys = {
+  incremental: z
+    .union([z.literal('changes'), z.strictObject({ cursor: word, lookback: duration.optional() })])
+    .optional(),
+  deletes: z.boolean().optional(),
+  history: z.boolean().optional(),
+  snapshot: z.enum(['daily', 'weekly', 'monthly']).optional(),
+  late_arriving: z.boolean().optional(),
+  on_schema_change: z.enum(['append_new_columns', 'sync_all_columns', 'ignore', 'fail']).optional(),
+  live: z.boolean().optional(),
+  tags: names.optional(),
+  ...namingKeys,
+};
+
+/** The keys of a table that Baseview fills. */
+export const pipelineTableKeys = {
+  load: loadSchema.optional(),
+  sql: word.optional(),
+  query: z
+    .strictObject({
+      view: word,
+      fields: z.array(z.union([word.transform((name) => ({ name })), z.looseObject({ name: word })])).min(1),
+      where: z.record(z.string(), z.unknown()).optional(),
+      having: z.record(z.string(), z.unknown()).optional(),
+    })
+    .optional(),
+  materialize: z.enum(['view', 'table']).optional(),
+  refresh: z.enum(['auto', 'manual']).optional(),
+  on_conflict: z.enum(['fail', 'first']).optional(),
+  /** The values of a placeholder row. */
+  defaults: z.record(word, sqlText.nullable()).optional(),
+  tests: z.array(testSchema).optional(),
+  export: word.optional(),
+  ...loadingKeys,
+};
+
+export const sourceSchema = z
+  .strictObject({
+    type: z.enum(['postgres', 'mysql']),
+    url_env: word.optional(),
+    urls_env: word.optional(),
+    /** Patterns such as `public.*`. */
+    tables: names.optional(),
+    defaults: z.strictObject(loadingKeys).optional(),
+  })
+  .refine(
+    (source) => (source.url_env === undefined) !== (source.urls_env === undefined),
+    'a source takes either "url_env" or "urls_env"',
+  );
 
 export const selectorSchema = z.strictObject({
   select: names.optional(),
   exclude: names.optional(),
-  schedule: z.string().optional(),
+  schedule: word.optional(),
 });
 
-/** The keys of a table that Baseview fills. */
-export const pipelineTableKeys = {
-  load: z.unknown().optional(),
-  sql: z.string().optional(),
-  query: z.looseObject({ view: z.string() }).optional(),
-  materialize: z.enum(['view', 'table']).optional(),
-  history: z.boolean().optional(),
-  snapshot: z.enum(['daily', 'weekly', 'monthly']).optional(),
-  live: z.boolean().optional(),
-  tags: names.optional(),
-};
-
+export type LoadEntry = z.output<typeof loadEntrySchema>;
+export type TestConfig = z.output<typeof testSchema>;
+export type Threshold = z.output<typeof threshold>;
 export type SourceConfig = z.output<typeof sourceSchema>;
 export type SelectorConfig = z.output<typeof selectorSchema>;
