@@ -1,4 +1,6 @@
 // What drizzle-kit reads: the state tables under their default schema name.
 import { pgSchema } from 'drizzle-orm/pg-core';
+import { changeTables } from '../src/db/state/changes.ts';
 
 export const baseview = pgSchema('baseview');
+export const { changeLog, changeHorizons, rollupStates, queryShapes } = changeTables(baseview);
