@@ -17,3 +17,6 @@ export interface Database {
   interrupt(): Promise<void>;
   close(): Promise<void>;
 }
+
+/** The part that differs between a Postgres server and the embedded database. */
+export type Connections = Omit<Database, 'orm' | 'writable' | 'schemas'>;

@@ -1,0 +1,67 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import type { Sql, TransactionSql } from 'postgres';
+import { BaseviewError } from '../query/errors.ts';
+import { quoteName } from '../sql/print.ts';
+import type { Database } from './database.ts';
+import { DEFAULT_SCHEMA } from './settings.ts';
+
+type Schemas = Database['schemas'];
+
+const MIGRATIONS = new URL('../../drizzle/', import.meta.url);
+
+/** The state's format is the number of these that have been applied. */
+export function migrationFiles(): URL[] {
+  const names = readdirSync(MIGRATIONS).filter((name) => name.endsWith('.sql'));
+  return names.sort().map((name) => new URL(name, MIGRATIONS));
+}
+
+/** Whether this role may write Baseview's two schemas, or create those that are missing. */
+export async function canKeepState(sql: Sql, { state, data }: Schemas): Promise<boolean> {
+  const [row] = await sql<{ writable: boolean }[]>`
+    select not current_setting('transaction_read_only')::boolean and bool_and(coalesce(
+      has_schema_privilege(namespace.oid, 'create') and has_schema_privilege(namespace.oid, 'usage'),
+      has_database_privilege(current_database(), 'create')
+    )) as writable
+    from unnest(${[state, data]}::text[]) as wanted (name)
+    left join pg_namespace namespace on namespace.nspname = wanted.name`;
+  return row?.writable === true;
+}
+
+/** Brings the state to this release's format, in one transaction that servers take in turn. */
+export async function migrate(sql: Sql, schemas: Schemas, files = migrationFiles()): Promise<void> {
+  await sql.begin('isolation level read committed', async (tx) => {
+    await tx`select pg_advisory_xact_lock(hashtextextended(${`baseview migrate ${schemas.state}`}, 0))`;
+    await createMissingSchemas(tx, schemas);
+    const format = await storedFormat(tx, schemas.state);
+    if (format > files.length) throw newerFormat(`Schema ${schemas.state}`, format, files.length);
+    if (format === files.length) return;
+    for (const file of files.slice(format)) await tx.unsafe(renamed(readFileSync(file, 'utf8'), schemas.state));
+    await tx`update ${tx.identifier(schemas.state, 'format')} set version = ${files.length}`;
+  });
+}
+
+export function newerFormat(what: string, found: number, known: number): BaseviewError {
+  return new BaseviewError(
+    'UNAVAILABLE',
+    `${what} was written by a newer Baseview: its format is ${found}, and this release reads up to ${known}. Upgrade Baseview. Nothing was changed.`,
+  );
+}
+
+/** `create schema if not exists` would need the right to create schemas even when an admin has made them already. */
+async function createMissingSchemas(tx: TransactionSql, { state, data }: Schemas): Promise<void> {
+  const missing = await tx<{ name: string }[]>`
+    select name from unnest(${[state, data]}::text[]) as name where name not in (select nspname from pg_namespace)`;
+  for (const { name } of missing) await tx`create schema ${tx.identifier(name)}`;
+}
+
+async function storedFormat(tx: TransactionSql, schema: string): Promise<number> {
+  const table = tx.identifier(schema, 'format');
+  await tx`create table if not exists ${table} as select 0 as version`;
+  const [row] = await tx<{ version: number }[]>`select version from ${table}`;
+  return row?.version ?? 0;
+}
+
+function renamed(migration: string, schema: string): string {
+  const written = quoteName(DEFAULT_SCHEMA);
+  return migration.replace(`CREATE SCHEMA ${written};`, '').replaceAll(`${written}.`, `${quoteName(schema)}.`);
+}

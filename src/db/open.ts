@@ -1,0 +1,19 @@
+import type { Database } from './database.ts';
+import { canKeepState, migrate } from './migrate.ts';
+import { ormOn } from './orm.ts';
+import { connectRemote } from './remote.ts';
+import { type DatabaseSettings, databaseSettings, schemaNames } from './settings.ts';
+
+/** Connects and, if the role can write, brings Baseview's state up to date. */
+export async function openDatabase(settings: DatabaseSettings = databaseSettings()): Promise<Database> {
+  const schemas = schemaNames(settings.schema);
+  const connections = await connectRemote(settings.url ?? '');
+  try {
+    const writable = !settings.readOnly && (await canKeepState(connections.sql, schemas));
+    if (writable) await migrate(connections.sql, schemas);
+    return { ...connections, orm: ormOn(connections.sql), writable, schemas };
+  } catch (error) {
+    await connections.close();
+    throw error;
+  }
+}
