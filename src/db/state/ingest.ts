@@ -1,0 +1,81 @@
+import { sql } from 'drizzle-orm';
+import {
+  bigint,
+  boolean,
+  customType,
+  index,
+  integer,
+  json,
+  type PgSchema,
+  primaryKey,
+  text,
+  timestamp,
+  unique,
+} from 'drizzle-orm/pg-core';
+
+const bytes = customType<{ data: Buffer }>({ dataType: () => 'bytea' });
+const sequence = (name: string) => bigint(name, { mode: 'number' }).notNull();
+
+export function ingestTables(schema: PgSchema) {
+  return {
+    webhookEvents: schema.table(
+      'webhook_events',
+      {
+        seq: sequence('seq').primaryKey().generatedByDefaultAsIdentity(),
+        webhook: text('webhook').notNull(),
+        eventId: text('event_id').notNull(),
+        eventType: text('event_type'),
+        receivedAt: timestamp('received_at', { withTimezone: true }).notNull().default(sql`clock_timestamp()`),
+        /** Null once it has expired or been erased. The id stays, so that a redelivery is still known. */
+        body: bytes('body'),
+      },
+      (table) => [unique('webhook_events_id').on(table.webhook, table.eventId)],
+    ),
+
+    /** A table that events are written to: the one in service, or the copy that a rebuild is filling. */
+    webhookTargets: schema.table(
+      'webhook_targets',
+      {
+        id: integer('id').primaryKey().generatedAlwaysAsIdentity(),
+        tableName: text('table_name').notNull(),
+        staged: boolean('staged').notNull(),
+        /** The webhook whose events it takes; null once no model has named the table for a day. */
+        webhook: text('webhook'),
+        eventTypes: text('event_types').array(),
+        definition: json('definition').notNull(),
+        /** The map from paths to columns and list tables. */
+        layout: json('layout').notNull(),
+        revision: integer('revision').notNull().default(0),
+        /** The stored events after the first of these, up to the second, are still to be read again. */
+        rereadAfter: sequence('reread_after').default(0),
+        rereadTo: sequence('reread_to').default(0),
+        wantedAt: timestamp('wanted_at', { withTimezone: true }).notNull().defaultNow(),
+      },
+      (table) => [unique('webhook_targets_table').on(table.tableName, table.staged)],
+    ),
+
+    webhookPending: schema.table(
+      'webhook_pending',
+      { target: integer('target').notNull(), seq: sequence('seq') },
+      (table) => [primaryKey({ columns: [table.target, table.seq] })],
+    ),
+
+    webhookSetAside: schema.table(
+      'webhook_set_aside',
+      {
+        target: integer('target').notNull(),
+        seq: sequence('seq'),
+        reason: text('reason').notNull(),
+        setAsideAt: timestamp('set_aside_at', { withTimezone: true }).notNull().defaultNow(),
+      },
+      (table) => [primaryKey({ columns: [table.target, table.seq] }), index('webhook_set_aside_seq').on(table.seq)],
+    ),
+
+    /** The key and version of each deleted row, so that an older version that arrives late cannot bring it back. */
+    webhookTombstones: schema.table(
+      'webhook_tombstones',
+      { target: integer('target').notNull(), key: text('key').notNull(), cells: json('cells').notNull() },
+      (table) => [primaryKey({ columns: [table.target, table.key] })],
+    ),
+  };
+}
