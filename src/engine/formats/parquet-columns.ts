@@ -1,0 +1,94 @@
+import type { SchemaElement } from 'hyparquet-writer';
+import { BaseviewError } from '../../query/errors.ts';
+import type { AnswerColumn } from '../api.ts';
+import { isFiniteText } from './cells.ts';
+
+export interface ParquetColumn {
+  readonly element: SchemaElement;
+  /** From Postgres's text to the value that the file stores. */
+  read(text: string): unknown;
+}
+
+/** A column's scale must be fixed before its values are seen. This is the widest decimal that common readers take. */
+const PRECISION = 38;
+const SCALE = 18;
+const DECIMAL_BOUND = 10n ** BigInt(PRECISION);
+const TIME = /^(\d{4})-(\d\d)-(\d\d)(?: (\d\d):(\d\d):(\d\d)(?:\.(\d+))?(?:([+-])(\d\d)(?::(\d\d))?(?::(\d\d))?)?)?$/;
+const DAY_MS = 86_400_000;
+/** How DuckDB writes and reads infinite dates and times. */
+const ENDLESS_DAYS = 2 ** 31 - 1;
+const ENDLESS_MICROSECONDS = 2n ** 63n - 1n;
+
+export function parquetColumn({ alias: name, type }: AnswerColumn): ParquetColumn {
+  const column = (element: Omit<SchemaElement, 'name'>, read: ParquetColumn['read']): ParquetColumn => ({
+    element: { name, repetition_type: 'OPTIONAL', ...element },
+    read,
+  });
+  switch (type.kind) {
+    case 'boolean':
+      return column({ type: 'BOOLEAN' }, (text) => text === 't');
+    case 'integer':
+      return column({ type: 'INT32' }, Number);
+    case 'bigint':
+      return column({ type: 'INT64' }, BigInt);
+    case 'float':
+      return column({ type: 'DOUBLE' }, Number);
+    case 'decimal':
+      return column(
+        {
+          type: 'FIXED_LEN_BYTE_ARRAY',
+          type_length: 16,
+          converted_type: 'DECIMAL',
+          precision: PRECISION,
+          scale: SCALE,
+        },
+        (text) => (isFiniteText(text) ? unscaled(text, name) : null),
+      );
+    case 'date':
+      return column({ type: 'INT32', converted_type: 'DATE' }, (text) => days(text, name));
+    case 'timestamp':
+    case 'timestamptz':
+      return column(
+        {
+          type: 'INT64',
+          logical_type: { type: 'TIMESTAMP', isAdjustedToUTC: type.kind === 'timestamptz', unit: 'MICROS' },
+        },
+        (text) => microseconds(text, name),
+      );
+    default:
+      return column({ type: 'BYTE_ARRAY', converted_type: 'UTF8' }, (text) => text);
+  }
+}
+
+/** Digits past the scale are rounded half away from zero, as Postgres does. */
+function unscaled(text: string, name: string): bigint {
+  const negative = text.startsWith('-');
+  const [whole = '', fraction = ''] = text.slice(negative ? 1 : 0).split('.');
+  const size = BigInt(whole + fraction.slice(0, SCALE).padEnd(SCALE, '0')) + (fraction.charAt(SCALE) >= '5' ? 1n : 0n);
+  if (size >= DECIMAL_BOUND) throw doesNotFit(name, `a number of more than ${PRECISION - SCALE} whole digits`);
+  return negative ? -size : size;
+}
+
+function days(text: string, name: string): number {
+  if (text.endsWith('infinity')) return text.startsWith('-') ? -ENDLESS_DAYS : ENDLESS_DAYS;
+  return instant(text, name).milliseconds / DAY_MS;
+}
+
+function microseconds(text: string, name: string): bigint {
+  if (text.endsWith('infinity')) return text.startsWith('-') ? -ENDLESS_MICROSECONDS : ENDLESS_MICROSECONDS;
+  const { milliseconds, fraction } = instant(text, name);
+  return BigInt(milliseconds) * 1000n + BigInt(fraction.padEnd(6, '0'));
+}
+
+function instant(text: string, name: string): { milliseconds: number; fraction: string } {
+  const match = TIME.exec(text);
+  if (!match) throw doesNotFit(name, 'a time outside the years 1 to 9999');
+  const [, year, month, day, hour = '00', minute = '00', second = '00', fraction = '', sign, ...offset] = match;
+  const [hours = 0, minutes = 0, seconds = 0] = offset.map((part) => Number(part ?? 0));
+  const shift = ((hours * 60 + minutes) * 60 + seconds) * (sign === '-' ? -1000 : 1000);
+  return { milliseconds: Date.parse(`${year}-${month}-${day}T${hour}:${minute}:${second}Z`) - shift, fraction };
+}
+
+function doesNotFit(name: string, what: string): BaseviewError {
+  return new BaseviewError('BAD_QUERY', `${name} holds ${what}, which the Parquet file cannot. Use CSV or JSON Lines.`);
+}
