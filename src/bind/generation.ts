@@ -1,3 +1,4 @@
+import type { Path } from '../model/graph.ts';
 import type { Model } from '../model/model.ts';
 import type { DataType } from '../query/data-type.ts';
 import type { MeasureArguments } from '../query/query.ts';
@@ -23,8 +24,7 @@ export interface LiveModel {
   onChange(listener: (generation: Generation) => void): () => void;
 }
 
-/** The tables stepped to, in order: each is a join of the one before, or else one of its `hasMany`. Empty is "here". */
-export type Path = readonly string[];
+export type { Path };
 
 export interface ClaimUse {
   readonly path: readonly string[];

@@ -1,14 +1,32 @@
+import type { Locations } from './locations.ts';
 import type { SelectorConfig, SourceConfig } from './schema/pipeline.ts';
+import type { ProfileConfig } from './schema/profiles.ts';
 import type { RollupConfig } from './schema/rollups.ts';
 import type { Settings } from './schema/settings.ts';
-import type { TableConfig } from './schema/tables.ts';
+import type { AliasConfig, TableConfig } from './schema/tables.ts';
+import type { ViewConfig } from './schema/views.ts';
 import type { WebhookConfig } from './schema/webhooks.ts';
 
 /** The keys that lead to a value in the merged YAML, such as `['tables', 'orders', 'joins', 'customers']`. */
 export type ModelPath = readonly (string | number)[];
 
+export interface ModelFile {
+  readonly path: string;
+  readonly text: string;
+}
+
+export interface Location {
+  readonly file: ModelFile;
+  /** Characters from the start of the file. Left out if the whole file is meant. */
+  readonly offset?: number;
+}
+
 export interface Problem {
   readonly at: ModelPath;
+  /** Points at the last key of `at`, or at this many characters into its value. The default is the value. */
+  readonly within?: 'key' | number;
+  /** Takes the place of `at` for what never became part of the merged YAML. */
+  readonly location?: Location;
   readonly message: string;
   readonly hint?: string;
   /** A warning is printed but does not stop the model from loading. */
@@ -32,8 +50,21 @@ export interface Model {
   readonly settings: Settings;
   /** Tables with an origin of their own, inputs first. */
   readonly tables: ReadonlyMap<string, ModelTable>;
+  /** Entries of `tables` with no origin, which add to a webhook table's list, a history or snapshots. */
+  readonly additions: ReadonlyMap<string, TableConfig>;
+  readonly aliases: ReadonlyMap<string, AliasConfig>;
+  readonly views: ReadonlyMap<string, ViewConfig>;
+  readonly profiles: ReadonlyMap<string, ProfileConfig>;
   readonly webhooks: ReadonlyMap<string, WebhookConfig>;
   readonly sources: ReadonlyMap<string, SourceConfig>;
   readonly selectors: ReadonlyMap<string, SelectorConfig>;
   readonly rollups: ReadonlyMap<string, RollupConfig>;
+  /** What was left out because of a problem, so that naming it raises no second one. */
+  readonly leftOut: readonly ModelPath[];
+  readonly locations: Locations;
+}
+
+/** Whether this, or what holds it, has already been reported and left out. */
+export function isLeftOut(model: Pick<Model, 'leftOut'>, path: ModelPath): boolean {
+  return model.leftOut.some((dropped) => dropped.every((key, index) => key === path[index]));
 }

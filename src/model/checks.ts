@@ -1,0 +1,44 @@
+import { ownerOf } from './inputs.ts';
+import { isLeftOut, type Model, type Problem } from './model.ts';
+import { suggest } from './suggest.ts';
+
+/** What can be checked across entries without a database. */
+export function checkModel(model: Model): Problem[] {
+  return [checkTimeZone, checkTableNames, checkAliases].flatMap((check) => check(model));
+}
+
+function checkTimeZone({ settings }: Model): Problem[] {
+  try {
+    new Intl.DateTimeFormat('en', { timeZone: settings.time_zone });
+    // Postgres reads a bare offset with the opposite sign.
+    if (/^[A-Za-z]/.test(settings.time_zone)) return [];
+  } catch (error) {
+    if (!(error instanceof RangeError)) throw error;
+  }
+  const hint = suggest(settings.time_zone, Intl.supportedValuesOf('timeZone')) ?? 'Use a name such as Europe/Berlin.';
+  return [{ at: ['settings', 'time_zone'], message: `Unknown time zone "${settings.time_zone}"`, hint }];
+}
+
+function checkTableNames(model: Model): Problem[] {
+  return [...model.tables.values()].flatMap(({ name, config, keepsHistory }): Problem[] => {
+    const kept = [keepsHistory && `${name}_history`, config.snapshot && `${name}_snapshots`];
+    const taken = kept.find((each) => each && model.tables.has(each));
+    if (!taken) return [];
+    return [
+      { at: ['tables', taken], within: 'key', message: `The name "${taken}" is needed for what "${name}" keeps` },
+    ];
+  });
+}
+
+function checkAliases(model: Model): Problem[] {
+  return [...model.aliases].flatMap(([name, { of }]): Problem[] => {
+    if (model.tables.has(name) || model.additions.has(name)) {
+      return [{ at: ['aliases', name], within: 'key', message: `"${name}" is both a table and an alias` }];
+    }
+    if (ownerOf(model.tables, of) || isLeftOut(model, ['tables', of])) return [];
+    const at = ['aliases', name, 'of'];
+    const renamed = model.aliases.get(of)?.of;
+    if (renamed) return [{ at, message: `"${of}" is itself an alias`, hint: `Name its table, "${renamed}".` }];
+    return [{ at, message: `Unknown table "${of}"`, hint: suggest(of, model.tables.keys()) }];
+  });
+}

@@ -1,0 +1,102 @@
+/** The tables stepped to, in order: each is a join of the one before, or else one of its `hasMany`. Empty is "here". */
+export type Path = readonly string[];
+
+export interface GraphNode {
+  readonly parents: readonly string[];
+  readonly hasMany: readonly string[];
+  readonly aliasOf?: string;
+}
+
+/** The last step of a path. Paths share their beginnings, so that a long chain takes linear space. */
+interface Step {
+  readonly table: string;
+  readonly previous?: Step;
+  readonly stepsDown: number;
+}
+
+export interface Reach {
+  /** One path or, if there are more, two of them. */
+  readonly paths: readonly Path[];
+  /** It takes no `has_many` step. */
+  readonly plain: boolean;
+}
+
+/** Which tables reach which, and how. The joins must have no cycle. */
+export class JoinGraph {
+  readonly #nodes: ReadonlyMap<string, GraphNode>;
+  readonly #arrivals = new Map<string, Map<string, Step[]>>();
+
+  constructor(nodes: ReadonlyMap<string, GraphNode>) {
+    this.#nodes = nodes;
+  }
+
+  reach(from: string, to: string): Reach | undefined {
+    const steps = this.#arrivalsFrom(from).get(to);
+    return steps && { paths: steps.map(pathTo), plain: steps[0]?.stepsDown === 0 };
+  }
+
+  /** The table itself, and all that its joins lead to. */
+  ancestors(from: string): string[] {
+    return [...this.#arrivalsFrom(from)].filter(([, steps]) => steps[0]?.stepsDown === 0).map(([table]) => table);
+  }
+
+  /** Searches in rounds, each with one more step down, and never enters a table that an earlier round reached. */
+  #arrivalsFrom(from: string): Map<string, Step[]> {
+    const known = this.#arrivals.get(from);
+    if (known) return known;
+    const arrivals = new Map<string, Step[]>();
+    for (let round: Step[] = [{ table: from, stepsDown: 0 }]; round.length > 0; ) {
+      const nextRound: Step[] = [];
+      for (const step of round) {
+        const earlier = arrivals.get(step.table) ?? [];
+        // Two arrivals prove every table beyond ambiguous; following more would take exponential time.
+        if (earlier.length === 2 || (earlier[0] && earlier[0].stepsDown < step.stepsDown)) continue;
+        arrivals.set(step.table, [...earlier, step]);
+        const { parents = [], hasMany = [] } = this.#nodes.get(step.table) ?? {};
+        for (const table of parents) {
+          if (!this.#stepsBack(step, table)) round.push({ table, previous: step, stepsDown: step.stepsDown });
+        }
+        for (const table of hasMany) nextRound.push({ table, previous: step, stepsDown: step.stepsDown + 1 });
+      }
+      round = nextRound;
+    }
+    this.#arrivals.set(from, arrivals);
+    return arrivals;
+  }
+
+  /** An alias steps down along a join to its table, which the path must not then climb. */
+  #stepsBack({ table, previous, stepsDown }: Step, parent: string): boolean {
+    if (!previous || previous.stepsDown === stepsDown) return false;
+    const joinsAlias = this.#nodes.get(table)?.parents.includes(previous.table);
+    return !joinsAlias && this.#nodes.get(previous.table)?.aliasOf === parent;
+  }
+}
+
+function pathTo(last: Step): Path {
+  const path: string[] = [];
+  for (let step = last; step.previous; step = step.previous) path.push(step.table);
+  return path.reverse();
+}
+
+/** Orders names so that each follows those it depends on. Each cycle is reported once, as `[a, b, a]`, and cut. */
+export function dependencyOrder(
+  names: Iterable<string>,
+  dependenciesOf: (name: string) => Iterable<string>,
+): { order: string[]; cycles: string[][] } {
+  const done = new Set<string>();
+  const trail: string[] = [];
+  const cycles: string[][] = [];
+  const visit = (name: string): void => {
+    if (done.has(name)) return;
+    if (trail.includes(name)) {
+      cycles.push([...trail.slice(trail.indexOf(name)), name]);
+      return;
+    }
+    trail.push(name);
+    for (const dependency of dependenciesOf(name)) visit(dependency);
+    trail.pop();
+    done.add(name);
+  };
+  for (const name of names) visit(name);
+  return { order: [...done], cycles };
+}

@@ -1,0 +1,115 @@
+import { parseExpression, rowSyntax } from '../sql/expression.ts';
+import { SqlSyntaxError } from '../sql/parse.ts';
+import { namedBy, parseQuery } from '../sql/statement.ts';
+import { holes } from '../sql/tree.ts';
+import { type GraphNode, JoinGraph } from './graph.ts';
+import { isMapping } from './merge.ts';
+import type { Model, ModelTable } from './model.ts';
+import type { TableConfig } from './schema/tables.ts';
+
+type Written = Pick<Model, 'tables' | 'additions' | 'aliases' | 'views'>;
+
+/** The table that a name's rows come from: itself, or the owner of a history, snapshots or a webhook's list. */
+export function ownerOf(tables: ReadonlyMap<string, ModelTable>, name: string): ModelTable | undefined {
+  const own = tables.get(name);
+  if (own) return own;
+  const [, stem = '', suffix] = /^(.+)_(history|snapshots)$/.exec(name) ?? [];
+  const kept = tables.get(stem);
+  if (suffix === 'history' ? kept?.keepsHistory : kept?.config.snapshot) return kept;
+  for (let end = name.lastIndexOf('__'); end > 0; end = name.lastIndexOf('__', end - 1)) {
+    const root = tables.get(name.slice(0, end));
+    if (root?.origin === 'webhook') return root;
+  }
+  return undefined;
+}
+
+/** The model tables that a `sql` or `query` table reads. Throws if its SQL is not one SELECT. */
+export function inputsOf(model: Written, config: TableConfig): string[] {
+  const read = config.sql === undefined ? tablesOfQuery(model, config.query) : tablesOfSql(config.sql);
+  const owners = read.flatMap((table) => ownerOf(model.tables, model.aliases.get(table)?.of ?? table)?.name ?? []);
+  return [...new Set(owners)];
+}
+
+function tablesOfSql(sql: string): string[] {
+  parseQuery(sql);
+  return namedBy(sql).relations.flatMap(({ schema, name }) => (schema === undefined ? name : []));
+}
+
+/** Every key and text in a query, among which are all the fields that it names. */
+function wordsOf(value: unknown): string[] {
+  if (Array.isArray(value)) return value.flatMap(wordsOf);
+  if (isMapping(value)) return [...Object.keys(value), ...Object.values(value).flatMap(wordsOf)];
+  return typeof value === 'string' ? [value] : [];
+}
+
+/** The view's bases, the tables that the query's fields name however indirectly, and those on the way to them. */
+function tablesOfQuery(model: Written, query: TableConfig['query']): string[] {
+  const view = query && model.views.get(query.view);
+  if (!view) return [];
+  const named = new Set(view.base);
+  const seen = new Set<string>();
+  const follow = (table: string | undefined, text: string | undefined): void => {
+    if (text === undefined || seen.has(`${table}.${text}`)) return;
+    seen.add(`${table}.${text}`);
+    for (const parts of namesIn(text)) {
+      for (const qualifier of parts.slice(0, -1)) named.add(qualifier);
+      const owner = parts.at(-2) ?? table ?? '';
+      for (const inner of definitionsOf(model, owner, parts.at(-1) ?? '')) follow(owner, inner);
+    }
+  };
+  const fieldNames = new Set(wordsOf(query));
+  for (const fieldName of fieldNames) {
+    const field = view.fields.get(fieldName);
+    for (const text of [...(field?.sql ?? []), ...(field?.sort_by ?? [])]) follow(undefined, text);
+    for (const word of wordsOf(field?.where)) fieldNames.add(word);
+  }
+  follow(undefined, view.filter);
+  const graph = writtenGraph(model);
+  const between = [...named].flatMap((from) => [...named].flatMap((to) => graph.reach(from, to)?.paths.flat() ?? []));
+  return [...named, ...between];
+}
+
+function definitionsOf(model: Written, table: string, field: string): (string | undefined)[] {
+  const name = model.aliases.get(table)?.of ?? table;
+  return [model.additions.get(name), ownerOf(model.tables, name)?.config].flatMap((config) => {
+    const dimension = config?.dimensions.get(field);
+    const measure = config?.measures.get(field);
+    return [
+      dimension?.sql,
+      dimension?.measure,
+      dimension?.sort_by,
+      measure?.sql,
+      measure?.first,
+      measure?.last,
+      ...(measure?.per ?? []),
+    ];
+  });
+}
+
+/** Each name as its parts, in both spellings. A relation is given as the qualifier of no field. */
+function namesIn(text: string): string[][] {
+  try {
+    return holes(rowSyntax(parseExpression(text))).flatMap((hole) => {
+      if (hole.kind === 'relation') return hole.schema === undefined ? [[hole.name, '']] : [];
+      return [hole.parts.map((part) => part.value), hole.parts.map((part) => part.written)];
+    });
+  } catch (error) {
+    // Binding reports it, where it is written.
+    if (error instanceof SqlSyntaxError) return [];
+    throw error;
+  }
+}
+
+/** The joins as written, without those that webhook lists bring. */
+function writtenGraph(model: Written): JoinGraph {
+  const tables = [...model.tables].map(([name, { config }]) => [name, config] as const);
+  const nodes = new Map<string, GraphNode>();
+  for (const [name, config] of [...tables, ...model.additions, ...model.aliases]) {
+    nodes.set(name, {
+      parents: [...config.joins.keys()],
+      hasMany: config.has_many,
+      aliasOf: model.aliases.get(name)?.of,
+    });
+  }
+  return new JoinGraph(nodes);
+}

@@ -1,0 +1,52 @@
+import type { z } from 'zod';
+import { checkModel } from './checks.ts';
+import { readModelFiles } from './files.ts';
+import { mergeFiles } from './merge.ts';
+import type { Model, ModelFile, Problem } from './model.ts';
+import { arrangeTables } from './origins.ts';
+import { SECTIONS } from './schema/file.ts';
+import { settingsSchema } from './schema/settings.ts';
+import { validate } from './validate.ts';
+
+/** If any problem is an error, the model is only the sound part: fit for finding more problems, not for serving. */
+export interface LoadedModel {
+  readonly model: Model;
+  readonly problems: readonly Problem[];
+}
+
+export async function loadModel(directory: string): Promise<LoadedModel> {
+  const { files, problems } = await readModelFiles(directory);
+  return parseModel(files, problems);
+}
+
+/** `unread` has a problem for each file that could not be read. */
+export function parseModel(files: readonly ModelFile[], unread: readonly Problem[] = []): LoadedModel {
+  const { sections, locations, ...findings } = mergeFiles(files);
+  if (unread.length > 0) findings.leftOut.push([]);
+  const section = <Config>(name: keyof typeof SECTIONS, schema: z.ZodType<Config>): Map<string, Config> => {
+    const configs = new Map<string, Config>();
+    for (const [key, entry] of sections.get(name) ?? []) {
+      const config = validate(schema, entry, [name, key], findings);
+      if (config !== undefined) configs.set(key, config);
+    }
+    return configs;
+  };
+  const writtenSettings = Object.fromEntries(sections.get('settings') ?? []);
+  const context = {
+    settings: validate(settingsSchema, writtenSettings, ['settings'], findings) ?? settingsSchema.parse({}),
+    aliases: section('aliases', SECTIONS.aliases),
+    views: section('views', SECTIONS.views),
+  };
+  const model: Model = {
+    ...context,
+    ...arrangeTables(section('tables', SECTIONS.tables), context, findings),
+    profiles: section('profiles', SECTIONS.profiles),
+    webhooks: section('webhooks', SECTIONS.webhooks),
+    sources: section('sources', SECTIONS.sources),
+    selectors: section('selectors', SECTIONS.selectors),
+    rollups: section('rollups', SECTIONS.rollups),
+    leftOut: findings.leftOut,
+    locations,
+  };
+  return { model, problems: [...unread, ...findings.problems, ...checkModel(model)] };
+}
