@@ -1,0 +1,97 @@
+import {
+  bigint,
+  doublePrecision,
+  index,
+  integer,
+  jsonb,
+  type PgSchema,
+  primaryKey,
+  text,
+  timestamp,
+} from 'drizzle-orm/pg-core';
+
+export type StepStatus = 'RUNNING' | 'SUCCEEDED' | 'FAILED' | 'SKIPPED';
+export type TestStatus = 'PASSED' | 'WARNED' | 'FAILED';
+
+/** How far one source of a table has been read. */
+export interface SourceState {
+  /** The source's columns when it was read. If they change, it is read again in full. */
+  readonly columns: string;
+  /** The highest value of the cursor, as text. */
+  readonly watermark?: string;
+  /** Whatever else its reader needs to go on from there. */
+  readonly position?: string;
+}
+
+const instant = (column: string) => timestamp(column, { withTimezone: true });
+
+export function buildTables(schema: PgSchema) {
+  const buildRuns = schema.table('build_runs', {
+    id: integer().primaryKey().generatedAlwaysAsIdentity(),
+    trigger: text().notNull(),
+    status: text().$type<StepStatus>().notNull(),
+    startedAt: instant('started_at').notNull().defaultNow(),
+    /** Moves while the run is alive, which tells a killed run from a slow one. */
+    seenAt: instant('seen_at').notNull().defaultNow(),
+    finishedAt: instant('finished_at'),
+  });
+  return {
+    buildRuns,
+    buildSteps: schema.table(
+      'build_steps',
+      {
+        runId: integer('run_id')
+          .notNull()
+          .references(() => buildRuns.id, { onDelete: 'cascade' }),
+        table: text().notNull(),
+        position: integer().notNull(),
+        status: text().$type<StepStatus>().notNull(),
+        rows: bigint({ mode: 'number' }),
+        durationMs: doublePrecision('duration_ms'),
+        message: text(),
+      },
+      (step) => [
+        primaryKey({ columns: [step.runId, step.table] }),
+        index('build_steps_table').on(step.table, step.runId),
+      ],
+    ),
+    /** Commits with the table's rows. */
+    builtTables: schema.table('built_tables', {
+      table: text().primaryKey(),
+      /** A hash of all that decides its rows. */
+      definition: text().notNull(),
+      /** The snapshot before its inputs were read. */
+      mark: text().notNull(),
+      /** It reflects every row that was stamped on its inputs before this. */
+      completeAt: timestamp('complete_at', { withTimezone: true, mode: 'string' }).notNull(),
+      sources: jsonb().$type<Record<string, SourceState>>().notNull(),
+      /** Columns of a file that have had no value yet, and so have no type of their own. */
+      blankColumns: jsonb('blank_columns').$type<string[]>().notNull(),
+      builtAt: instant('built_at').notNull(),
+    }),
+    testOutcomes: schema.table(
+      'test_outcomes',
+      {
+        table: text().notNull(),
+        position: integer().notNull(),
+        name: text().notNull(),
+        status: text().$type<TestStatus>().notNull(),
+        failures: bigint({ mode: 'number' }),
+        message: text(),
+        ranAt: instant('ran_at').notNull().defaultNow(),
+      },
+      (outcome) => [primaryKey({ columns: [outcome.table, outcome.position] })],
+    ),
+    /** The last time for which each schedule was run, so that of several servers only one runs it. */
+    scheduleTurns: schema.table('schedule_turns', {
+      selector: text().primaryKey(),
+      dueAt: instant('due_at').notNull(),
+    }),
+    /** The last state of each key removed from a table with versions, so that an older row cannot bring it back. */
+    deletedRows: schema.table(
+      'deleted_rows',
+      { table: text().notNull(), key: text().notNull(), row: jsonb().notNull() },
+      (deleted) => [primaryKey({ columns: [deleted.table, deleted.key] })],
+    ),
+  };
+}

@@ -1,0 +1,157 @@
+// Type 2 history. A removal is a version too, one that lasts no time, so that it is never current and never joined to.
+import { historyName } from '../bind/kept-tables.ts';
+import { join, parameter, type Sql, sql, text } from '../sql/tree.ts';
+import {
+  type Column,
+  comparable,
+  conformed,
+  isTimeType,
+  nameList,
+  namesOf,
+  readShape,
+  sameKey,
+  typeName,
+} from './columns.ts';
+import { changed, firstValue, relation, run, type Target, type Writer } from './writer.ts';
+
+const BOOKKEEPING = ['_loaded_at', '_source', '_placeholder', '_event_id', '_event_type', '_received_at'];
+
+/** States of keys. The relation has the columns, and `_deleted`, `_order` and a time or null in `_at`. */
+export interface Observed {
+  readonly rows: Sql;
+  readonly columns: readonly Column[];
+  /** The columns that the origin gave. */
+  readonly compared: readonly string[];
+}
+
+export function byVersion({ version = [] }: Target, direction: 'asc' | 'desc'): Sql[] {
+  const order = text(direction === 'asc' ? 'asc nulls first' : 'desc nulls last');
+  return version.map((expression) => sql`(${expression}) ${order}`);
+}
+
+/** The first version expression as an instant, if it is a time. */
+export async function versionTime(writer: Writer, target: Target): Promise<Sql | undefined> {
+  const [first] = target.version ?? [];
+  if (!first) return undefined;
+  const type = await firstValue(
+    writer,
+    sql`select pg_typeof((select ${first} from ${relation(writer, target.name)} limit 0))`,
+  );
+  return isTimeType(typeName(type ?? '')) ? sql`(${first})::timestamptz` : undefined;
+}
+
+/** Makes the history end in the table's present rows. */
+export async function reconcileHistory(writer: Writer, target: Target): Promise<void> {
+  const table = relation(writer, target.name);
+  const columns = (await readShape(writer, table))?.columns ?? [];
+  const compared = namesOf(columns);
+  const real = text(compared.includes('_placeholder') ? '_placeholder is not true' : 'true');
+  const at = (await versionTime(writer, target)) ?? target.history?.datedBy ?? text('null');
+  const rows = sql`(
+    select ${nameList(compared)}, false as _deleted, 0 as _order, (${at})::timestamptz as _at from ${table} where ${real}
+    union all
+    select ${nameList(compared)}, true, 0, null from ${relation(writer, historyName(target.name))} h
+    where _valid_to is null and not exists (select from ${table} t where ${sameKey(target.key, 't', 'h')} and ${real}))`;
+  await appendVersions(writer, target, { rows, columns, compared });
+}
+
+/**
+ * Adds each state that differs from the one before it, after the key's last version. A state with no time, or one
+ * that is not after that version's, is dated now: all that is known is when it was seen.
+ */
+export async function appendVersions(writer: Writer, target: Target, observed: Observed): Promise<void> {
+  const history = relation(writer, historyName(target.name));
+  const key = nameList(target.key);
+  const ignored = new Set([...BOOKKEEPING, ...(target.history?.ignored ?? [])]);
+  const values = observed.columns.filter(
+    (column) => observed.compared.includes(column.name) && !ignored.has(column.name),
+  );
+  const stored = (await readShape(writer, history))?.columns ?? [];
+  const asStored = stored.filter((column) => namesOf(observed.columns).includes(column.name));
+  const storedValues = asStored.filter((column) => namesOf(values).includes(column.name));
+  const list = nameList(namesOf(asStored));
+  await addVersions(
+    writer,
+    target,
+    sql`with seen as (
+      select ${conformed(asStored, namesOf(asStored))}, _deleted, _order, _at from ${observed.rows} o
+    ), latest as (
+      select distinct on (${key}) * from ${history} where (${key}) in (select ${key} from seen)
+      order by ${key}, _valid_from desc, _version_id desc
+    ), steps as (
+      select s.*, l._valid_from as _last_from, l._version_id is null and row_number() over earlier = 1 as _is_first,
+        coalesce(lag(s._deleted) over earlier, l._operation = 'delete', true) as _was_absent,
+        case when row_number() over earlier = 1
+          then row(${comparable(storedValues, 's')}) is distinct from row(${comparable(storedValues, 'l')})
+          else row(${comparable(storedValues, 's')}) is distinct from lag(row(${comparable(storedValues, 's')})) over earlier
+        end as _differs
+      from seen s left join latest l on ${sameKey(target.key, 's', 'l')}
+      window earlier as (partition by ${nameList(target.key, 's')} order by s._order)
+    )
+    insert into ${history} (${list}, _valid_from, _operation, _first_version)
+    select ${list},
+      max(case when _at > coalesce(_last_from, '-infinity') then _at
+        else greatest(statement_timestamp(), _last_from + interval '1 microsecond') end
+      ) over (partition by ${key} order by _order),
+      case when _deleted then 'delete' when _was_absent then 'insert' else 'update' end, _is_first
+    from steps where case when _deleted then not _was_absent else _was_absent or _differs end
+    order by _order`,
+  );
+}
+
+/**
+ * Puts states at their own times, between the versions already kept, so that the order of arrival does not matter.
+ * Of two at one instant the higher version stays. A removal that brings no time of its own is left to `appendVersions`.
+ */
+export async function placeVersions(writer: Writer, target: Target, observed: Observed): Promise<void> {
+  const history = relation(writer, historyName(target.name));
+  const key = nameList(target.key);
+  const list = nameList(namesOf(observed.columns));
+  const ranking = join([...byVersion(target, 'desc'), sql`_id nulls first, _order desc`]);
+  await addVersions(
+    writer,
+    target,
+    sql`with seen as (select * from ${observed.rows} o where _at is not null), candidates as (
+      select ${list}, _deleted, _order, _at, null::bigint as _id from seen
+      union all
+      select ${list}, _operation = 'delete', null, _valid_from, _version_id from ${history}
+      where (${key}, _valid_from) in (select ${key}, _at from seen)
+    ), ranked as (
+      select *, row_number() over (instant order by _deleted, ${ranking}) as _rank,
+        bool_or(not _deleted and _id is not null) over instant as _kept, bool_or(_id is not null) over instant as _known
+      from candidates window instant as (partition by ${key}, _at)
+    ), winners as (
+      select * from ranked where _rank = 1 and _id is null
+    ), replaced as (
+      update ${history} h set (${list}) = row(${nameList(namesOf(observed.columns), 'w')}) from winners w
+      where ${sameKey(target.key, 'h', 'w')} and h._valid_from = w._at and h._operation <> 'delete' and not w._deleted
+    )
+    insert into ${history} (${list}, _valid_from, _operation, _first_version)
+    select ${list}, _at, case when _deleted then 'delete' else 'insert' end, true from winners
+    where not case when _deleted then _known else _kept end order by _at`,
+  );
+  await changed(writer, historyName(target.name));
+}
+
+/** Runs an insert of versions, then ends each version of the keys that it touched where the next begins. */
+async function addVersions(writer: Writer, target: Target, insert: Sql): Promise<void> {
+  const history = relation(writer, historyName(target.name));
+  const newest = await firstValue(writer, sql`select max(_version_id) from ${history}`);
+  if (!(await run(writer, insert)).count) return;
+  const key = nameList(target.key);
+  const fields = ['_valid_to', '_operation', '_first_version'];
+  await run(
+    writer,
+    sql`update ${history} h set (${nameList(fields)}) = (${nameList(fields, 'n')}) from (
+      select _version_id,
+        case when _operation = 'delete' then _valid_from else lead(_valid_from) over timeline end as _valid_to,
+        case when _operation = 'delete' then 'delete'
+          when lag(_operation, 1, 'delete') over timeline = 'delete' then 'insert' else 'update' end as _operation,
+        _operation <> 'delete' and count(*) filter (where _operation <> 'delete') over timeline = 1 as _first_version
+      from ${history}
+      where (${key}) in (select ${key} from ${history} where _version_id > ${parameter(newest ?? '0', 'bigint')})
+      window timeline as (partition by ${key} order by _valid_from, _version_id)
+    ) n where h._version_id = n._version_id and (${nameList(fields, 'h')}) is distinct from (${nameList(fields, 'n')})`,
+  );
+  await changed(writer, historyName(target.name));
+}

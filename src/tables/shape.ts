@@ -1,0 +1,162 @@
+import { HISTORY_COLUMNS, historyName } from '../bind/kept-tables.ts';
+import { join, name, type Sql, sql, text } from '../sql/tree.ts';
+import {
+  type Column,
+  definitions,
+  mergeColumns,
+  nameList,
+  namesOf,
+  readShape,
+  type Shape,
+  widerType,
+} from './columns.ts';
+import { reconcileHistory } from './history.ts';
+import { changeUnderViews } from './views.ts';
+import { firstValue, oidOf, relation, run, type Target, type Writer } from './writer.ts';
+
+/** Old names to new ones. */
+export type Renames = ReadonlyMap<string, string>;
+
+export function shapeOf(writer: Writer, table: string): Promise<Shape | undefined> {
+  return readShape(writer, relation(writer, table));
+}
+
+/** Creates the table, or adds and widens columns until it can take these. Gives the columns that it then has. */
+export async function growTable(
+  writer: Writer,
+  target: Target,
+  columns: readonly Column[],
+  renames: Renames = new Map(),
+): Promise<Column[]> {
+  const existing = await shapeOf(writer, target.name);
+  const merged = mergeColumns(renamed(existing?.columns ?? [], renames), columns);
+  await shapeTable(writer, target, merged, renames);
+  return merged;
+}
+
+/** Gives the table exactly these columns and its key. Its history follows, but never loses a column or a value. */
+export async function shapeTable(
+  writer: Writer,
+  target: Target,
+  columns: readonly Column[],
+  renames: Renames = new Map(),
+): Promise<void> {
+  const before = await shapeOf(writer, target.name);
+  const seeds = target.history && (await shapeHistory(writer, target, before, columns, renames));
+  if (before?.kind === 'table') await alterTable(writer, target, before, columns, renames);
+  else {
+    const key = target.key.length ? sql`, primary key (${nameList(target.key)})` : text('');
+    const create = sql`create table ${relation(writer, target.name)} (${definitions(columns)}${key})`;
+    await changeUnderViews(writer, { table: target.name, apply: async (inner) => void (await run(inner, create)) });
+  }
+  if (seeds && before) await reconcileHistory(writer, target);
+}
+
+/** Drops a table or view of the data schema. It fails if a view still needs it. */
+export async function dropTable(writer: Writer, table: string): Promise<void> {
+  if (!(await shapeOf(writer, table))) return;
+  const drop = sql`drop table if exists ${relation(writer, table)}`;
+  await changeUnderViews(writer, { table, apply: async (inner) => void (await run(inner, drop)) });
+}
+
+/** The columns with the renames that would overwrite nothing applied. */
+export function renamed(columns: readonly Column[], renames: Renames): Column[] {
+  const taken = new Set(namesOf(columns));
+  return columns.map((column) => {
+    const to = renames.get(column.name);
+    return to === undefined || taken.has(to) ? column : { ...column, name: to };
+  });
+}
+
+async function alterTable(
+  writer: Writer,
+  { name: table, key }: Target,
+  before: Shape,
+  columns: readonly Column[],
+  renames: Renames,
+): Promise<void> {
+  const present = renamed(before.columns, renames);
+  const types = new Map(present.map((column) => [column.name, column.type]));
+  const wanted = new Set(namesOf(columns));
+  const renaming = before.columns.flatMap(({ name: from }, index) => {
+    const to = present[index]?.name ?? from;
+    return to === from ? [] : [sql`rename ${name(from)} to ${name(to)}`];
+  });
+  const adding = columns.filter((column) => !types.has(column.name)).map((column) => sql`add ${definitions([column])}`);
+  const oldKey = before.key.map((column) => present[namesOf(before.columns).indexOf(column)]?.name ?? column);
+  const others = [
+    ...(await keyChanges(writer, table, oldKey, key)),
+    ...columns.flatMap((column) => retyping(column, types.get(column.name))),
+    ...present.filter((column) => !wanted.has(column.name)).map((column) => sql`drop ${name(column.name)}`),
+  ];
+  const actions = [...adding, ...others];
+  if (!actions.length && !renaming.length) return;
+  await changeUnderViews(writer, {
+    table,
+    onlyAdds: !others.length && !renaming.length,
+    async apply(inner) {
+      for (const action of actions.length ? [...renaming, join(actions)] : renaming) {
+        await run(inner, sql`alter table ${relation(inner, table)} ${action}`);
+      }
+    },
+  });
+}
+
+function retyping({ name: column, type }: Column, from: string | undefined): Sql[] {
+  if (from === undefined || from === type) return [];
+  // Not every pair of types has a cast, but every type has one to and from text.
+  const cast = text(widerType(from, type) === type ? `::${type}` : `::text::${type}`);
+  return [sql`alter ${name(column)} type ${text(type)} using ${name(column)}${cast}`];
+}
+
+async function keyChanges(
+  writer: Writer,
+  table: string,
+  from: readonly string[],
+  to: readonly string[],
+): Promise<Sql[]> {
+  if (from.join('\0') === to.join('\0')) return [];
+  const constraint = await firstValue(
+    writer,
+    sql`select conname from pg_constraint where contype = 'p' and conrelid = ${oidOf(relation(writer, table))}`,
+  );
+  return [
+    ...(constraint ? [sql`drop constraint ${name(constraint)}`] : []),
+    ...from.filter((column) => !to.includes(column)).map((column) => sql`alter ${name(column)} drop not null`),
+    ...(to.length ? [sql`add primary key (${nameList(to)})`] : []),
+  ];
+}
+
+/** True if the history is new. */
+async function shapeHistory(
+  writer: Writer,
+  target: Target,
+  before: Shape | undefined,
+  columns: readonly Column[],
+  renames: Renames,
+): Promise<boolean> {
+  const history: Target = { name: historyName(target.name), key: ['_version_id'] };
+  if (!target.key.length) throw new Error(`${target.name} needs a key to keep history.`);
+  const own = [...HISTORY_COLUMNS].map(([column, type]) => ({ name: column, type: type.sql }));
+  const clash = columns.find((column) => HISTORY_COLUMNS.has(column.name));
+  if (clash) throw new Error(`${target.name} cannot keep history and have a column ${clash.name}. Rename the column.`);
+  const existing = await shapeOf(writer, history.name);
+  if (existing && before) refuseNewIdentity(target, before, renames);
+  await growTable(writer, history, [...columns, ...own], renames);
+  if (existing) return false;
+  const stored = relation(writer, history.name);
+  await run(writer, sql`alter table ${stored} alter _version_id add generated by default as identity`);
+  await run(writer, sql`create index on ${stored} (${nameList(target.key)}, _valid_from)`);
+  return true;
+}
+
+/** Old versions can follow a key that gains a column which they already have, and no other change of key. */
+function refuseNewIdentity({ name: table, key }: Target, before: Shape, renames: Renames): void {
+  const known = namesOf(renamed(before.columns, renames));
+  const keeps = before.key.every((column) => key.includes(column) || key.includes(renames.get(column) ?? ''));
+  if (keeps && key.every((column) => known.includes(column))) return;
+  throw new Error(
+    `The history of ${table} is kept by (${before.key.join(', ')}) and cannot follow the key (${key.join(', ')}). ` +
+      `Restore the key, or rename the table ${historyName(table)} in the database to start a new history.`,
+  );
+}

@@ -1,0 +1,89 @@
+import type { TransactionSql } from 'postgres';
+import { recordChange } from '../changes/record.ts';
+import type { Database } from '../db/database.ts';
+import { print, printInline } from '../sql/print.ts';
+import { name, parameter, type Sql, sql, text } from '../sql/tree.ts';
+
+/** Values in Postgres's text form. */
+export type TextRow = readonly (string | null)[];
+
+/** One open transaction. Everything written through it commits together. */
+export interface Writer {
+  readonly tx: TransactionSql;
+  readonly database: Database;
+  /** The model's present SQL for each of its views, to re-create them from. Without it, each keeps the SQL that it has. */
+  readonly views?: ReadonlyMap<string, string>;
+}
+
+/** A table in the data schema, and the rules by which rows enter it. */
+export interface Target {
+  readonly name: string;
+  /** Empty for a table whose rows have no identity. */
+  readonly key: readonly string[];
+  /** Expressions over the columns. The row for which they are highest wins its key, even against a deleted one. */
+  readonly version?: readonly Sql[];
+  readonly history?: {
+    /** A time for each row, over the columns. A `version` that is a time comes first; the clock comes last. */
+    readonly datedBy?: Sql;
+    /** Bookkeeping columns beyond the documented ones. A change to these alone makes no version. */
+    readonly ignored?: readonly string[];
+  };
+}
+
+const asText = (): null => null;
+
+export async function run({ tx }: Writer, statement: Sql): Promise<TextRow[] & { count: number }> {
+  const printed = print(statement);
+  const rows = await tx
+    .unsafe(printed.text, [...printed.values])
+    .values()
+    .parsers(asText);
+  return rows as unknown as TextRow[] & { count: number };
+}
+
+export async function firstValue(writer: Writer, statement: Sql): Promise<string | undefined> {
+  return (await run(writer, statement))[0]?.[0] ?? undefined;
+}
+
+export function relation({ database }: Pick<Writer, 'database'>, table: string): Sql {
+  return name(database.schemas.data, table);
+}
+
+/** Null if there is no such relation. */
+export function oidOf(relationName: Sql): Sql {
+  return sql`to_regclass(${parameter(printInline(relationName))})`;
+}
+
+export function changed({ tx, database }: Writer, table: string): Promise<void> {
+  return recordChange(tx, database, table);
+}
+
+/** Runs work in a transaction in which SQL is evaluated in the given zone. */
+export async function write<Result>(
+  database: Database,
+  timeZone: string,
+  work: (writer: Writer) => Promise<Result>,
+): Promise<Result> {
+  // The wrapper keeps the driver from awaiting the items of a result that is a list.
+  const { result } = await database.sql.begin('isolation level read committed', async (tx) => {
+    const writer = { tx, database };
+    await run(writer, sql`select set_config('TimeZone', ${parameter(timeZone)}, true)`);
+    return { result: await work(writer) };
+  });
+  return result;
+}
+
+/** Waits for the table's turn, and keeps it until the transaction ends. Readers are not held up. */
+export async function lockTable(writer: Writer, table: string, mode: 'write' | 'read' = 'write'): Promise<void> {
+  const lock = text(mode === 'write' ? 'pg_advisory_xact_lock' : 'pg_advisory_xact_lock_shared');
+  const identity = parameter(`${writer.database.schemas.data}.${table}`);
+  await run(writer, sql`select ${lock}(hashtextextended(${identity}, 0))`);
+}
+
+export function savepoint<Result>(writer: Writer, work: (writer: Writer) => Promise<Result>): Promise<Result> {
+  return writer.tx.savepoint(async (tx) => ({ result: await work({ ...writer, tx }) })).then(({ result }) => result);
+}
+
+export function sqlState(error: unknown): string | undefined {
+  return (error as { code?: string } | undefined)?.code;
+}
