@@ -1,5 +1,35 @@
 CREATE SCHEMA "baseview";
 --> statement-breakpoint
+CREATE TABLE "baseview"."build_runs" (
+	"id" integer PRIMARY KEY GENERATED ALWAYS AS IDENTITY (sequence name "baseview"."build_runs_id_seq" INCREMENT BY 1 MINVALUE 1 MAXVALUE 2147483647 START WITH 1 CACHE 1),
+	"trigger" text NOT NULL,
+	"status" text NOT NULL,
+	"started_at" timestamp with time zone DEFAULT now() NOT NULL,
+	"seen_at" timestamp with time zone DEFAULT now() NOT NULL,
+	"finished_at" timestamp with time zone
+);
+--> statement-breakpoint
+CREATE TABLE "baseview"."build_steps" (
+	"run_id" integer NOT NULL,
+	"table" text NOT NULL,
+	"position" integer NOT NULL,
+	"status" text NOT NULL,
+	"rows" bigint,
+	"duration_ms" double precision,
+	"message" text,
+	CONSTRAINT "build_steps_run_id_table_pk" PRIMARY KEY("run_id","table")
+);
+--> statement-breakpoint
+CREATE TABLE "baseview"."built_tables" (
+	"table" text PRIMARY KEY NOT NULL,
+	"definition" text NOT NULL,
+	"mark" text NOT NULL,
+	"complete_at" timestamp with time zone NOT NULL,
+	"sources" jsonb NOT NULL,
+	"blank_columns" jsonb NOT NULL,
+	"built_at" timestamp with time zone NOT NULL
+);
+--> statement-breakpoint
 CREATE TABLE "baseview"."change_horizons" (
 	"relation" text PRIMARY KEY NOT NULL,
 	"xid" "xid8" NOT NULL
@@ -10,6 +40,13 @@ CREATE TABLE "baseview"."change_log" (
 	"xid" "xid8" NOT NULL,
 	"by_trigger" boolean DEFAULT false NOT NULL,
 	"rows" json
+);
+--> statement-breakpoint
+CREATE TABLE "baseview"."deleted_rows" (
+	"table" text NOT NULL,
+	"key" text NOT NULL,
+	"row" jsonb NOT NULL,
+	CONSTRAINT "deleted_rows_table_key_pk" PRIMARY KEY("table","key")
 );
 --> statement-breakpoint
 CREATE TABLE "baseview"."query_shapes" (
@@ -27,6 +64,22 @@ CREATE TABLE "baseview"."rollup_states" (
 	"structure" text NOT NULL,
 	"row_count" bigint NOT NULL,
 	"refreshed_at" timestamp with time zone NOT NULL
+);
+--> statement-breakpoint
+CREATE TABLE "baseview"."schedule_turns" (
+	"selector" text PRIMARY KEY NOT NULL,
+	"due_at" timestamp with time zone NOT NULL
+);
+--> statement-breakpoint
+CREATE TABLE "baseview"."test_outcomes" (
+	"table" text NOT NULL,
+	"position" integer NOT NULL,
+	"name" text NOT NULL,
+	"status" text NOT NULL,
+	"failures" bigint,
+	"message" text,
+	"ran_at" timestamp with time zone DEFAULT now() NOT NULL,
+	CONSTRAINT "test_outcomes_table_position_pk" PRIMARY KEY("table","position")
 );
 --> statement-breakpoint
 CREATE TABLE "baseview"."webhook_events" (
@@ -75,5 +128,7 @@ CREATE TABLE "baseview"."webhook_tombstones" (
 	CONSTRAINT "webhook_tombstones_target_key_pk" PRIMARY KEY("target","key")
 );
 --> statement-breakpoint
+ALTER TABLE "baseview"."build_steps" ADD CONSTRAINT "build_steps_run_id_build_runs_id_fk" FOREIGN KEY ("run_id") REFERENCES "baseview"."build_runs"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
+CREATE INDEX "build_steps_table" ON "baseview"."build_steps" USING btree ("table","run_id");--> statement-breakpoint
 CREATE INDEX "change_log_relation_xid" ON "baseview"."change_log" USING btree ("relation","xid");--> statement-breakpoint
 CREATE INDEX "webhook_set_aside_seq" ON "baseview"."webhook_set_aside" USING btree ("seq");

@@ -1,8 +1,10 @@
 // What drizzle-kit reads: the state tables under their default schema name.
 import { pgSchema } from 'drizzle-orm/pg-core';
+import { buildTables } from '../src/db/state/build.ts';
 import { changeTables } from '../src/db/state/changes.ts';
 import { ingestTables } from '../src/db/state/ingest.ts';
 
 export const baseview = pgSchema('baseview');
+export const { buildRuns, buildSteps, builtTables, testOutcomes, scheduleTurns, deletedRows } = buildTables(baseview);
 export const { changeLog, changeHorizons, rollupStates, queryShapes } = changeTables(baseview);
 export const { webhookEvents, webhookTargets, webhookPending, webhookSetAside, webhookTombstones } = ingestTables(baseview);
