@@ -1,17 +1,7 @@
 // Type 2 history. A removal is a version too, one that lasts no time, so that it is never current and never joined to.
 import { historyName } from '../bind/kept-tables.ts';
-import { join, parameter, type Sql, sql, text } from '../sql/tree.ts';
-import {
-  type Column,
-  comparable,
-  conformed,
-  isTimeType,
-  nameList,
-  namesOf,
-  readShape,
-  sameKey,
-  typeName,
-} from './columns.ts';
+import { parameter, type Sql, sql, text } from '../sql/tree.ts';
+import { type Column, comparable, conformed, nameList, namesOf, readShape, sameKey } from './columns.ts';
 import { changed, firstValue, relation, run, type Target, type Writer } from './writer.ts';
 
 const BOOKKEEPING = ['_loaded_at', '_source', '_placeholder', '_event_id', '_event_type', '_received_at'];
@@ -24,29 +14,13 @@ export interface Observed {
   readonly compared: readonly string[];
 }
 
-export function byVersion({ version = [] }: Target, direction: 'asc' | 'desc'): Sql[] {
-  const order = text(direction === 'asc' ? 'asc nulls first' : 'desc nulls last');
-  return version.map((expression) => sql`(${expression}) ${order}`);
-}
-
-/** The first version expression as an instant, if it is a time. */
-export async function versionTime(writer: Writer, target: Target): Promise<Sql | undefined> {
-  const [first] = target.version ?? [];
-  if (!first) return undefined;
-  const type = await firstValue(
-    writer,
-    sql`select pg_typeof((select ${first} from ${relation(writer, target.name)} limit 0))`,
-  );
-  return isTimeType(typeName(type ?? '')) ? sql`(${first})::timestamptz` : undefined;
-}
-
 /** Makes the history end in the table's present rows. */
 export async function reconcileHistory(writer: Writer, target: Target): Promise<void> {
   const table = relation(writer, target.name);
   const columns = (await readShape(writer, table))?.columns ?? [];
   const compared = namesOf(columns);
   const real = text(compared.includes('_placeholder') ? '_placeholder is not true' : 'true');
-  const at = (await versionTime(writer, target)) ?? target.history?.datedBy ?? text('null');
+  const at = target.history?.datedBy ?? text('null');
   const rows = sql`(
     select ${nameList(compared)}, false as _deleted, 0 as _order, (${at})::timestamptz as _at from ${table} where ${real}
     union all
@@ -101,13 +75,17 @@ export async function appendVersions(writer: Writer, target: Target, observed: O
 
 /**
  * Puts states at their own times, between the versions already kept, so that the order of arrival does not matter.
- * Of two at one instant the higher version stays. A removal that brings no time of its own is left to `appendVersions`.
+ * A second state at one instant overwrites the first. A removal at the instant of another state is left out, since it
+ * would erase that state: follow with `appendVersions` of each key's final state to have it dated now.
  */
-export async function placeVersions(writer: Writer, target: Target, observed: Observed): Promise<void> {
+export async function placeVersions(
+  writer: Writer,
+  target: Target,
+  observed: Omit<Observed, 'compared'>,
+): Promise<void> {
   const history = relation(writer, historyName(target.name));
   const key = nameList(target.key);
   const list = nameList(namesOf(observed.columns));
-  const ranking = join([...byVersion(target, 'desc'), sql`_id nulls first, _order desc`]);
   await addVersions(
     writer,
     target,
@@ -117,7 +95,7 @@ export async function placeVersions(writer: Writer, target: Target, observed: Ob
       select ${list}, _operation = 'delete', null, _valid_from, _version_id from ${history}
       where (${key}, _valid_from) in (select ${key}, _at from seen)
     ), ranked as (
-      select *, row_number() over (instant order by _deleted, ${ranking}) as _rank,
+      select *, row_number() over (instant order by _deleted, _id nulls first, _order desc) as _rank,
         bool_or(not _deleted and _id is not null) over instant as _kept, bool_or(_id is not null) over instant as _known
       from candidates window instant as (partition by ${key}, _at)
     ), winners as (

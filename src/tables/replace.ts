@@ -46,7 +46,7 @@ async function replaceByKey(
   const gone = sql`${replaceable(next)} and not exists (select from ${next.rows} i where ${sameKey(target.key, 't', 'i')})`;
   const removed = await deleteRows(writer, target, gone);
   const written = await upsertRows(writer, target, { ...next, rows: differing(writer, target, next, columns) });
-  return removed + written.count;
+  return removed + written;
 }
 
 /** Pairs each stored row with an equal new one. Those left over on either side are the differences. */

@@ -1,8 +1,8 @@
-import { FALSE, join, NULL, name, parameter, type Sql, sql, text } from '../sql/tree.ts';
+import { FALSE, NULL, type Sql, sql, text } from '../sql/tree.ts';
 import { type Column, comparable, conformed, nameList, namesOf, sameKey } from './columns.ts';
-import { appendVersions, byVersion, placeVersions, versionTime } from './history.ts';
+import { appendVersions } from './history.ts';
 import { shapeOf } from './shape.ts';
-import { changed, relation, run, type Target, type TextRow, type Writer } from './writer.ts';
+import { changed, firstValue, relation, run, type Target, type Writer } from './writer.ts';
 
 /** Rows on their way into a table. */
 export interface Incoming {
@@ -22,14 +22,8 @@ export interface Changes extends Incoming {
   readonly deleted?: Sql;
   /** In place of the target's own `datedBy`. */
   readonly datedBy?: Sql;
-  /** Columns to report for each row written or removed. */
-  readonly returning?: readonly string[];
-}
-
-export interface Applied {
-  /** Rows written and rows removed. */
-  readonly count: number;
-  readonly returned: readonly TextRow[];
+  /** All the table's columns, if the caller knows them. It saves a look at the catalog. */
+  readonly stored?: readonly Column[];
 }
 
 export async function columnsOf(writer: Writer, table: string): Promise<readonly Column[]> {
@@ -42,22 +36,22 @@ export function comparedOf(columns: readonly Column[], { columns: given, uncompa
   return columns.filter((column) => given.includes(column.name) && !uncompared.includes(column.name));
 }
 
-/** Adds, updates and removes rows by key, and keeps their history. Without a key, it adds them. */
-export async function upsertRows(writer: Writer, target: Target, changes: Changes): Promise<Applied> {
-  const columns = await columnsOf(writer, target.name);
+/** Adds, updates and removes rows by key, and keeps their history. Without a key, it adds them. Gives their number. */
+export async function upsertRows(writer: Writer, target: Target, changes: Changes): Promise<number> {
+  const columns = changes.stored ?? (await columnsOf(writer, target.name));
   const at = (target.history && (changes.datedBy ?? target.history.datedBy)) ?? NULL;
-  const incoming = sql`(select ${conformed(columns, changes.columns)}, (${changes.deleted ?? FALSE}) is true as _deleted,
+  const rows = sql`(select ${conformed(columns, changes.columns)}, (${changes.deleted ?? FALSE}) is true as _deleted,
     (${changes.order ?? text('0')})::bigint as _order, (${at})::timestamptz as _at from ${changes.rows} r)`;
-  if (target.history) await keepHistory(writer, target, changes, incoming, columns);
-  const latest = changes.order || target.version?.length;
-  const winners = latest && target.key.length ? winnersOf(writer, target, changes, incoming, columns) : incoming;
-  const result = await run(writer, writing(writer, target, changes, winners, columns));
-  const count = changes.returning ? result.length : Number(result[0]?.[0]);
+  if (target.history) await appendVersions(writer, target, { rows, columns, compared: changes.columns });
+  const key = nameList(target.key);
+  const last = sql`(select distinct on (${key}) * from ${rows} r order by ${key}, _order desc)`;
+  const winners = changes.order && target.key.length ? last : rows;
+  const count = Number(await firstValue(writer, writing(writer, target, changes, winners, columns)));
   if (count) await changed(writer, target.name);
-  return { count, returned: changes.returning ? result : [] };
+  return count;
 }
 
-/** Removes the rows for which a condition holds, whatever their version. In the condition, the table is `t`. */
+/** Removes the rows for which a condition holds. In the condition, the table is `t`. */
 export async function deleteRows(writer: Writer, target: Target, condition: Sql): Promise<number> {
   const table = relation(writer, target.name);
   if (target.history) {
@@ -70,90 +64,18 @@ export async function deleteRows(writer: Writer, target: Target, condition: Sql)
   return count;
 }
 
-/** Lets rows with any version take the table's removed keys again, as a rebuild must. */
-export async function forgetDeletes(writer: Writer, table: string): Promise<void> {
-  await run(writer, sql`delete from ${deletedRows(writer)} where "table" = ${parameter(table)}`);
-}
-
-const deletedRows = ({ database }: Writer): Sql => name(database.schemas.state, 'deleted_rows');
-const keyText = (key: readonly string[]): Sql => sql`row(${nameList(key)})::text`;
-
-/** The incoming rows and, if versions decide, the stored and removed rows that they contend with. */
-function contenders(writer: Writer, target: Target, changes: Changes, incoming: Sql, columns: readonly Column[]): Sql {
-  if (!target.version?.length) return sql`(select *, true as _new from ${incoming} i)`;
-  const table = relation(writer, target.name);
-  const list = nameList(namesOf(columns));
-  const key = nameList(target.key);
-  const removed = sql`union all
-    select ${list}, true, null, null, false from (
-      select (jsonb_populate_record(null::${table}, d."row")).* from ${deletedRows(writer)} d
-      where d."table" = ${parameter(target.name)} and d."key" in (select ${keyText(target.key)} from arrived)) removed`;
-  return sql`(with arrived as ${incoming}
-    select *, true as _new from arrived
-    union all
-    select ${list}, false, null, null, false from ${table} where (${key}) in (select ${key} from arrived)
-    ${changes.deleted ? removed : text('')})`;
-}
-
-function winnersOf(writer: Writer, target: Target, changes: Changes, incoming: Sql, columns: readonly Column[]): Sql {
-  const key = nameList(target.key);
-  const ranking = join([key, ...byVersion(target, 'desc'), sql`_new desc, _order desc`]);
-  return sql`(select * from (
-    select distinct on (${key}) * from ${contenders(writer, target, changes, incoming, columns)} c order by ${ranking}
-  ) best where _new)`;
-}
-
-async function keepHistory(
-  writer: Writer,
-  target: Target,
-  changes: Changes,
-  incoming: Sql,
-  columns: readonly Column[],
-): Promise<void> {
-  const compared = changes.columns;
-  const time = await versionTime(writer, target);
-  if (time) {
-    const dated = sql`(select ${nameList(namesOf(columns))}, _deleted, _order, ${time} as _at from ${incoming} i)`;
-    await placeVersions(writer, target, { rows: dated, columns, compared });
-    const rows = winnersOf(writer, target, changes, incoming, columns);
-    return appendVersions(writer, target, { rows, columns, compared });
-  }
-  const rows = target.version?.length ? advancing(writer, target, changes, incoming, columns) : incoming;
-  return appendVersions(writer, target, { rows, columns, compared });
-}
-
-/** The rows that would each have won their key had they come one at a time. */
-function advancing(writer: Writer, target: Target, changes: Changes, incoming: Sql, columns: readonly Column[]): Sql {
-  const key = nameList(target.key);
-  return sql`(select * from (
-    select *, max(_rank) over (partition by ${key} order by _new, _order) as _best from (
-      select *, dense_rank() over (partition by ${key} order by ${join(byVersion(target, 'asc'))}) as _rank
-      from ${contenders(writer, target, changes, incoming, columns)} c) ranked
-  ) running where _new and _rank = _best)`;
-}
-
 function writing(writer: Writer, target: Target, changes: Changes, winners: Sql, columns: readonly Column[]): Sql {
   const table = relation(writer, target.name);
   const list = nameList(namesOf(columns));
-  const reported = changes.returning ? nameList(changes.returning, 't') : text('1');
   const compared = comparedOf(columns, changes);
-  const onConflict = sql`on conflict (${nameList(target.key)}) do update set (${list}) = row(${nameList(namesOf(columns), 'excluded')})
+  const onConflict = sql`on conflict (${nameList(target.key)})
+    do update set (${list}) = row(${nameList(namesOf(columns), 'excluded')})
     where row(${comparable(compared, 't')}) is distinct from row(${comparable(compared, 'excluded')})`;
-  const steps = [
-    sql`winners as ${winners}`,
-    sql`written as (insert into ${table} as t (${list}) select ${list} from winners where not _deleted
-      ${target.key.length ? onConflict : text('')} returning ${reported})`,
-  ];
-  const removes = changes.deleted && target.key.length;
-  if (removes) {
-    steps.push(sql`removed as (delete from ${table} t using winners w
-      where w._deleted and ${sameKey(target.key, 't', 'w')} returning ${reported})`);
-  }
-  if (removes && target.version?.length) {
-    steps.push(sql`remembered as (insert into ${deletedRows(writer)} ("table", "key", "row")
-      select ${parameter(target.name)}, ${keyText(target.key)}, jsonb_strip_nulls(to_jsonb(w.*)) from winners w where _deleted
-      on conflict ("table", "key") do update set "row" = excluded."row")`);
-  }
-  const all = text(removes ? '(table written union all table removed)' : 'written');
-  return sql`with ${join(steps)} select ${text(changes.returning ? '*' : 'count(*)')} from ${all} touched`;
+  const written = sql`with winners as ${winners}, written as (
+    insert into ${table} as t (${list}) select ${list} from winners where not _deleted
+    ${target.key.length ? onConflict : text('')} returning 1)`;
+  if (!changes.deleted || !target.key.length) return sql`${written} select count(*) from written`;
+  return sql`${written}, removed as (
+    delete from ${table} t using winners w where w._deleted and ${sameKey(target.key, 't', 'w')} returning 1)
+    select (select count(*) from written) + (select count(*) from removed)`;
 }

@@ -20,10 +20,8 @@ export interface Target {
   readonly name: string;
   /** Empty for a table whose rows have no identity. */
   readonly key: readonly string[];
-  /** Expressions over the columns. The row for which they are highest wins its key, even against a deleted one. */
-  readonly version?: readonly Sql[];
   readonly history?: {
-    /** A time for each row, over the columns. A `version` that is a time comes first; the clock comes last. */
+    /** A time for each row, over the columns. Without one, versions are dated when they are written. */
     readonly datedBy?: Sql;
     /** Bookkeeping columns beyond the documented ones. A change to these alone makes no version. */
     readonly ignored?: readonly string[];

@@ -2,6 +2,7 @@ import { describe, expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import { name, sql } from '../../src/sql/tree.ts';
 import { rowsOf, widerType } from '../../src/tables/columns.ts';
+import { placeVersions } from '../../src/tables/history.ts';
 import { replaceRows } from '../../src/tables/replace.ts';
 import { growTable, shapeTable } from '../../src/tables/shape.ts';
 import { deleteRows, upsertRows } from '../../src/tables/upsert.ts';
@@ -33,6 +34,15 @@ function deliver(target, events) {
     await growTable(writer, target, columnsFrom(EVENT));
     const changes = { ...incoming({ ...EVENT, n: 'integer' }, rows), order: name('n'), deleted: sql`value is null` };
     return upsertRows(writer, target, changes);
+  });
+}
+
+function place(target, events) {
+  const columns = columnsFrom(EVENT);
+  const rows = sql`(select *, value is null as _deleted, 0 as _order, at as _at from ${rowsOf(columns, events)} r)`;
+  return writing(async (writer) => {
+    await growTable(writer, target, columns);
+    await placeVersions(writer, target, { rows, columns });
   });
 }
 
@@ -153,17 +163,7 @@ describe('history', () => {
     expect(await db.rows('select from baseview_data.steps_history where _valid_to is null')).toEqual([]);
   });
 
-  test('skips a stale row when the version is no time', async () => {
-    const target = { name: 'ranked', key: ['id'], version: [name('value')], history: { datedBy: name('at') } };
-    await deliver(target, [
-      ['1', 'b', '2025-01-01'],
-      ['1', 'a', '2025-01-02'],
-      ['1', 'c', '2025-01-03'],
-    ]);
-    expect((await timeline('ranked')).map(([, value]) => value)).toEqual(['b', 'c']);
-  });
-
-  test('is the same, as is the table, for any order and batching of dated versions', async () => {
+  test('is the same for any order and batching of dated versions', async () => {
     const events = [
       ['1', 'a', '2025-01-01'],
       ['1', 'b', '2025-01-02'],
@@ -175,9 +175,8 @@ describe('history', () => {
     let round = 0;
     const deliveries = fc.shuffledSubarray([...events, ...events], { minLength: 12 });
     const property = fc.asyncProperty(deliveries, fc.integer({ min: 2, max: 6 }), async (shuffled, size) => {
-      const target = { name: `shuffled${round++}`, key: ['id'], version: [name('at')], history: {} };
-      for (let at = 0; at < shuffled.length; at += size) await deliver(target, shuffled.slice(at, at + size));
-      expect(await db.rows(`select id, value from baseview_data.${target.name}`)).toEqual([['2', 'x']]);
+      const target = { name: `shuffled${round++}`, key: ['id'], history: {} };
+      for (let at = 0; at < shuffled.length; at += size) await place(target, shuffled.slice(at, at + size));
       expect(await timeline(target.name)).toEqual([
         ['1', 'a', 'insert', '2025-01-01', '2025-01-02', 't'],
         ['1', 'b', 'update', '2025-01-02', '2025-01-03', 'f'],

@@ -87,11 +87,5 @@ export function buildTables(schema: PgSchema) {
       selector: text().primaryKey(),
       dueAt: instant('due_at').notNull(),
     }),
-    /** The last state of each key removed from a table with versions, so that an older row cannot bring it back. */
-    deletedRows: schema.table(
-      'deleted_rows',
-      { table: text().notNull(), key: text().notNull(), row: jsonb().notNull() },
-      (deleted) => [primaryKey({ columns: [deleted.table, deleted.key] })],
-    ),
   };
 }
