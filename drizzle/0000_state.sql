@@ -42,13 +42,6 @@ CREATE TABLE "baseview"."change_log" (
 	"rows" json
 );
 --> statement-breakpoint
-CREATE TABLE "baseview"."deleted_rows" (
-	"table" text NOT NULL,
-	"key" text NOT NULL,
-	"row" jsonb NOT NULL,
-	CONSTRAINT "deleted_rows_table_key_pk" PRIMARY KEY("table","key")
-);
---> statement-breakpoint
 CREATE TABLE "baseview"."query_shapes" (
 	"id" text PRIMARY KEY NOT NULL,
 	"shape" json NOT NULL,
