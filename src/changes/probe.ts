@@ -1,0 +1,19 @@
+/**
+ * Shares one call among all who ask before it is sent. Nobody joins a call under way, which may have missed a commit
+ * that they know of.
+ */
+export function sharedUntilSent<Result>(send: () => Promise<Result>): () => Promise<Result> {
+  let previous: Promise<unknown> = Promise.resolve();
+  let next: Promise<Result> | undefined;
+  const start = (): Promise<Result> => {
+    next = undefined;
+    return send();
+  };
+  return () => {
+    if (!next) {
+      next = previous.then(start, start);
+      previous = next;
+    }
+    return next;
+  };
+}

@@ -1,0 +1,156 @@
+import type { ISql } from 'postgres';
+import type { Generation } from '../bind/generation.ts';
+import type { Database } from '../db/database.ts';
+import type { QualifiedName } from '../sql/parse.ts';
+import { namedBy } from '../sql/statement.ts';
+import {
+  type ClusterFacts,
+  clusterFacts,
+  type FunctionFacts,
+  functionFacts,
+  type RelationFacts,
+  relationFacts,
+} from './catalog.ts';
+import { relationKey } from './record.ts';
+
+/** How a change to a relation's rows is noticed. A view has no rows of its own, only a `definition`. */
+export type Notice = 'log' | 'age' | 'snapshot' | 'definition';
+
+export interface Source {
+  readonly key: string;
+  readonly facts: RelationFacts;
+  readonly notice: Notice;
+}
+
+/** Everything that decides a statement's result, apart from its text and parameters. */
+export interface Reads {
+  /** In the order of their oids, as are the functions. */
+  readonly sources: readonly Source[];
+  readonly userFunctions: readonly FunctionFacts[];
+  /** The least `max_staleness` among the sources. */
+  readonly maxAgeMs: number;
+  /** Why the result can change though no data has, if it can. */
+  readonly unrepeatable: string | undefined;
+  /** The catalog as it was when this was worked out. */
+  readonly structure: string;
+  readonly cluster: ClusterFacts;
+}
+
+export interface ReadsFinder {
+  find(statements: readonly string[]): Promise<Reads>;
+}
+
+/** Stable built-ins are stable because of settings that Baseview fixes, except for these. */
+const READS_THE_WORLD =
+  /^(now|age|pg_.*|txid_.*|has_.*_privilege|.*_timestamp|current_setting|inet_.*|.*_to_xml.*|.*_description|to_reg.*)$/;
+const PURE_ANYWAY = new Set(['to_timestamp', 'make_timestamp', 'pg_typeof', 'pg_size_pretty', 'pg_column_size']);
+
+function isRepeatable(name: string, { builtIn, volatility }: FunctionFacts): boolean {
+  if (volatility !== 's') return volatility === 'i';
+  return builtIn && (PURE_ANYWAY.has(name) || !READS_THE_WORLD.test(name));
+}
+
+/** By relation. Where two tables of the model share one, the stricter wins. */
+function stalenessAllowed({ model, tables }: Generation): Map<string, number> {
+  const allowed = new Map<string, number>();
+  for (const table of tables.values()) {
+    if (!table.relation) continue;
+    const key = relationKey(table.relation);
+    const milliseconds = model.tables.get(table.modelTable)?.config.max_staleness ?? 0;
+    allowed.set(key, Math.min(milliseconds, allowed.get(key) ?? Infinity));
+  }
+  return allowed;
+}
+
+/** Remembers each look-up for as long as it lives, so make a new one when the catalog has changed. */
+export function createReadsFinder(
+  database: Database,
+  generation: Generation,
+  sql: ISql = database.reader,
+): ReadsFinder {
+  const staleness = stalenessAllowed(generation);
+  const lookUps = new Map<string, Promise<unknown>>();
+
+  function remembered<Found>(key: string, lookUp: () => Promise<Found>): Promise<Found> {
+    const known = lookUps.get(key) as Promise<Found> | undefined;
+    if (known) return known;
+    const found = lookUp();
+    lookUps.set(key, found);
+    const forget = (): boolean => lookUps.delete(key);
+    found.then((value) => value === undefined && forget(), forget);
+    return found;
+  }
+
+  function noticeOf(facts: RelationFacts, cluster: ClusterFacts): Notice {
+    const filled = facts.schema === database.schemas.data && facts.kind !== 'v';
+    const logged = filled || (facts.hasTriggers && !facts.untrackable && facts.definitions.length === 0);
+    if (logged && database.writable && !cluster.standby) return 'log';
+    if (staleness.get(relationKey(facts))) return 'age';
+    return facts.kind === 'v' ? 'definition' : 'snapshot';
+  }
+
+  async function find(statements: readonly string[]): Promise<Reads> {
+    const cluster = await remembered('cluster', () => clusterFacts(sql));
+    const sources = new Map<number, Source>();
+    const userFunctions = new Map<number, FunctionFacts>();
+    const reasons: string[] = [];
+    let maxAgeMs = Infinity;
+
+    /** What lies beneath a relation that may be stale is `excused`: it is locked, but not watched. */
+    async function visitRelation(name: QualifiedName, excused: boolean): Promise<void> {
+      const facts = await remembered(`relation ${JSON.stringify(name)}`, () =>
+        relationFacts(sql, database.schemas.state, name),
+      );
+      if (!facts) return void reasons.push(`${name.name} does not exist`);
+      const key = relationKey(facts);
+      const notice = excused ? 'age' : noticeOf(facts, cluster);
+      if (notice === 'age' && !excused) maxAgeMs = Math.min(maxAgeMs, staleness.get(key) ?? 0);
+      const known = sources.get(facts.oid);
+      if (known && (excused || known.notice === notice)) return;
+      sources.set(facts.oid, { key, facts, notice });
+      if (notice === 'snapshot') reasons.push(...unnoticeable(facts, cluster));
+      await Promise.all(facts.definitions.map((definition) => visit(definition, notice === 'age')));
+    }
+
+    async function visitFunction(name: QualifiedName): Promise<void> {
+      const overloads = await remembered(`function ${JSON.stringify(name)}`, () => functionFacts(sql, name));
+      for (const facts of overloads) {
+        if (!isRepeatable(name.name, facts)) reasons.push(`${name.name}() can give another result each time`);
+        if (!facts.builtIn) userFunctions.set(facts.oid, facts);
+      }
+    }
+
+    async function visit(statement: string, excused: boolean): Promise<void> {
+      const { relations, functions, readsClock } = namedBy(statement);
+      if (readsClock && !excused) reasons.push('it reads the clock');
+      await Promise.all([
+        ...relations.map((name) => visitRelation(name, excused)),
+        ...(excused ? [] : functions.map(visitFunction)),
+      ]);
+    }
+
+    await Promise.all(statements.map((statement) => visit(statement, false)));
+    const found = { sources: inOidOrder(sources), userFunctions: inOidOrder(userFunctions) };
+    const parts = [...found.sources.map(({ facts }) => facts), ...found.userFunctions];
+    return {
+      ...found,
+      cluster,
+      maxAgeMs,
+      unrepeatable: reasons[0],
+      structure: parts.map((each) => each.structure).join(';'),
+    };
+  }
+
+  return { find };
+}
+
+/** Why not even the cluster's snapshot moves when this relation changes. */
+function unnoticeable(facts: RelationFacts, cluster: ClusterFacts): string[] {
+  if (facts.hasForeignPart) return [`${facts.name} is a foreign table`];
+  if (facts.kind === 'S') return [`${facts.name} is a sequence`];
+  return cluster.standby || cluster.citus ? [`commits to ${facts.name} happen on another server`] : [];
+}
+
+function inOidOrder<Item>(items: ReadonlyMap<number, Item>): Item[] {
+  return [...items].sort(([a], [b]) => a - b).map(([, item]) => item);
+}

@@ -1,0 +1,70 @@
+import { type Access, accessFor } from '../access/access.ts';
+import type { Generation, LiveModel } from '../bind/generation.ts';
+import type { Database } from '../db/database.ts';
+import type { QueryContext } from './api.ts';
+import { asBaseviewError, cancelled, isTransient, suggestsStaleModel } from './errors.ts';
+import { createMemory, type Memory } from './memory.ts';
+import type { Work } from './work.ts';
+
+export interface AttemptOptions {
+  readonly database: Database;
+  readonly models: LiveModel;
+  /** Applies the webhook events that these tables of the model, or the views among them, have yet to take. */
+  catchUp(tables: readonly string[]): Promise<void>;
+}
+
+export type Planning = (generation: Generation, access: Access) => Work;
+
+/** Plans for the caller, and hands the work on. It fails only with a BaseviewError. */
+export type Attempt = <Result>(
+  context: QueryContext,
+  plan: Planning,
+  use: (work: Work, memory: Memory) => Promise<Result>,
+) => Promise<Result>;
+
+/** Thrown by `use` when a result shows that the model has to be bound again. */
+export class StaleTypes extends Error {}
+
+/** The model can fall behind the database at any moment, so a failure that may be due to that gets a second try. */
+export function createAttempt({ database, models, catchUp }: AttemptOptions): Attempt {
+  let memory: Memory | undefined;
+
+  function memoryOf(generation: Generation): Memory {
+    if (memory?.generation !== generation) memory = createMemory(database, generation);
+    return memory;
+  }
+
+  async function planCaughtUp({ caller }: QueryContext, plan: Planning): Promise<Work> {
+    const generation = models.current();
+    const work = plan(generation, accessFor(generation, caller));
+    if (generation.model.webhooks.size === 0 && generation.model.sources.size === 0) return work;
+    await catchUp([...new Set(work.plans.flatMap(({ tables }) => tables))]);
+    const newest = models.current();
+    return newest === generation ? work : plan(newest, accessFor(newest, caller));
+  }
+
+  async function recover(error: unknown, planned: boolean): Promise<void> {
+    if (isTransient(error)) return;
+    if (!(error instanceof StaleTypes || suggestsStaleModel(error))) throw error;
+    if (!planned) await catchUp([...models.current().model.tables.keys()]);
+    if (planned && memory) memory.tracker().outdated = true;
+    await models.refresh();
+  }
+
+  return async (context, plan, use) => {
+    let work: Work | undefined;
+    try {
+      try {
+        work = await planCaughtUp(context, plan);
+        return await use(work, memoryOf(work.generation));
+      } catch (error) {
+        context.signal?.throwIfAborted();
+        await recover(error, work !== undefined);
+        work = await planCaughtUp(context, plan);
+        return await use(work, memoryOf(work.generation));
+      }
+    } catch (error) {
+      throw context.signal?.aborted ? cancelled() : asBaseviewError(error);
+    }
+  };
+}

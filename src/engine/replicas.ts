@@ -1,0 +1,80 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Logger } from 'pino';
+import type { ReservedSql, Sql } from 'postgres';
+import { sharedUntilSent } from '../changes/probe.ts';
+import { textQuery, textRows } from '../changes/text-query.ts';
+import { reserve } from './transaction.ts';
+
+export interface ReplicaLease {
+  readonly connection: ReservedSql;
+  /** A snapshot of the primary that the replica holds all of. A standby's own snapshots leave out running transactions. */
+  readonly snapshot: string;
+  /** Keeps queries away from this replica for a while. */
+  avoid(error: unknown): void;
+}
+
+interface Replica {
+  readonly pool: Sql;
+  readonly number: number;
+  avoidedUntil: number;
+}
+
+/** How long to wait between looks at a replica that is behind, before giving up on it. */
+const PAUSES_MS = [2, 5, 15];
+const PATIENCE_MS = 1000;
+const AVOID_MS = { lagging: 250, failed: 5000 };
+
+/** Gives a function that leases a replica which has replayed every commit made before the call, if there is one. */
+export function createReplicaRouter(
+  primary: Sql,
+  pools: readonly Sql[],
+  log: Logger,
+): () => Promise<ReplicaLease | undefined> {
+  const replicas: Replica[] = pools.map((pool, index) => ({ pool, number: index + 1, avoidedUntil: 0 }));
+  // The position is read after the snapshot is taken, so it is past every commit in it.
+  const position = sharedUntilSent(() =>
+    textRows(
+      primary,
+      `select pg_current_snapshot(),
+         case when pg_is_in_recovery() then pg_last_wal_replay_lsn() else pg_current_wal_insert_lsn() end`,
+    ),
+  );
+  let turn = 0;
+
+  function avoid(replica: Replica, error: unknown): void {
+    replica.avoidedUntil = performance.now() + AVOID_MS.failed;
+    log.warn({ replica: replica.number, reason: String(error) }, 'a read replica failed, so the primary answers');
+  }
+
+  return async () => {
+    const usable = replicas.filter((replica) => replica.avoidedUntil <= performance.now());
+    const replica = usable[turn++ % usable.length];
+    if (!replica) return undefined;
+    const [snapshot, needed] = (await position())[0] ?? [];
+    const patience = AbortSignal.timeout(PATIENCE_MS);
+    let connection: ReservedSql | undefined;
+    try {
+      connection = await reserve(replica.pool, patience);
+      if (await catchesUp(connection, needed ?? null, patience)) {
+        return { connection, snapshot: snapshot ?? '', avoid: (error) => avoid(replica, error) };
+      }
+      replica.avoidedUntil = performance.now() + AVOID_MS.lagging;
+    } catch (error) {
+      avoid(replica, error);
+    }
+    connection?.release();
+    return undefined;
+  };
+}
+
+/** A promoted replica no longer follows the primary, whatever position it has reached. */
+async function catchesUp(connection: ReservedSql, needed: string | null, signal: AbortSignal): Promise<boolean> {
+  const text = 'select where pg_is_in_recovery() and pg_last_wal_replay_lsn() >= $1::pg_lsn';
+  const hasReplayed = async (): Promise<boolean> =>
+    (await textQuery(connection, { text, values: [needed] }).signal(signal)).length > 0;
+  for (const pause of PAUSES_MS) {
+    if (await hasReplayed()) return true;
+    await sleep(pause);
+  }
+  return hasReplayed();
+}

@@ -1,0 +1,127 @@
+import type { PendingQuery, ReservedSql, Row, Sql } from 'postgres';
+import { type Request, request, type TextResult, textQuery } from '../changes/text-query.ts';
+import type { Database } from '../db/database.ts';
+import type { Settings } from '../model/schema/settings.ts';
+import { quoteLiteral } from '../sql/print.ts';
+import { timedOut } from './errors.ts';
+
+/** A read-only snapshot. It opens in the same round trip as its first statements, and can end in that of its last. */
+export interface ReadTransaction {
+  send(requests: readonly Request[], options?: { readonly last: boolean }): Promise<TextResult[]>;
+  /** As text. It is known once something has been sent. */
+  readonly snapshot: string;
+  /** Gives the connection back, after a rollback if one is needed. It never fails. */
+  end(): Promise<void>;
+}
+
+export interface TransactionOptions {
+  readonly database: Database;
+  readonly connection: ReservedSql;
+  readonly settings: Settings;
+  readonly lock: string | undefined;
+  readonly signal: AbortSignal | undefined;
+}
+
+const BEGIN = request('begin isolation level repeatable read read only');
+const COMMIT = request('commit');
+const WORK_MEMORY = '64MB';
+/** Stopping the embedded database restarts it, so an abandoned query first gets this long to finish. */
+const EMBEDDED_GRACE_MS = 1000;
+
+/** The settings under which the model's SQL is evaluated and its values are written out. */
+export function evaluationSettings(settings: Settings): Record<string, string> {
+  return {
+    TimeZone: settings.time_zone,
+    DateStyle: 'ISO',
+    IntervalStyle: 'postgres',
+    extra_float_digits: '1',
+    jit: 'off',
+  };
+}
+
+/** SQL for a select list that applies these settings until the transaction ends. */
+export function localSettingsSql(values: Readonly<Record<string, string>>): string {
+  const set = ([name, value]: [string, string]): string =>
+    `set_config(${quoteLiteral(name)}, ${quoteLiteral(value)}, true)`;
+  const raiseWorkMemory = `case when pg_size_bytes(current_setting('work_mem')) < pg_size_bytes('${WORK_MEMORY}')
+    then ${set(['work_mem', WORK_MEMORY])} end`;
+  return `num_nulls(${[...Object.entries(values).map(set), raiseWorkMemory].join(', ')})`;
+}
+
+const headers = new WeakMap<Settings, Request>();
+
+function headerFor(settings: Settings): Request {
+  let header = headers.get(settings);
+  if (!header) {
+    const applied = localSettingsSql({
+      ...evaluationSettings(settings),
+      // The server's own limit holds even if this process dies.
+      statement_timeout: String(Math.ceil(settings.query_timeout) + 1000),
+      // A plan made for no value in particular can be very slow for a skewed one.
+      plan_cache_mode: 'force_custom_plan',
+    });
+    header = request(`select pg_current_snapshot(), ${applied}`);
+    headers.set(settings, header);
+  }
+  return header;
+}
+
+export function reserve(pool: Sql, signal: AbortSignal | undefined): Promise<ReservedSql> {
+  return pool
+    .reserve()
+    .signal(signal)
+    .catch((error: unknown) => Promise.reject(signal?.aborted ? signal.reason : error));
+}
+
+export function readTransaction({ database, connection, settings, lock, signal }: TransactionOptions): ReadTransaction {
+  let state: 'new' | 'open' | 'ended' = 'new';
+  let snapshot = '';
+
+  /** Runs one round trip, within the time limit and until the signal aborts. */
+  async function roundTrip(requests: readonly Request[]): Promise<TextResult[]> {
+    signal?.throwIfAborted();
+    const batch = connection.batch(requests.map((each) => textQuery(connection, each))) as unknown as PendingQuery<
+      Row[]
+    >;
+    let stopped: unknown;
+    const stop = (reason: unknown): void => {
+      stopped ??= reason;
+      (database.embedded ? database.interrupt() : batch.cancel()).catch(() => undefined);
+    };
+    let timer = setTimeout(() => stop(timedOut(settings.query_timeout)), settings.query_timeout);
+    const onAbort = (): void => {
+      clearTimeout(timer);
+      timer = setTimeout(stop, database.embedded ? EMBEDDED_GRACE_MS : 0, signal?.reason);
+    };
+    signal?.addEventListener('abort', onAbort);
+    try {
+      return (await batch) as unknown as TextResult[];
+    } catch (error) {
+      throw stopped ?? error;
+    } finally {
+      clearTimeout(timer);
+      signal?.removeEventListener('abort', onAbort);
+    }
+  }
+
+  return {
+    get snapshot() {
+      return snapshot;
+    },
+    async send(requests, options) {
+      // LOCK takes no snapshot, so the header, which does, sees whatever the lock waited for.
+      const opening = state === 'new' ? [BEGIN, ...(lock ? [request(lock)] : []), headerFor(settings)] : [];
+      state = 'open';
+      const results = await roundTrip(options?.last ? [...opening, ...requests, COMMIT] : [...opening, ...requests]);
+      if (options?.last) state = 'ended';
+      if (opening.length > 0) snapshot = results[opening.length - 1]?.[0]?.[0] ?? '';
+      return results.slice(opening.length, opening.length + requests.length);
+    },
+    async end() {
+      // If the rollback fails, the connection is gone, and the transaction with it.
+      if (state === 'open') await connection.unsafe('rollback').catch(() => undefined);
+      state = 'ended';
+      connection.release();
+    },
+  };
+}

@@ -1,0 +1,48 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { isDeepStrictEqual } from 'node:util';
+import { BaseviewError } from '../query/errors.ts';
+import type { Answer, QueryContext } from './api.ts';
+
+const SHORTEST_INTERVAL_MS = 250;
+const LONGEST_INTERVAL_MS = 32_000;
+/** A watched query that keeps having to run leaves the database idle for this many times its duration. */
+const REST_FACTOR = 4;
+
+function sameAnswers(before: readonly Answer[], after: readonly Answer[]): boolean {
+  const content = ({ columns, rows, hasMore, rowCount }: Answer): unknown => [columns, rows, hasMore, rowCount];
+  return isDeepStrictEqual(before.map(content), after.map(content));
+}
+
+/** Intervals are powers of two on a common clock, so that equal watchers ask together and share one probe and one execution. */
+function untilNextLook(lastDurationMs: number): number {
+  let interval = SHORTEST_INTERVAL_MS;
+  while (interval < REST_FACTOR * lastDurationMs && interval < LONGEST_INTERVAL_MS) interval *= 2;
+  return interval - (performance.now() % interval);
+}
+
+function mayPass(error: unknown): boolean {
+  return error instanceof BaseviewError && (error.code === 'OVERLOADED' || error.code === 'UNAVAILABLE');
+}
+
+/** Asks again and again, and gives what differs from the last. While nothing changes, asking costs only a probe. */
+export async function* watchAnswers(
+  ask: () => Promise<Answer[]>,
+  { caller, signal }: QueryContext,
+): AsyncGenerator<Answer[]> {
+  const expiresAt = caller.expiresAt ?? Infinity;
+  let last: Answer[] | undefined;
+  while (!signal?.aborted) {
+    if (Date.now() >= expiresAt) {
+      throw new BaseviewError('UNAUTHENTICATED', 'The token has expired. Subscribe again with a new one.');
+    }
+    const startedAt = performance.now();
+    const answers = await ask().catch((error: unknown) =>
+      signal?.aborted || (last && mayPass(error)) ? last : Promise.reject(error),
+    );
+    const durationMs = performance.now() - startedAt;
+    if (answers && Date.now() < expiresAt && !(last && sameAnswers(last, answers))) yield answers;
+    last = answers;
+    const pause = Math.min(untilNextLook(durationMs), Math.max(0, expiresAt - Date.now()));
+    await sleep(pause, undefined, { signal }).catch(() => undefined);
+  }
+}

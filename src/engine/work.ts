@@ -1,0 +1,77 @@
+import type { Access } from '../access/access.ts';
+import type { Generation } from '../bind/generation.ts';
+import type { TextResult } from '../changes/text-query.ts';
+import type { Label } from '../changes/versions.ts';
+import type { CompiledPlan } from '../plan/plan.ts';
+import { compileQuery, planQuery } from '../plan/planner.ts';
+import { badQuery } from '../query/errors.ts';
+import type { Query } from '../query/query.ts';
+import { print, quoteLiteral } from '../sql/print.ts';
+import { name, type Sql, sql, text } from '../sql/tree.ts';
+import type { Composition } from './api.ts';
+import { MAX_COMPOSED_BYTES, TOO_MANY_BYTES } from './errors.ts';
+
+/** Statements to be answered from one snapshot. */
+export interface Work {
+  readonly generation: Generation;
+  readonly plans: readonly CompiledPlan[];
+}
+
+export interface Outcome {
+  readonly plans: readonly CompiledPlan[];
+  /** One for each plan. */
+  readonly results: readonly TextResult[];
+  readonly label: Label;
+}
+
+/** The most rows that an answer to this query may hold. */
+export function pageSize({ limit }: Query, maxRows: number): number {
+  if (limit === undefined) return maxRows;
+  if (!Number.isSafeInteger(limit) || limit < 0) throw badQuery('limit must be a whole number, 0 or more.');
+  return Math.min(limit, maxRows);
+}
+
+/** Asks for one row more than may be given, which shows whether there are more. */
+export function pagedWork(queries: readonly Query[], generation: Generation, access: Access): Work {
+  const { max_rows } = generation.model.settings;
+  const plans = queries.map((query) => compileQuery({ ...query, limit: pageSize(query, max_rows) + 1 }, access));
+  return { generation, plans };
+}
+
+export function wholeWork(query: Query, generation: Generation, access: Access): Work {
+  return { generation, plans: [compileQuery(query, access)] };
+}
+
+/**
+ * A caller's own SQL can make values of any size, so Postgres adds up their bytes, in one more column, and fails before
+ * it sends too many. SQL can raise an error only by a bad cast.
+ */
+function bounded(statement: Sql, maxRows: number): Sql {
+  const bytes = name('baseview bytes');
+  return sql`select * from (
+select page.*, sum(pg_column_size(row(page.*))) over (rows unbounded preceding) as ${bytes}
+from (select * from (${statement}) composed limit ${text(String(maxRows))}) page) measured
+where case when ${bytes} > ${text(String(MAX_COMPOSED_BYTES))} then (${text(quoteLiteral(TOO_MANY_BYTES))} || ${bytes})::boolean else true end`;
+}
+
+export function composedWork(composition: Composition, generation: Generation, access: Access): Work {
+  const { max_rows, time_zone } = generation.model.settings;
+  const parts = composition.queries.map((query) => planQuery(query, access));
+  const composed = composition.compose(parts.map((part) => part.statement));
+  const all = (names: readonly (readonly string[])[]): string[] => [...new Set(names.flat())];
+  const plan: CompiledPlan = {
+    statement: print(bounded(composed, max_rows + 1)),
+    keyChecks: parts
+      .flatMap((part) => part.keyChecks)
+      .map((check) => ({ ...check, statement: print(check.statement) })),
+    columns: [],
+    tables: all(parts.map((part) => part.tables)),
+    bases: [],
+    fields: all(parts.map((part) => part.fields)),
+    profiles: all(parts.map((part) => part.profiles)),
+    timeZone: time_zone,
+    rollup: parts.find((part) => part.rollup)?.rollup ?? null,
+    rollupsPassedOver: [],
+  };
+  return { generation, plans: [plan] };
+}
