@@ -97,6 +97,8 @@ const loadingKeys = {
 /** The keys of a table that Baseview fills. */
 export const pipelineTableKeys = {
   load: loadSchema.optional(),
+  /** For a webhook table, the rows from before its first event. */
+  backfill: loadSchema.optional(),
   sql: word.optional(),
   query: z
     .strictObject({
