@@ -11,6 +11,11 @@ export function exactNumber(written: string): number | string {
 export function parseExactJson(text: string): unknown {
   const parsed: unknown = JSON.parse(text);
   if (!MAYBE_INEXACT.test(text)) return parsed;
-  const keep = (token: string): boolean => token.startsWith('"') || typeof exactNumber(token) === 'number';
-  return JSON.parse(text.replace(STRING_OR_NUMBER, (token) => (keep(token) ? token : `"${token}"`)));
+  const quoted = (written: string): string => (typeof exactNumber(written) === 'number' ? written : `"${written}"`);
+  return JSON.parse(replaceNumbers(text, quoted));
+}
+
+/** Rewrites each number in text that is valid JSON. */
+export function replaceNumbers(text: string, replace: (written: string) => string): string {
+  return text.replace(STRING_OR_NUMBER, (token) => (token.startsWith('"') ? token : replace(token)));
 }

@@ -1,0 +1,97 @@
+import { type ApolloServer, HeaderMap } from '@apollo/server';
+import { LRUCache } from 'lru-cache';
+import { type ApolloContext, startApollo } from './apollo.ts';
+import { executeOperation, replyText } from './execute.ts';
+import { checkDocument } from './limits.ts';
+import type { Api, Operation } from './operation.ts';
+import { type HttpRequest, readParameters } from './parameters.ts';
+import { apiFor, type Session } from './session.ts';
+
+/** Schemas are weighed by their fields, each of which takes a few kilobytes. */
+const CACHED_SCHEMAS = { max: 200, maxSize: 100_000 };
+const CACHED_REQUESTS = { max: 2_000, maxSize: 200_000 };
+
+export interface HttpResponse {
+  readonly status: number;
+  readonly headers: Iterable<readonly [string, string]>;
+  readonly body: string;
+}
+
+export interface Endpoint {
+  readonly api: Api;
+  /** Answers a query or a mutation. It throws if the request cannot be read. */
+  respond(request: HttpRequest, session: Session): Promise<HttpResponse>;
+}
+
+/** Apollo remembers which documents are valid, so each schema has an Apollo server of its own. */
+export function createEndpoints(): (session: Session) => Endpoint {
+  const endpoints = new LRUCache<string, Endpoint>({
+    ...CACHED_SCHEMAS,
+    sizeCalculation: ({ api }) =>
+      Math.min(
+        CACHED_SCHEMAS.maxSize,
+        [...api.views.values()].reduce((sum, view) => sum + view.fields.size, 1),
+      ),
+  });
+  let generation: number | undefined;
+  return (session) => {
+    if (generation !== session.generation.id) endpoints.clear();
+    generation = session.generation.id;
+    const known = endpoints.get(session.schemaKey);
+    if (known) return known;
+    const endpoint = createEndpoint(apiFor(session));
+    endpoints.set(session.schemaKey, endpoint);
+    return endpoint;
+  };
+}
+
+function createEndpoint(api: Api): Endpoint {
+  let apollo: Promise<ApolloServer<ApolloContext>> | undefined;
+  // A request that Apollo has accepted once would be accepted again, and decide the same operation.
+  const accepted = new LRUCache<string, { operation: Operation; headers: HttpResponse['headers'] }>({
+    ...CACHED_REQUESTS,
+    sizeCalculation: (_, key) => key.length,
+  });
+  return {
+    api,
+    async respond(request, session) {
+      const key = `${request.method} ${request.accept} ${request.search}\n${request.body}`;
+      const repeat = accepted.get(key);
+      if (repeat) {
+        return {
+          status: 200,
+          headers: repeat.headers,
+          body: replyText(await executeOperation(repeat.operation, session)),
+        };
+      }
+      apollo ??= startApollo(api, session.log);
+      const { response, operation } = await throughApollo(await apollo, request, session);
+      if (operation && response.status === 200) accepted.set(key, { operation, headers: response.headers });
+      return response;
+    },
+  };
+}
+
+async function throughApollo(apollo: ApolloServer<ApolloContext>, request: HttpRequest, session: Session) {
+  const parameters = readParameters(request);
+  checkDocument(parameters.query);
+  let operation: Operation | undefined;
+  const onPrepared = (prepared: Operation): void => {
+    operation = prepared;
+  };
+  const {
+    status = 200,
+    headers,
+    body,
+  } = await apollo.executeHTTPGraphQLRequest({
+    httpGraphQLRequest: {
+      method: request.method,
+      headers: new HeaderMap(request.accept ? [['accept', request.accept]] : []),
+      search: request.search,
+      body: parameters,
+    },
+    context: async () => ({ session, variables: parameters.variables, onPrepared }),
+  });
+  const response: HttpResponse = { status, headers: [...headers], body: body.kind === 'complete' ? body.string : '' };
+  return { response, operation };
+}

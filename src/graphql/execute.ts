@@ -1,0 +1,81 @@
+import { type ExecutionResult, execute, locatedError } from 'graphql';
+import type { Answer } from '../engine/api.ts';
+import { type PublicError, publicError } from './errors.ts';
+import { LIMITS } from './limits.ts';
+import type { Operation, RootField } from './operation.ts';
+import { resolveField } from './resolvers/root.ts';
+import type { Session } from './session.ts';
+import { tileLoader } from './tiles/shared-scans.ts';
+import { responseTooLarge, type Tile } from './tiles/tile.ts';
+
+/** A response whose data is already JSON text, since its numbers would not survive as JavaScript values. */
+export interface Reply {
+  readonly data?: string;
+  readonly errors?: readonly PublicError[];
+}
+
+export type AnswerTile = (tile: Tile) => Promise<readonly Answer[]>;
+
+export function replyText({ data, errors }: Reply): string {
+  if (!errors) return `{"data":${data}}`;
+  return `{"errors":${JSON.stringify(errors)}${data === undefined ? '' : `,"data":${data}`}}`;
+}
+
+/** The reply to a request that could not be run at all. */
+export function refusal(error: unknown, session: Pick<Session, 'isAdmin' | 'log'>): Reply {
+  const errors: unknown[] = error instanceof AggregateError ? error.errors : [error];
+  return { errors: errors.map((each) => publicError(each, session)) };
+}
+
+/** Runs an operation. A root field that fails is null, with an error, and the others are still answered. */
+export async function executeOperation(
+  operation: Operation,
+  session: Session,
+  answer: AnswerTile = fromEngine(operation, session),
+): Promise<Reply> {
+  const resolved = operation.fields.some(({ kind }) => kind === 'resolved') ? resolve(operation, session) : undefined;
+  const failures: unknown[] = [];
+  let size = 0;
+  const textOf = async (field: RootField): Promise<string> => {
+    if (field.kind === 'resolved') return JSON.stringify((await resolved)?.data?.[field.key] ?? null);
+    try {
+      if (field.kind === 'refused') throw field.error;
+      const { tile } = field;
+      const answers = tile.queries.length ? await answer(tile) : [];
+      if (size > LIMITS.responseCharacters) throw responseTooLarge();
+      const text = tile.render(answers);
+      size += text.length;
+      if (size > LIMITS.responseCharacters) throw responseTooLarge();
+      return text;
+    } catch (error) {
+      failures.push(locatedError(error, field.nodes, [field.key]));
+      return 'null';
+    }
+  };
+  const texts = await Promise.all(operation.fields.map(textOf));
+  const rest = await resolved;
+  failures.push(...(rest?.errors ?? []));
+
+  let members = '';
+  for (const [index, { key }] of operation.fields.entries()) members += `${index ? ',' : ''}"${key}":${texts[index]}`;
+  const data = rest?.data === null ? 'null' : `{${members}}`;
+  return failures.length ? { data, errors: failures.map((failure) => publicError(failure, session)) } : { data };
+}
+
+function fromEngine({ fields, api }: Operation, session: Session): AnswerTile {
+  const { engine } = session.services;
+  if (fields.length === 1) return (tile) => engine.run(tile.queries, session.context);
+  const loader = tileLoader(engine, session.context, api.views);
+  return (tile) => loader.load(tile);
+}
+
+async function resolve({ api, document, name, variables }: Operation, session: Session): Promise<ExecutionResult> {
+  return execute({
+    schema: api.schema,
+    document,
+    operationName: name,
+    variableValues: variables,
+    contextValue: session,
+    fieldResolver: resolveField,
+  });
+}

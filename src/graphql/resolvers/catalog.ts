@@ -1,0 +1,86 @@
+import type { Described, Join, Profile, RowExpression, Table, View } from '../../bind/generation.ts';
+import { addableFields } from '../../plan/planner.ts';
+import type { DataType } from '../../query/data-type.ts';
+import { parseQueryInput } from '../../query/input/query.ts';
+import type { InputObject } from '../../query/input/shapes.ts';
+import { typeNames } from '../schema/value-types.ts';
+import type { Session } from '../session.ts';
+
+/** A function is a field that is worked out only when selected. Fields for admins are not in others' schemas. */
+export function catalog(session: Session) {
+  const { access, generation, context } = session;
+  const { subject, profiles, expiresAt } = context.caller;
+  const { time_zone, week_start, fiscal_year_start } = generation.model.settings;
+  return {
+    caller: { subject, profiles, isAdmin: access.isAdmin, expiresAt: expiresAt && new Date(expiresAt) },
+    settings: { timeZone: time_zone, weekStart: week_start, fiscalYearStart: fiscal_year_start },
+    views: () => [...access.views.values()].map((view) => describeView(view, session)),
+    view: ({ name }: { name: string }) => {
+      const view = access.views.get(name);
+      return view && describeView(view, session);
+    },
+    tables: () => [...generation.tables.values()].map(describeTable),
+    profiles: () => [...generation.profiles.values()].map(describeProfile),
+  };
+}
+
+function describeView(view: View, { access }: Session) {
+  const { name, label, description, bases, time, unavailable } = view;
+  const fieldsOf = (kind: string) => [...view.fields.values()].filter((field) => field.kind === kind);
+  return {
+    name,
+    label,
+    description,
+    bases,
+    time: time && view.fields.has(time) ? time : undefined,
+    unavailable: unavailable && (access.isAdmin ? unavailable : 'Its data is not ready yet.'),
+    dimensions: () => fieldsOf('dimension').map(describeEntry),
+    measures: () =>
+      fieldsOf('measure').map((field) => ({
+        ...describeEntry(field),
+        fixedArguments: Object.entries((field.kind === 'measure' && field.arguments) || {})
+          .filter(([, value]) => value !== undefined)
+          .map(([argument]) => argument),
+      })),
+    addable: (selection: InputObject) => {
+      const reasons = addableFields(parseQueryInput({ ...selection, view: name }, access.views), access);
+      return [...reasons].map(([field, reason]) => ({ name: field, addable: reason === undefined, reason }));
+    },
+  };
+}
+
+function describeEntry({ name, label, description, format, type }: Described & { readonly type: DataType }) {
+  return { name, label, description, format, type: typeNames(type).valueType, fixedArguments: [] as string[] };
+}
+
+function describeTable({ name, description, aliasOf, key, hasMany, dimensions, joins }: Table) {
+  return {
+    name,
+    description,
+    aliasOf,
+    key,
+    hasMany,
+    dimensions: () => [...dimensions.values()].map(describeEntry),
+    joins: [...joins.values()].map(describeJoin),
+  };
+}
+
+function describeJoin({ parent, by, to, between, asOf }: Join) {
+  const kind = asOf ? 'AS_OF' : between ? 'RANGE' : 'KEY';
+  return { parent, kind, by: by.map(asWritten), to: [...to, ...(between ?? [])] };
+}
+
+function asWritten(expression: RowExpression): string {
+  const pieces = expression.map((piece) => {
+    if (typeof piece === 'string') return piece;
+    if (piece.kind === 'claim') return ['claims', ...piece.claim.path].join('.');
+    return [...(piece.kind === 'field' ? piece.path : []), piece.name].join('.');
+  });
+  return pieces.join('');
+}
+
+function describeProfile({ name, always, views, claims }: Profile) {
+  const distinct = new Map(claims.map((claim) => [JSON.stringify(claim.path), claim]));
+  const described = [...distinct.values()].map((claim) => ({ ...claim, type: typeNames(claim.type).valueType }));
+  return { name, always, views, claims: described };
+}

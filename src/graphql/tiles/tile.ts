@@ -1,0 +1,94 @@
+import type { View } from '../../bind/generation.ts';
+import type { Answer } from '../../engine/api.ts';
+import { jsonRowWriter, type RowTemplate } from '../../engine/formats/json-rows.ts';
+import type { Settings } from '../../model/schema/settings.ts';
+import { BaseviewError, badQuery } from '../../query/errors.ts';
+import type { Query } from '../../query/query.ts';
+import { LIMITS } from '../limits.ts';
+import { type Selected, TYPENAME } from '../selection.ts';
+
+/** Writes a value of the response as JSON text, given an answer for each of its tile's queries. */
+export type Render = (answers: readonly Answer[]) => string;
+
+/** A root field that reads data. It holds nothing of the caller's, so those who share a schema can share it. */
+export interface Tile {
+  readonly queries: readonly Query[];
+  readonly render: Render;
+}
+
+/** What a tile may know of the model. */
+export interface Surface {
+  readonly views: ReadonlyMap<string, View>;
+  readonly settings: Settings;
+}
+
+/** Lays out a row, given a way to find the place of the column that has an alias. */
+export type Layout = (placeOf: (alias: string) => number) => RowTemplate;
+
+/** Picks one query's answer. */
+export type AnswerOf = (answers: readonly Answer[]) => Answer;
+
+export function addQuery(queries: Query[], query: Query): AnswerOf {
+  if (queries.length === LIMITS.parts) {
+    throw badQuery(`One root field may have at most ${LIMITS.parts} of rows, total, subtotals and records.`);
+  }
+  const index = queries.push(query) - 1;
+  return (answers) => answers[index] as Answer;
+}
+
+export function renderObject(members: readonly Selected[], renderOf: (member: Selected) => Render): Render {
+  const parts = members.map((member, index) => ({
+    label: `${index ? ',' : ''}"${member.key}":`,
+    render: member.name === TYPENAME ? () => `"${member.parent.name}"` : renderOf(member),
+  }));
+  return (answers) => {
+    let text = '{';
+    for (const { label, render } of parts) text += label + render(answers);
+    return `${text}}`;
+  };
+}
+
+/** The rows of an answer with commas between them. The text is kept beside the rows in the engine's cache. */
+export function renderRows(answerOf: AnswerOf, layout: Layout, { exact_numbers }: Settings): Render {
+  return (answers) => {
+    const answer = answerOf(answers);
+    const template = layout((alias) => answer.columns.findIndex((column) => column.alias === alias));
+    const style = { timeZone: answer.plan.timeZone, numbersAsStrings: exact_numbers === 'strings' };
+    return answer.rendered(`json ${style.timeZone} ${exact_numbers} ${template.join('\n')}`, () => {
+      const writeRow = jsonRowWriter(template, answer.columns, style);
+      let size = 0;
+      const rows = answer.rows.map((row) => {
+        const text = writeRow(row);
+        size += text.length;
+        if (size > LIMITS.responseCharacters) throw responseTooLarge();
+        return text;
+      });
+      return rows.join(',');
+    });
+  };
+}
+
+export function renderList(answerOf: AnswerOf, layout: Layout, settings: Settings): Render {
+  const rows = renderRows(answerOf, layout, settings);
+  return (answers) => `[${rows(answers)}]`;
+}
+
+/** `rowCount` or `hasMore`. */
+export function renderPaging(answerOf: AnswerOf, name: string): Render {
+  return (answers) => String(name === 'rowCount' ? answerOf(answers).rowCount : answerOf(answers).hasMore);
+}
+
+/** The query whose answer has `hasMore`, and `rowCount` if that is selected. It reads one row if no more are needed. */
+export function pagedQuery(query: Query, members: readonly Selected[]): Query {
+  const has = (...names: string[]): boolean => members.some((member) => names.includes(member.name));
+  const counted = has('rowCount') ? { ...query, countRows: true } : query;
+  return has('rows', 'records', 'hasMore') ? counted : { ...counted, limit: 1 };
+}
+
+export function responseTooLarge(): BaseviewError {
+  const megabytes = LIMITS.responseCharacters / 2 ** 20;
+  return new BaseviewError(
+    'RESULT_TOO_LARGE',
+    `The response would pass ${megabytes} MB. Use "limit", or POST /export.`,
+  );
+}
