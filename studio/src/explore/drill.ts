@@ -1,0 +1,48 @@
+import type { Grain } from '../../../src/query/query.ts';
+import type { Cell, Column, Row } from '../api/answer.ts';
+import { measureOf, type View } from '../api/catalog.ts';
+import { type Condition, operandOf } from './filters.ts';
+
+/** A cell whose records are wanted: its measure, and the dimension values that pin it down. */
+export interface Drill {
+  readonly measure: Column;
+  readonly pinned: readonly { readonly column: Column; readonly value: Cell }[];
+  readonly where: Condition | undefined;
+}
+
+const MINUTES: Partial<Record<Grain, number>> = { MINUTE: 1, HOUR: 60 };
+const DAYS: Partial<Record<Grain, number>> = { DAY: 1, WEEK: 7 };
+const MONTHS: Partial<Record<Grain, number>> = { MONTH: 1, QUARTER: 3, FISCAL_QUARTER: 3, YEAR: 12, FISCAL_YEAR: 12 };
+
+/** The start of the next period, in the form that this one's came in. Any offset is kept, so the step is exact. */
+function nextPeriod(start: string, grain: Grain): string {
+  const clock = start.slice(0, 'yyyy-mm-ddThh:mm:ss'.length);
+  const time = new Date(clock.includes('T') ? `${clock}Z` : clock);
+  time.setUTCMonth(time.getUTCMonth() + (MONTHS[grain] ?? 0), time.getUTCDate() + (DAYS[grain] ?? 0));
+  time.setUTCMinutes(time.getUTCMinutes() + (MINUTES[grain] ?? 0));
+  return time.toISOString().slice(0, clock.length) + start.slice(clock.length);
+}
+
+function testFor({ grain, type }: Column, value: Cell): Condition {
+  if (value === null) return { isNull: true };
+  return grain && /^\d{4}-/.test(value) ? { gte: value, lt: nextPeriod(value, grain) } : { eq: operandOf(value, type) };
+}
+
+/** A shifted or windowed measure reads rows outside its own cell, and JSON cannot be matched. */
+export function canDrill(column: Column, columns: readonly Column[], view: View): boolean {
+  const measure = measureOf(view, column.name);
+  return measure !== undefined && !measure.hasArguments && columns.every(({ type }) => type !== 'JSON');
+}
+
+/** `depth` is how many leading columns identify the row: none for the total, one for a subtotal. */
+export function pinnedBy(row: Row, columns: readonly Column[], depth: number): Drill['pinned'] {
+  return columns.slice(0, depth).map((column, index) => ({ column, value: row[index] ?? null }));
+}
+
+export function whereOf({ pinned, where }: Drill): Condition | undefined {
+  const all = [
+    ...(where ? [where] : []),
+    ...pinned.map(({ column, value }) => ({ [column.field]: testFor(column, value) })),
+  ];
+  return all.length > 0 ? { and: all } : undefined;
+}

@@ -1,0 +1,81 @@
+import './explore.css';
+import { EyeOff, Hourglass, Layers, Unlink } from 'lucide-react';
+import type { ReactNode } from 'react';
+import { useCatalog } from '../api/catalog.ts';
+import { addressOf, navigate, useRoute } from '../shell/route.ts';
+import { Empty } from '../ui/states.tsx';
+import { type Exploring, exploreAddress, readExploration, unknownFields, withoutFields } from './exploration.ts';
+import { FieldPicker } from './field-picker.tsx';
+import { QueryBar } from './query-bar.tsx';
+import { questionOf } from './question.ts';
+import { ResultPanel } from './result-panel.tsx';
+import { Starters } from './starters.tsx';
+import { useReasons } from './use-reasons.ts';
+
+function Workspace(exploring: Exploring): ReactNode {
+  const { view, exploration } = exploring;
+  const question = questionOf(exploration, view);
+  const reasons = useReasons(question.query);
+  const started = exploration.fields.length > 0;
+  return (
+    <div className="with-sidebar">
+      <FieldPicker {...exploring} reasons={reasons} />
+      <div className="workspace">
+        {view.unavailable ? (
+          <Empty icon={Hourglass} title={`${view.label} is not ready yet`} hint={view.unavailable} />
+        ) : (
+          <>
+            <QueryBar {...exploring} reasons={reasons} />
+            {started ? <ResultPanel {...exploring} question={question} /> : <Starters {...exploring} />}
+          </>
+        )}
+      </div>
+    </div>
+  );
+}
+
+const START_OVER = (
+  <a className="button" href={addressOf('explore')}>
+    Start a new query
+  </a>
+);
+
+export function ExplorePage(): ReactNode {
+  const { views } = useCatalog();
+  const link = useRoute().parameters.get('q');
+  const first = views.find(({ unavailable }) => !unavailable) ?? views[0];
+  if (!first) {
+    const hint = 'Add one under “views” in the model, or ask an admin to grant one to your profile.';
+    return <Empty icon={Layers} title="There are no views to explore" hint={hint} />;
+  }
+  const exploration = link === null ? { view: first.name, fields: [], filters: [] } : readExploration(link);
+  if (!exploration) {
+    return (
+      <Empty icon={Unlink} title="This link is damaged" hint="Part of the address may have been cut off.">
+        {START_OVER}
+      </Empty>
+    );
+  }
+  const view = views.find(({ name }) => name === exploration.view);
+  if (!view) {
+    const hint = `“${exploration.view}” is not in the model, or is not granted to you.`;
+    return (
+      <Empty icon={EyeOff} title="You cannot see this view" hint={hint}>
+        {START_OVER}
+      </Empty>
+    );
+  }
+  const change: Exploring['change'] = (changes) => navigate(exploreAddress({ ...exploration, ...changes }));
+  const unknown = unknownFields(exploration, view);
+  if (unknown.length > 0) {
+    const hint = `Not in ${view.label}, or hidden from you: ${unknown.join(', ')}.`;
+    return (
+      <Empty icon={EyeOff} title="This query uses fields that you cannot see" hint={hint}>
+        <button type="button" className="button" onClick={() => change(withoutFields(exploration, unknown))}>
+          Continue without them
+        </button>
+      </Empty>
+    );
+  }
+  return <Workspace view={view} exploration={exploration} change={change} />;
+}

@@ -1,0 +1,71 @@
+import { useQuery } from '@tanstack/react-query';
+import { SearchX } from 'lucide-react';
+import type { ReactNode } from 'react';
+import { COLUMNS, type Column, toRow } from '../api/answer.ts';
+import { useCatalog, type View } from '../api/catalog.ts';
+import { request } from '../api/client.ts';
+import { formatCount, formatterFor } from '../results/format.ts';
+import { Grid } from '../results/grid.tsx';
+import type { Line } from '../results/lines.ts';
+import { Dialog } from '../ui/dialog.tsx';
+import { Empty, Loaded } from '../ui/states.tsx';
+import { type Drill, whereOf } from './drill.ts';
+
+const RECORDS = `query ($view: String!, $measure: String!, $where: JSON) {
+  query(view: $view, fields: [], records: true, recordsOf: $measure, where: $where, limit: 5000) {
+    ${COLUMNS} rows rowCount
+  }
+}`;
+
+interface Records {
+  readonly columns: readonly Column[];
+  readonly lines: readonly Line[];
+  readonly rowCount: number;
+}
+
+async function fetchRecords(variables: object, signal: AbortSignal): Promise<Records> {
+  const { query } = await request<{ query: Omit<Records, 'lines'> & { rows: unknown[][] } }>(
+    RECORDS,
+    variables,
+    signal,
+  );
+  const { columns, rows, rowCount } = query;
+  const lines = rows.map((row): Line => ({ kind: 'row', cells: toRow(row, columns), depth: columns.length }));
+  return { columns, lines, rowCount };
+}
+
+function RecordsTable({ columns, lines, rowCount }: Records): ReactNode {
+  if (lines.length === 0) return <Empty icon={SearchX} title="No records" hint="No row lies behind this cell." />;
+  const count = `${formatCount(rowCount)} ${rowCount === 1 ? 'record' : 'records'}`;
+  return (
+    <div className="card table-card">
+      <Grid label="Records" columns={columns} lines={lines} />
+      <footer className="summary">
+        {lines.length < rowCount ? `First ${formatCount(lines.length)} of ${count}` : count}
+      </footer>
+    </div>
+  );
+}
+
+export function RecordsDialog({ view, drill, onClose }: { view: View; drill: Drill; onClose: () => void }): ReactNode {
+  const { settings } = useCatalog();
+  const variables = { view: view.name, measure: drill.measure.field, where: whereOf(drill) };
+  const records = useQuery({
+    queryKey: ['records', variables],
+    queryFn: ({ signal }) => fetchRecords(variables, signal),
+    structuralSharing: false,
+  });
+  const pinned = drill.pinned.map(({ column, value }) => `${column.label}: ${formatterFor(column, settings)(value)}`);
+  return (
+    <Dialog
+      size="wide"
+      title={`Records behind ${drill.measure.label}`}
+      subtitle={pinned.join(' · ') || 'All that pass the filters'}
+      onClose={onClose}
+    >
+      <Loaded query={records} label="Finding the records…">
+        {(data) => <RecordsTable {...data} />}
+      </Loaded>
+    </Dialog>
+  );
+}

@@ -1,0 +1,43 @@
+import { ChartColumn, ChartLine, Compass, Sigma } from 'lucide-react';
+import type { ReactNode } from 'react';
+import { isTime } from '../api/catalog.ts';
+import { Empty } from '../ui/states.tsx';
+import { type Exploring, pick } from './exploration.ts';
+import { useReasons } from './use-reasons.ts';
+
+/** The empty page offers a first chart in one click. */
+export function Starters({ view, change }: Exploring): ReactNode {
+  const [measure] = view.measures;
+  const reasons = useReasons({ view: view.name, fields: measure ? [{ name: measure.name }] : [] });
+  const related = view.dimensions.filter(({ name }) => !reasons.has(name));
+  const time = related.find(({ name }) => name === view.time) ?? related.find(({ type }) => isTime(type));
+  const category = related.find(({ type }) => type === 'TEXT');
+  const starters = measure && [
+    ...(time ? [{ icon: ChartLine, label: `${measure.label} by month`, fields: [time, measure] }] : []),
+    ...(category
+      ? [{ icon: ChartColumn, label: `${measure.label} by ${category.label}`, fields: [category, measure] }]
+      : []),
+    { icon: Sigma, label: `${measure.label} overall`, fields: [measure] },
+  ];
+  return (
+    <Empty
+      icon={Compass}
+      title={`Explore ${view.label}`}
+      hint="Pick measures to calculate and dimensions to group them by."
+    >
+      <div className="starters">
+        {starters?.map(({ icon: Icon, label, fields }) => (
+          <button
+            key={label}
+            type="button"
+            className="card"
+            onClick={() => change({ fields: fields.map((field) => pick(field, view)) })}
+          >
+            <Icon aria-hidden />
+            {label}
+          </button>
+        ))}
+      </div>
+    </Empty>
+  );
+}

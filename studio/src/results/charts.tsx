@@ -1,0 +1,96 @@
+import { TrendingDown, TrendingUp } from 'lucide-react';
+import { lazy, type ReactNode, useMemo } from 'react';
+import type { Column } from '../api/answer.ts';
+import { isNumber, useCatalog } from '../api/catalog.ts';
+import { changeOf, earlierOf } from '../explore/comparisons.ts';
+import type { ChartKind } from '../explore/exploration.ts';
+import { useTheme } from '../shell/theme.ts';
+import { Boundary } from '../ui/boundary.tsx';
+import { colorOf } from './colors.ts';
+import { formatterFor } from './format.ts';
+import type { Table } from './lines.ts';
+import { pickedMeasures, plotOf } from './series.ts';
+
+const Canvas = lazy(() => import('./canvas.tsx'));
+
+interface MeasureProps {
+  result: Table;
+  measure: Column;
+}
+
+/** A measure's total, and how that changed if there is a comparison. */
+function Headline({ result: { columns, total }, measure }: MeasureProps): ReactNode {
+  const { settings } = useCatalog();
+  const totalOf = (name: string): { label: string; text: string; value: number } | undefined => {
+    const column = columns.find((other) => other.name === name);
+    const cell = column && (total?.[columns.indexOf(column)] ?? null);
+    return column && cell
+      ? { label: column.label, text: formatterFor(column, settings)(cell), value: Number(cell) }
+      : undefined;
+  };
+  const [now, earlier, change] = [measure.name, earlierOf(measure.name), changeOf(measure.name)].map(totalOf);
+  return (
+    <figcaption className="headline">
+      <span className="muted">{measure.label}</span>
+      <strong>{now?.text}</strong>
+      {change && earlier && (
+        <span className="change">
+          <span className="badge accent">
+            {change.value < 0 ? <TrendingDown aria-hidden /> : <TrendingUp aria-hidden />}
+            {change.text}
+          </span>
+          from {earlier.text} {earlier.label.toLowerCase()}
+        </span>
+      )}
+    </figcaption>
+  );
+}
+
+function Chart({ kind, result, measure }: MeasureProps & { kind: 'line' | 'bar' }): ReactNode {
+  const { settings } = useCatalog();
+  const theme = useTheme();
+  const plot = useMemo(() => plotOf(result, measure, kind, settings), [result, measure, kind, settings]);
+  return (
+    <figure className="card chart">
+      <Headline result={result} measure={measure} />
+      <div className="canvas">
+        <Boundary>
+          <Canvas kind={kind} plot={plot} />
+        </Boundary>
+      </div>
+      <ul className="legend">
+        {plot.series.map(
+          (series, index) =>
+            (plot.series.length > 1 || series.name !== measure.label) && (
+              <li key={colorOf(series, index, theme)}>
+                <span className="swatch" style={{ background: colorOf(series, index, theme) }} />
+                <span className="clip">{series.name}</span>
+              </li>
+            ),
+        )}
+        {plot.notes.map((note) => (
+          <li key={note} className="badge warning">
+            {note}
+          </li>
+        ))}
+      </ul>
+    </figure>
+  );
+}
+
+/** Each measure has a chart of its own, as measures seldom share a scale. */
+export function Charts({ kind, result }: { kind: Exclude<ChartKind, 'none'>; result: Table }): ReactNode {
+  return (
+    <div className="charts">
+      {pickedMeasures(result.columns).map((measure) =>
+        kind !== 'number' && isNumber(measure.type) ? (
+          <Chart key={measure.name} kind={kind} result={result} measure={measure} />
+        ) : (
+          <figure key={measure.name} className="card number">
+            <Headline result={result} measure={measure} />
+          </figure>
+        ),
+      )}
+    </div>
+  );
+}

@@ -1,0 +1,109 @@
+import type { Cell, Column } from '../api/answer.ts';
+import { isNumber, isTime } from '../api/catalog.ts';
+
+export type Formatter = (cell: Cell) => string;
+
+export interface Calendar {
+  readonly fiscalYearStart: number;
+}
+
+export const NO_VALUE = '—';
+
+/** The studio is in English, and its numbers follow suit so that they match filters and exports. */
+const LOCALE = 'en-US';
+const MONTHS = ['Jan', 'Feb', 'Mar', 'Apr', 'May', 'Jun', 'Jul', 'Aug', 'Sep', 'Oct', 'Nov', 'Dec'];
+const CURRENCIES = new Set(Intl.supportedValuesOf('currency'));
+const MOST_DECIMALS = 4;
+
+export function sentenceCase(text: string): string {
+  return text.charAt(0).toUpperCase() + text.slice(1).toLowerCase().replaceAll('_', ' ');
+}
+
+export const formatCount = (count: number): string => count.toLocaleString(LOCALE);
+
+export function formatDuration(milliseconds: number): string {
+  if (Math.abs(milliseconds) < 1000) return `${Number(milliseconds.toPrecision(3))} ms`;
+  const seconds = Math.abs(milliseconds) / 1000;
+  if (seconds < 60) return `${(milliseconds / 1000).toFixed(1)} s`;
+  const whole = Math.round(seconds);
+  const parts = [
+    [Math.floor(whole / 86_400), 'd'],
+    [Math.floor(whole / 3600) % 24, 'h'],
+    [Math.floor(whole / 60) % 60, 'min'],
+    [whole % 60, 's'],
+  ].filter(([count]) => count);
+  return (milliseconds < 0 ? '-' : '') + parts.flat().join(' ');
+}
+
+function styleOf(format: string | null): Intl.NumberFormatOptions | undefined {
+  const currency = format === 'currency' ? 'USD' : format?.replace(/^currency:\s*/, '').toUpperCase();
+  if (currency && CURRENCIES.has(currency)) return { style: 'currency', currency };
+  if (format === 'percent') return { style: 'percent', minimumFractionDigits: 1, maximumFractionDigits: 1 };
+  return format === 'integer' ? { maximumFractionDigits: 0 } : undefined;
+}
+
+/** Intl reads a string as an exact decimal, so nothing passes through a double. */
+function exactly(options: Intl.NumberFormatOptions): (digits: string) => string {
+  const format = new Intl.NumberFormat(LOCALE, { signDisplay: 'negative', ...options });
+  return (digits) => format.format(digits as Intl.StringNumericLiteral);
+}
+
+const BY_DECIMALS = Array.from({ length: MOST_DECIMALS + 1 }, (_, decimals) =>
+  exactly({ minimumFractionDigits: decimals, maximumFractionDigits: decimals }),
+);
+const tiny = exactly({ maximumSignificantDigits: 3 });
+
+/** Keeps the value's own decimals, up to a few, and never shows a small number as zero. */
+function plainNumber(digits: string): string {
+  const size = Math.abs(Number(digits));
+  if (size > 0 && size < 0.01) return tiny(digits);
+  const decimals = digits.includes('e') ? 0 : (digits.split('.')[1]?.length ?? 0);
+  return BY_DECIMALS[Math.min(decimals, MOST_DECIMALS)]?.(digits) ?? digits;
+}
+
+function numberFormatter({ format, isMeasure }: Column): (digits: string) => string {
+  if (format === 'duration') return (seconds) => formatDuration(Number(seconds) * 1000);
+  const style = styleOf(format);
+  if (style) return exactly(style);
+  // A dimension with no format may be an id or a year, and rounding could make two groups look like one.
+  return format === 'id' || (!isMeasure && !format) ? String : plainNumber;
+}
+
+/** Works on the text alone: the server has already put it in the query's time zone. */
+function formatTime(text: string, { grain }: Column, { fiscalYearStart }: Calendar): string {
+  const [, year, month, day, clock] = /^(\d{4})-(\d\d)-(\d\d)(?:T([\d:.]+))?/.exec(text) ?? [];
+  if (!year) return text;
+  const monthIndex = Number(month) - 1;
+  const fiscalYear = `FY${Number(year) + (fiscalYearStart > 1 && Number(month) >= fiscalYearStart ? 1 : 0)}`;
+  const date = `${MONTHS[monthIndex]} ${Number(day)}, ${year}`;
+  switch (grain) {
+    case 'YEAR':
+      return year;
+    case 'FISCAL_YEAR':
+      return fiscalYear;
+    case 'QUARTER':
+      return `Q${Math.floor(monthIndex / 3) + 1} ${year}`;
+    case 'FISCAL_QUARTER':
+      return `Q${Math.floor(((monthIndex + 13 - fiscalYearStart) % 12) / 3) + 1} ${fiscalYear}`;
+    case 'MONTH':
+      return `${MONTHS[monthIndex]} ${year}`;
+    default:
+      return clock ? `${date} ${grain ? clock.slice(0, 5) : clock}` : date;
+  }
+}
+
+export function formatterFor(column: Column, calendar: Calendar): Formatter {
+  const formatNumber = isNumber(column.type) && numberFormatter(column);
+  return (cell) => {
+    if (cell === null) return NO_VALUE;
+    if (formatNumber) return formatNumber(cell);
+    return isTime(column.type) ? formatTime(cell, column, calendar) : cell;
+  };
+}
+
+/** For the ticks of an axis, which are round numbers and not data. */
+export function tickFormatter({ format }: Column): (tick: number) => string {
+  if (format === 'duration') return (seconds) => formatDuration(seconds * 1000);
+  const { style, currency } = styleOf(format) ?? {};
+  return new Intl.NumberFormat(LOCALE, { style, currency, notation: 'compact', maximumSignificantDigits: 4 }).format;
+}

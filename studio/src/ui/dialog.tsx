@@ -1,0 +1,31 @@
+import { X } from 'lucide-react';
+import { type ReactNode, useEffect, useId, useRef } from 'react';
+
+interface DialogProps {
+  title: string;
+  subtitle?: ReactNode;
+  size?: 'narrow' | 'medium' | 'wide';
+  onClose: () => void;
+  children: ReactNode;
+}
+
+/** A modal dialog, open for as long as it is rendered. The browser traps the focus and gives it back. */
+export function Dialog({ title, subtitle, size = 'medium', onClose, children }: DialogProps): ReactNode {
+  const dialog = useRef<HTMLDialogElement>(null);
+  const titleId = useId();
+  useEffect(() => dialog.current?.showModal(), []);
+  return (
+    <dialog ref={dialog} className={`dialog ${size}`} aria-labelledby={titleId} closedby="any" onClose={onClose}>
+      <header>
+        <div>
+          <h2 id={titleId}>{title}</h2>
+          {subtitle && <div className="muted">{subtitle}</div>}
+        </div>
+        <button type="button" className="button quiet" aria-label="Close" onClick={() => dialog.current?.close()}>
+          <X />
+        </button>
+      </header>
+      {children}
+    </dialog>
+  );
+}
