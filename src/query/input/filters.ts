@@ -1,5 +1,15 @@
 import { badQuery } from '../errors.ts';
-import { type Filter, type Having, PARTS, type Test, type ValueOperator, type Where } from '../query.ts';
+import {
+  type AliasReference,
+  type Dimension,
+  type Filter,
+  type Having,
+  type Measure,
+  PARTS,
+  type Test,
+  type ValueOperator,
+  type Where,
+} from '../query.ts';
 import {
   INPUT_LIMITS,
   type InputObject,
@@ -38,7 +48,7 @@ interface Reading<Subject> {
 
 /** Reads `{ region: { in: ["EMEA"] }, or: […] }`. Gives undefined if it holds no condition. */
 export function parseWhere(input: unknown, at = 'where'): Where | undefined {
-  return parseFilter(input, at, (name, conditions, place) => {
+  return parseFilter<Dimension>(input, at, (name, conditions, place) => {
     if (!name.endsWith(PART_SUFFIX) || !('part' in conditions)) return [{ kind: 'field', name }, conditions];
     const { part, ...operators } = conditions;
     const field = name.slice(0, -PART_SUFFIX.length);
@@ -47,7 +57,7 @@ export function parseWhere(input: unknown, at = 'where'): Where | undefined {
 }
 
 export function parseHaving(input: unknown): Having | undefined {
-  return parseFilter(input, 'having', (key, conditions, place) => {
+  return parseFilter<Measure | AliasReference>(input, 'having', (key, conditions, place) => {
     if (key !== 'alias') return [{ kind: 'measure', name: key }, conditions];
     const { name, ...operators } = conditions;
     return [{ kind: 'alias', alias: readName(name, `${place}.name`) }, operators];

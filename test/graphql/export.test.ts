@@ -1,0 +1,125 @@
+import { parse } from 'csv-parse/sync';
+import { parquetMetadata, parquetReadObjects } from 'hyparquet';
+import { EMEA, serveShop } from './shop.ts';
+
+const { server } = await serveShop();
+const download = (input: object, claims?: Record<string, unknown>) =>
+  server.post('/export', JSON.stringify(input), { authorization: `Bearer ${server.token(claims)}` });
+const samples = (format: string, fields: unknown[]) =>
+  download({ view: 'samples', format, fields, timeZone: 'Europe/Berlin' });
+
+test('CSV keeps digits, tells empty text from null, and holds no formula', async () => {
+  const response = await samples('csv', ['id', 'exact', { name: 'note', alias: '@note' }, 'flag', 'instant']);
+  expect(response.headers.get('content-disposition')).toBe('attachment; filename="samples.csv"');
+  expect(await response.text()).toBe(
+    [
+      "id,exact,'@note,flag,instant",
+      '7,12345678901234567.89,"a ""quoted""\\ line\nŽ 😀",true,2024-07-01T12:00:00+02:00',
+      "9007199254740992,12345678901234567.88,'=1+1,false,",
+      '9007199254740993,-0.50,"",,1970-01-01T00:59:59.000001+01:00\n',
+    ].join('\n'),
+  );
+});
+
+test('JSON Lines has the values of the API', async () => {
+  const lines = (await (await samples('jsonl', ['id', 'exact', 'doc'])).text()).split('\n');
+  expect(lines).toEqual([
+    '{"id":7,"exact":12345678901234567.89,"doc":{"n": 9007199254740993}}',
+    '{"id":"9007199254740992","exact":12345678901234567.88,"doc":null}',
+    '{"id":"9007199254740993","exact":-0.50,"doc":null}',
+    '',
+  ]);
+});
+
+test('Parquet has typed columns', async () => {
+  const file = await (
+    await samples('parquet', ['id', 'exact', 'ratio', 'flag', 'note', 'day', 'local', 'instant'])
+  ).arrayBuffer();
+  const [first, , last] = await parquetReadObjects({
+    file,
+    parsers: { timestampFromMicroseconds: (count: bigint) => count },
+  });
+  expect(first).toMatchObject({
+    id: 7n,
+    ratio: 0.1,
+    flag: true,
+    day: new Date('2024-02-29'),
+    local: 1709287200250000n,
+    instant: 1719828000000000n,
+  });
+  expect(last).toMatchObject({
+    id: 9007199254740993n,
+    exact: -0.5,
+    ratio: -Infinity,
+    flag: null,
+    note: '',
+    instant: -999999n,
+  });
+  // The reader turns decimals into doubles, so the digits are looked for in the bytes.
+  const unscaled = (1234567890123456789n * 10n ** 16n).toString(16).padStart(32, '0');
+  expect(Buffer.from(file).includes(Buffer.from(unscaled, 'hex'))).toBe(true);
+});
+
+test('many batches make one file', async () => {
+  const fields = Array.from({ length: 21 }, (_, index) => ({ name: 'n', alias: `n${index}` }));
+  const [csv, parquet] = await Promise.all(
+    ['csv', 'parquet'].map((format) => download({ view: 'numbers', fields, format })),
+  );
+  const all = Array.from({ length: 12_000 }, (_, index) => index + 1);
+  expect(parse(await csv.text(), { columns: true }).map((row) => Number(row.n20))).toEqual(all);
+  const file = await parquet.arrayBuffer();
+  expect(parquetMetadata(file).row_groups.length).toBeGreaterThan(1);
+  expect((await parquetReadObjects({ file, columns: ['n20'] })).map((row) => row.n20)).toEqual(all);
+});
+
+test('no rows give a header, or an empty table', async () => {
+  const input = { view: 'sales', fields: ['region'], where: { id: { lt: 0 } } };
+  expect(await (await download({ ...input, format: 'csv' })).text()).toBe('region\n');
+  expect(await (await download({ ...input, format: 'jsonl' })).text()).toBe('');
+  expect(
+    await parquetReadObjects({ file: await (await download({ ...input, format: 'parquet' })).arrayBuffer() }),
+  ).toEqual([]);
+});
+
+test("an export obeys the caller's profile", async () => {
+  expect(await (await download({ view: 'sales', fields: ['region'] }, EMEA)).text()).toBe('region\nEMEA\n');
+  expect((await download({ view: 'sales', fields: ['profit'] }, EMEA)).status).toBe(400);
+  expect((await server.post('/export', '{}')).status).toBe(401);
+});
+
+test.each([
+  [{ view: 'sales', fields: ['region'], format: 'xlsx' }, 'format must be one of: csv, jsonl, parquet'],
+  [{ view: 'sales', fields: ['region'], filter: {} }, 'has no "filter"'],
+  [{ view: 'sales', fields: ['region'], where: { region: 'EMEA' } }, 'where.region must be an object of operators'],
+  [{ view: 'sales', fields: ['region', 'region'] }, 'Two columns are named "region"'],
+  [{ view: 'sales', fields: [{ name: 'region', ago: { count: 1, unit: 'YEAR' } }] }, 'only a measure takes "ago"'],
+  [{ view: 'sales', fields: [] }, 'at least one'],
+])('%j is refused', async (input, words) => {
+  const response = await download(input);
+  expect([response.status, (await response.json()).errors]).toEqual([
+    400,
+    [{ message: expect.stringContaining(words), extensions: { code: 'BAD_QUERY' } }],
+  ]);
+});
+
+test('a failure midway cuts the connection', async () => {
+  const { engine } = server.runtime;
+  const { stream } = engine;
+  // A sorted result fails before its first row, so the failure is brought about by cancelling the real cursor.
+  const cancel = new AbortController();
+  engine.stream = async (query, context) => {
+    const opened = await stream(query, { ...context, signal: cancel.signal });
+    async function* batches() {
+      for await (const batch of opened.batches) {
+        yield batch;
+        await new Promise((resolve) => setTimeout(resolve, 50));
+        cancel.abort();
+      }
+    }
+    return { ...opened, batches: batches() };
+  };
+  const response = await download({ view: 'numbers', fields: ['n'] });
+  engine.stream = stream;
+  expect(response.status).toBe(200);
+  await expect(response.text()).rejects.toThrow();
+});
