@@ -35,6 +35,8 @@ export function changeTables(schema: PgSchema) {
       /** The table that holds the rows. Its name ends in a hash of the definition. */
       storage: text().primaryKey(),
       rollup: text().notNull(),
+      /** The relations under it, whose changes the log keeps until the rollup has taken them in. */
+      relations: text().array().notNull(),
       /** The snapshot that the rows were computed in. */
       snapshot: text().notNull(),
       /** The structure of the tables under it, as of that snapshot. */

@@ -1,0 +1,32 @@
+import type { Database } from '../db/database.ts';
+
+/** A rollup that has not been refreshed for this long no longer holds the log back. It is then rebuilt in full. */
+const KEEP_FOR_ROLLUPS = '1 day';
+
+/**
+ * Deletes the changes that every rollup has taken in, and keeps each relation's newest as its horizon. Ids beyond
+ * the current snapshot came with a dump from another cluster, and mean nothing here.
+ */
+export async function pruneChanges({ sql, schemas }: Database): Promise<void> {
+  const log = sql.identifier(schemas.state, 'change_log');
+  const horizons = sql.identifier(schemas.state, 'change_horizons');
+  const future = sql`pg_snapshot_xmax(pg_current_snapshot())`;
+  await sql.begin(async (tx) => {
+    const [turn] = await tx`select where pg_try_advisory_xact_lock(hashtextextended(${`${schemas.state} pruning`}, 0))`;
+    if (!turn) return;
+    await tx`delete from ${horizons} where xid >= ${future}`;
+    await tx`
+      with needed as (
+        select relation, min(pg_snapshot_xmin(snapshot::pg_snapshot)) as xid
+        from ${sql.identifier(schemas.state, 'rollup_states')}, unnest(relations) relation
+        where refreshed_at > now() - ${KEEP_FOR_ROLLUPS}::interval group by 1
+      ), pruned as (
+        delete from ${log} l
+        where l.xid >= ${future} or not exists (select from needed n where n.relation = l.relation and n.xid <= l.xid)
+        returning relation, xid
+      )
+      insert into ${horizons} as h (relation, xid)
+      select relation, max(xid) from pruned where xid < ${future} group by 1
+      on conflict (relation) do update set xid = greatest(h.xid, excluded.xid)`;
+  });
+}

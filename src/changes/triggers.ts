@@ -1,0 +1,147 @@
+import { createHash } from 'node:crypto';
+import type { ISql } from 'postgres';
+import type { Database } from '../db/database.ts';
+import { quoteLiteral, quoteName } from '../sql/print.ts';
+import { TRIGGER_EVENTS, triggerName } from './catalog.ts';
+import { type Relation, relationKey } from './record.ts';
+
+export interface Tracking {
+  readonly relation: Relation;
+  /** The columns whose old and new values the log keeps, so that rollups can tell which periods changed. */
+  readonly columns: readonly string[];
+}
+
+export interface TrackingFailure {
+  readonly relation: Relation;
+  readonly error: unknown;
+}
+
+/** A statement that changes more distinct rows than this is logged as having changed any of them. */
+export const MAX_LOGGED_ROWS = 50_000;
+/** The table's writers queue behind a waiting CREATE TRIGGER, so it soon gives up, to be tried again later. */
+const LOCK_TIMEOUT = '500ms';
+const FUNCTION_PREFIX = 'track_changes_';
+
+const TRANSITIONS = {
+  insert: 'referencing new table as new_rows',
+  update: 'referencing old table as old_rows new table as new_rows',
+  delete: 'referencing old table as old_rows',
+  truncate: '',
+};
+
+/** The application's write must go through even if a column has been dropped or renamed since. */
+function functionBody(stateSchema: string, columns: readonly string[]): string {
+  const list = columns.map((column) => `t.${quoteName(column)}`).join(', ');
+  const collect = (...tables: string[]): string => {
+    if (columns.length === 0) return `total := (select count(*) from (select from ${tables[0]} limit 1) r);`;
+    const rows = tables.map((table) => `select ${tables.length === 1 ? 'distinct ' : ''}${list} from ${table} t`);
+    return `select count(*), json_agg(r.*) into total, changed from (${rows.join(' union ')} limit ${MAX_LOGGED_ROWS + 1}) r;`;
+  };
+  return `
+declare
+  total bigint := 1;
+  changed json;
+begin
+  begin
+    if tg_op = 'INSERT' then ${collect('new_rows')}
+    elsif tg_op = 'UPDATE' then ${collect('old_rows', 'new_rows')}
+    elsif tg_op = 'DELETE' then ${collect('old_rows')}
+    end if;
+  exception when syntax_error_or_access_rule_violation then null;
+  end;
+  if total > 0 then
+    insert into ${quoteName(stateSchema, 'change_log')} (relation, xid, by_trigger, rows) values (
+      '"' || replace(tg_table_schema, '"', '""') || '"."' || replace(tg_table_name, '"', '""') || '"',
+      pg_current_xact_id(), true, case when total <= ${MAX_LOGGED_ROWS} then changed end);
+  end if;
+  return null;
+end`;
+}
+
+/** Named after its table and its body, so that the name alone shows whether a trigger is up to date. */
+export function trackingFunctionName(stateSchema: string, { relation, columns }: Tracking): string {
+  const hash = createHash('sha256').update(relationKey(relation)).update(functionBody(stateSchema, columns));
+  return FUNCTION_PREFIX + hash.digest('hex').slice(0, 20);
+}
+
+interface Installed extends Relation {
+  readonly functions: readonly string[];
+}
+
+function installedTriggers(sql: ISql, stateSchema: string): Promise<Installed[]> {
+  return sql<Installed[]>`
+    select n.nspname as schema, c.relname as name,
+      array_agg(case when t.tgenabled = 'A' then p.proname::text else '' end) as functions
+    from pg_trigger t join pg_class c on c.oid = t.tgrelid join pg_namespace n on n.oid = c.relnamespace
+      join pg_proc p on p.oid = t.tgfoid
+    where t.tgname = any(${TRIGGER_EVENTS.map((event) => triggerName(stateSchema, event))}::name[])
+    group by 1, 2`;
+}
+
+function installation(stateSchema: string, tracking: Tracking): string[] {
+  const table = relationKey(tracking.relation);
+  const routine = `${quoteName(stateSchema, trackingFunctionName(stateSchema, tracking))}()`;
+  const triggers = TRIGGER_EVENTS.flatMap((event) => {
+    const name = quoteName(triggerName(stateSchema, event));
+    return [
+      `create or replace trigger ${name} after ${event} on ${table} ${TRANSITIONS[event]}
+       for each statement execute function ${routine}`,
+      `alter table ${table} enable always trigger ${name}`,
+    ];
+  });
+  return [
+    // It runs as Baseview's role, since the application's own may not write to the log.
+    `create or replace function ${routine} returns trigger language plpgsql security definer
+     set search_path = pg_catalog, pg_temp as ${quoteLiteral(functionBody(stateSchema, tracking.columns))}`,
+    `revoke all on function ${routine} from public`,
+    ...triggers,
+  ];
+}
+
+function removal(stateSchema: string, relation: Relation): string[] {
+  return TRIGGER_EVENTS.map(
+    (event) => `drop trigger if exists ${quoteName(triggerName(stateSchema, event))} on ${relationKey(relation)}`,
+  );
+}
+
+/** Makes the triggers in the database those that are wanted. It writes nothing if they already are. */
+export async function syncTriggers(database: Database, wanted: readonly Tracking[]): Promise<TrackingFailure[]> {
+  const { state } = database.schemas;
+  const installed = new Map((await installedTriggers(database.sql, state)).map((each) => [relationKey(each), each]));
+  const steps: (readonly [Relation, string[]])[] = [];
+  for (const tracking of wanted) {
+    const key = relationKey(tracking.relation);
+    const name = trackingFunctionName(state, tracking);
+    const sound = installed.get(key)?.functions.filter((each) => each === name).length === TRIGGER_EVENTS.length;
+    if (!sound) steps.push([tracking.relation, installation(state, tracking)]);
+    installed.delete(key);
+  }
+  for (const relation of installed.values()) steps.push([relation, removal(state, relation)]);
+
+  const failures: TrackingFailure[] = [];
+  for (const [relation, statements] of steps) {
+    await alter(database, statements).catch((error: unknown) => failures.push({ relation, error }));
+  }
+  if (steps.length > 0) await dropUnusedFunctions(database);
+  return failures;
+}
+
+async function alter(database: Database, statements: readonly string[]): Promise<void> {
+  await database.sql.begin(async (tx) => {
+    await tx`select pg_advisory_xact_lock(hashtextextended(${`${database.schemas.state} triggers`}, 0))`;
+    await tx.unsafe([`set local lock_timeout = '${LOCK_TIMEOUT}'`, ...statements].join(';\n'));
+  });
+}
+
+async function dropUnusedFunctions(database: Database): Promise<void> {
+  const { state } = database.schemas;
+  const unused = await database.sql<{ name: string }[]>`
+    select p.proname as name from pg_proc p join pg_namespace n on n.oid = p.pronamespace
+    where n.nspname = ${state} and starts_with(p.proname, ${FUNCTION_PREFIX})
+      and not exists (select from pg_trigger t where t.tgfoid = p.oid)`;
+  if (unused.length > 0)
+    await alter(
+      database,
+      unused.map(({ name }) => `drop function if exists ${quoteName(state, name)}()`),
+    );
+}
