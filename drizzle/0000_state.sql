@@ -53,6 +53,7 @@ CREATE TABLE "baseview"."query_shapes" (
 CREATE TABLE "baseview"."rollup_states" (
 	"storage" text PRIMARY KEY NOT NULL,
 	"rollup" text NOT NULL,
+	"relations" text[] NOT NULL,
 	"snapshot" text NOT NULL,
 	"structure" text NOT NULL,
 	"row_count" bigint NOT NULL,
