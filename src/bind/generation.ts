@@ -91,7 +91,11 @@ export type DimensionDefinition =
   | { readonly kind: 'column' }
   /** `strict`: it is certain to be null when all that it reads is null. */
   | { readonly kind: 'formula'; readonly expression: RowExpression; readonly strict: boolean }
-  | { readonly kind: 'measure'; readonly formula: Template<OwnedAggregate> };
+  | {
+      readonly kind: 'measure';
+      readonly formula: Template<OwnedAggregate>;
+      readonly tableMeasures: ViewMeasure['tableMeasures'];
+    };
 
 export interface TableDimension extends Described {
   readonly type: DataType;

@@ -1,10 +1,11 @@
 import { ownerOf } from './inputs.ts';
 import { isLeftOut, type Model, type Problem } from './model.ts';
+import { checkWebhooks } from './schema/webhooks.ts';
 import { suggest } from './suggest.ts';
 
 /** What can be checked across entries without a database. */
 export function checkModel(model: Model): Problem[] {
-  return [checkTimeZone, checkTableNames, checkAliases].flatMap((check) => check(model));
+  return [checkTimeZone, checkTableNames, checkAliases, checkWebhooks].flatMap((check) => check(model));
 }
 
 function checkTimeZone({ settings }: Model): Problem[] {

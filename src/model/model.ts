@@ -31,6 +31,8 @@ export interface Problem {
   readonly hint?: string;
   /** A warning is printed but does not stop the model from loading. */
   readonly warning?: boolean;
+  /** A warning that is more likely a slip than a table waiting to be built again, so that `check` fails on it. */
+  readonly failsCheck?: boolean;
 }
 
 export type Origin = 'from' | 'calendar' | 'webhook' | 'load' | 'sql' | 'query';

@@ -29,6 +29,7 @@ import type { Template } from './tree.ts';
 export interface AggregateSyntax {
   readonly kind: 'aggregate';
   readonly name: string;
+  readonly text: string;
   readonly offset: number;
   readonly distinct: boolean;
   readonly arguments: RowSyntax;
@@ -126,6 +127,7 @@ function aggregateSplice(call: FuncCall, tokens: Tokens, references: References)
   const syntax: AggregateSyntax = {
     kind: 'aggregate',
     name: printedName(call),
+    text: splice(tokens, [], start, end).join(''),
     offset: tokenOffset(tokens, call),
     distinct: call.agg_distinct ?? false,
     arguments: part(first, orderAt),

@@ -19,7 +19,7 @@ export function withShortForm<Long extends z.ZodType>(
 }
 
 /** A word from a list, in any case. It is read in upper case. */
-export function keyword<Word extends string>(words: readonly Word[]): z.ZodType<Word> {
+export function keyword<const Word extends string>(words: readonly Word[]): z.ZodType<Word> {
   const lower = (value: unknown): unknown => (typeof value === 'string' ? value.toLowerCase() : value);
   return z
     .preprocess(lower, z.enum(words.map((word) => word.toLowerCase())))

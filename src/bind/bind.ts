@@ -1,0 +1,86 @@
+import type { Database } from '../db/database.ts';
+import { loadModel } from '../model/load.ts';
+import type { Model, Problem } from '../model/model.ts';
+import { checkApiNames } from './api-names.ts';
+import type { Binder, Bound } from './binder.ts';
+import { readFunctionKinds } from './catalog.ts';
+import { Describer } from './describe.ts';
+import { checkFailsClosed } from './fail-closed.ts';
+import { Report } from './faults.ts';
+import type { Generation, Profile, View } from './generation.ts';
+import { connect, outlineModel } from './outlines.ts';
+import { bindProfile, grantedViews } from './profiles.ts';
+import { readShapes } from './shapes.ts';
+import { bindTables } from './tables.ts';
+import { Tasks } from './tasks.ts';
+import { bindView } from './views.ts';
+import { readWebhookLists } from './webhook-tables.ts';
+
+/** If any problem is an error, the generation is incomplete and must not be served. */
+export interface BoundModel {
+  readonly generation: Generation;
+  readonly problems: readonly Problem[];
+}
+
+let generations = 0;
+
+/** Loads and binds, giving the problems of both steps together. */
+export async function openModel(directory: string, database: Database): Promise<BoundModel> {
+  const loaded = await loadModel(directory);
+  const { generation, problems } = await bindModel(loaded.model, database);
+  return { generation, problems: [...loaded.problems, ...problems] };
+}
+
+/** Resolves every name in a model and learns every type from Postgres. It only reads the catalog. */
+export async function bindModel(model: Model, database: Database): Promise<BoundModel> {
+  const binder = await createBinder(model, database);
+  const [tables, bound] = await Promise.all([
+    bindTables(binder),
+    Promise.all([...model.views].map(([name, config]) => bindView(binder, name, config))),
+  ]);
+  const views = new Map(bound.map(({ value }) => [value.name, value]));
+  const profiles = await bindProfiles(binder, bound);
+  const generation = { id: ++generations, model, tables, views, profiles };
+  return { generation, problems: [...binder.report.problems, ...checkApiNames(views.values())] };
+}
+
+async function createBinder(model: Model, database: Database): Promise<Binder> {
+  const report = new Report();
+  const describer = new Describer(database.sql);
+  const lists = await readWebhookLists(model, database);
+  const [shapes, kindOf] = await Promise.all([
+    readShapes({ model, database, describer, report }, lists),
+    readFunctionKinds(database.sql),
+  ]);
+  const outlines = outlineModel(model, shapes, lists);
+
+  return {
+    model,
+    report,
+    describer,
+    kindOf,
+    outlines,
+    ...connect(model, outlines, report),
+    dimensions: new Tasks(),
+    measures: new Tasks(),
+    joins: new Tasks(),
+    subqueryReads: new Map(),
+  };
+}
+
+async function bindProfiles(binder: Binder, views: readonly Bound<View>[]): Promise<Map<string, Profile>> {
+  const configs = [...binder.model.profiles];
+  const grants = new Map(configs.map(([name, config]) => [name, new Set(grantedViews(binder, name, config))]));
+  const grantedToAny = new Set([...grants.values()].flatMap((granted) => [...granted]));
+  const profiles = configs.map(([name, config]) => {
+    const bound = views.filter(({ value }) => (config.always ? grantedToAny : grants.get(name))?.has(value.name));
+    checkFailsClosed(binder, name, config, bound);
+    return bindProfile(
+      binder,
+      name,
+      config,
+      bound.map(({ value }) => value),
+    );
+  });
+  return new Map((await Promise.all(profiles)).map((profile) => [profile.name, profile]));
+}

@@ -1,0 +1,102 @@
+import type { Model } from '../model/model.ts';
+import type { DataType } from '../query/data-type.ts';
+import type { FunctionKinds } from '../sql/expression.ts';
+import type { QualifiedName } from '../sql/parse.ts';
+import type { Template } from '../sql/tree.ts';
+import type { Describer } from './describe.ts';
+import type { NotYet, Report } from './faults.ts';
+import type { AggregateCall, Join, Path, TableDimension, ViewMeasure } from './generation.ts';
+import type { Connections, Outline } from './outlines.ts';
+import type { Tasks } from './tasks.ts';
+
+/** What a bound piece of the model rests on, however indirectly. */
+export interface Uses {
+  /** The tables that a query must join or aggregate to compute it. */
+  readonly tables: ReadonlySet<string>;
+  readonly tableMeasures: ViewMeasure['tableMeasures'];
+  /** Characters of SQL once every name is written out. */
+  readonly size: number;
+  readonly depth: number;
+  /** It reads a column whose type can change with no change to the model. */
+  readonly provisional: boolean;
+  /** The bases of the dimensions made from measures that it reads. */
+  readonly aggregated: readonly string[];
+  readonly unbuilt?: NotYet;
+}
+
+export interface Bound<Value> {
+  readonly value: Value;
+  readonly uses: Uses;
+}
+
+export interface Typed<Hole> {
+  readonly template: Template<Hole>;
+  readonly type: DataType;
+  readonly uses: Uses;
+}
+
+/** An aggregate call, and the tables named on the way to its home, which is the last of them. */
+export interface RoutedAggregate {
+  readonly call: AggregateCall;
+  readonly route: Path;
+}
+
+/** The state of one binding of a model. */
+export interface Binder extends Connections {
+  readonly model: Model;
+  readonly outlines: ReadonlyMap<string, Outline>;
+  readonly describer: Describer;
+  readonly kindOf: FunctionKinds;
+  readonly report: Report;
+  readonly dimensions: Tasks<Bound<TableDimension>>;
+  readonly measures: Tasks<Typed<RoutedAggregate>>;
+  readonly joins: Tasks<Bound<Join>>;
+  /** The relations that subqueries read, by the entry that they are written in, such as `tables.orders`. */
+  readonly subqueryReads: Map<string, QualifiedName[]>;
+}
+
+export const NOTHING: Uses = {
+  tables: new Set(),
+  tableMeasures: [],
+  aggregated: [],
+  size: 0,
+  depth: 0,
+  provisional: false,
+};
+
+export function combine(all: readonly Partial<Uses>[]): Uses {
+  if (all.length === 0) return NOTHING;
+  const tables = new Set<string>();
+  const measures = new Map<string, Uses['tableMeasures'][number]>();
+  const aggregated = new Set<string>();
+  let { size, depth, provisional, unbuilt } = NOTHING;
+  for (const uses of all) {
+    for (const table of uses.tables ?? []) tables.add(table);
+    for (const measure of uses.tableMeasures ?? []) measures.set(`${measure.table}\0${measure.name}`, measure);
+    size += uses.size ?? 0;
+    depth = Math.max(depth, uses.depth ?? 0);
+    provisional ||= uses.provisional ?? false;
+    for (const base of uses.aggregated ?? []) aggregated.add(base);
+    unbuilt ??= uses.unbuilt;
+  }
+  return {
+    tables,
+    tableMeasures: [...measures.values()],
+    size,
+    depth,
+    provisional,
+    aggregated: [...aggregated],
+    unbuilt,
+  };
+}
+
+/** `order_count` and `orderCount` become "Order count". */
+export function labelOf(name: string): string {
+  const words = name.replace(/(\p{Ll})(\p{Lu}\p{Ll})/gu, (_, end, start) => `${end} ${start.toLowerCase()}`);
+  return (
+    words
+      .replace(/_+/g, ' ')
+      .trim()
+      .replace(/^./u, (letter) => letter.toUpperCase()) || name
+  );
+}

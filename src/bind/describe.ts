@@ -1,0 +1,106 @@
+import DataLoader from 'dataloader';
+import postgres, { type Sql } from 'postgres';
+import type { DataType } from '../query/data-type.ts';
+import { describeTypes } from './types.ts';
+
+/** Postgres will not accept the SQL. */
+export class Refusal extends Error {
+  readonly code: string;
+  /** Characters from the start of the SQL that was asked about. */
+  readonly offset: number | undefined;
+  readonly hint: string | undefined;
+
+  constructor(error: postgres.PostgresError, statement: string, prefix: string) {
+    super(error.message);
+    this.code = error.code;
+    this.hint = error.hint;
+    const before = error.position && [...statement].slice(0, Number(error.position) - 1).join('');
+    this.offset = before === undefined ? undefined : before.length - prefix.length;
+  }
+
+  /** No such function or operator for these types, a mismatch, a cast that does not exist, or an unreadable literal. */
+  get isTypeError(): boolean {
+    return /^(42883|42804|42846|42725|22)/.test(this.code);
+  }
+}
+
+export interface Description {
+  readonly columns: readonly (readonly [name: string, type: DataType])[];
+  readonly parameters: readonly DataType[];
+}
+
+/** Below Postgres's limit of 1,664 columns. */
+const BATCH_SIZE = 1000;
+/** Classes of error that say nothing about the SQL: connections, conflicts, resources, shutdown, I/O. */
+const SERVER_TROUBLE = /^(08|28|40|53|55|57|58)/;
+
+/** Learns types with the protocol's Describe message, which runs nothing and so needs no right to write. */
+export class Describer {
+  readonly #sql: Sql;
+  readonly #types: DataLoader<number, DataType>;
+  readonly #expressions: DataLoader<string, DataType>;
+
+  constructor(sql: Sql) {
+    this.#sql = sql;
+    this.#types = new DataLoader(async (oids) => {
+      const types = await describeTypes(sql, oids);
+      return oids.map((oid) => types.get(oid) ?? new Error(`The type with oid ${oid} was dropped`));
+    });
+    this.#expressions = new DataLoader((texts) => this.#typesOf(texts), { maxBatchSize: BATCH_SIZE });
+  }
+
+  type(oid: number): Promise<DataType> {
+    return this.#types.load(oid);
+  }
+
+  async elementType(array: DataType): Promise<DataType> {
+    const [row] = await this.#sql`select typelem::text from pg_catalog.pg_type where oid = ${array.oid}`;
+    return this.type(Number(row?.typelem));
+  }
+
+  /** Expressions asked about together are described in one statement. They can have no parameters. */
+  typeOf(expression: string): Promise<DataType> {
+    return this.#expressions.load(expression);
+  }
+
+  expression(text: string): Promise<Description> {
+    return this.#describe('select (', text, ')');
+  }
+
+  query(text: string): Promise<Description> {
+    return this.#describe('', text, '');
+  }
+
+  async #typesOf(expressions: readonly string[]): Promise<(DataType | Error)[]> {
+    try {
+      const { columns } = await this.expression(expressions.join('), ('));
+      return columns.map(([, type]) => type);
+    } catch (error) {
+      if (!(error instanceof Refusal)) throw error;
+      if (expressions.length === 1) return [error];
+      const middle = expressions.length >> 1;
+      const halves = [expressions.slice(0, middle), expressions.slice(middle)];
+      return (await Promise.all(halves.map((half) => this.#typesOf(half)))).flat();
+    }
+  }
+
+  async #describe(prefix: string, text: string, suffix: string): Promise<Description> {
+    const statement = prefix + text + suffix;
+    try {
+      const { columns, types } = await this.#sql.unsafe(statement).describe();
+      const [columnTypes, parameters] = await Promise.all([
+        Promise.all((columns ?? []).map(async ({ name, type }) => [name, await this.type(type)] as const)),
+        Promise.all(types.map((oid) => this.type(oid))),
+      ]);
+      return { columns: columnTypes, parameters };
+    } catch (error) {
+      if (!(error instanceof postgres.PostgresError) || SERVER_TROUBLE.test(error.code)) throw error;
+      throw new Refusal(error, statement, prefix);
+    }
+  }
+}
+
+/** Stands in for a value of this type. */
+export function placeholder(type: DataType): string {
+  return `(null::${type.sql})`;
+}

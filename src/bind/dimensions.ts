@@ -1,0 +1,194 @@
+import { isLeftOut } from '../model/model.ts';
+import type { Presentation } from '../model/schema/fields.ts';
+import { suggest } from '../model/suggest.ts';
+import type { NameSyntax } from '../sql/expression.ts';
+import { isStrict } from '../sql/strict.ts';
+import { type Binder, type Bound, combine, labelOf, NOTHING, type Typed, type Uses } from './binder.ts';
+import { Fault, fault, isFailure, type NotYet } from './faults.ts';
+import type { Described, Path, RowReference, TableDimension } from './generation.ts';
+import { usesOfPath } from './joins.ts';
+import { bindMeasureDimension } from './measure-dimensions.ts';
+import type { Outline } from './outlines.ts';
+import { outlineOf, plainPathAlong, routeOf, shapeOf, spelling } from './routes.ts';
+import type { Site } from './tasks.ts';
+import { type NameScope, type Piece, readRow, tableHole, typeRow } from './typing.ts';
+
+const AGGREGATE_HINT = 'An aggregate belongs under "measures". To use one here, make it a dimension with "measure:".';
+
+export function described(name: string, { label = labelOf(name), description, format }: Presentation = {}): Described {
+  return { name, label, description, format };
+}
+
+export function dimensionNames(outline: Outline): string[] {
+  return [
+    ...new Set([...(isFailure(outline.shape) ? [] : outline.shape.columns.keys()), ...outline.dimensions.keys()]),
+  ];
+}
+
+export function hasDimension({ shape, dimensions }: Outline, name: string): boolean {
+  return dimensions.has(name) || (!isFailure(shape) && shape.columns.has(name));
+}
+
+/** Why a table has no such field. */
+export function missingField(binder: Binder, outline: Outline, name: string, site: Site): Fault | NotYet {
+  const entries = [outline.aliasOf ?? outline.name, outline.modelTable.name];
+  const isBroken = entries.some((table) =>
+    ['dimensions', 'measures'].some((map) => isLeftOut(binder.model, ['tables', table, map, name])),
+  );
+  if (isBroken) return new Fault();
+  if (isFailure(outline.shape)) return outline.shape;
+  const hint = suggest(name, [...dimensionNames(outline), ...outline.measures.keys()]);
+  return outline.shape.awaits?.(name) ?? fault(site, `Table "${outline.name}" has no field "${name}"`, hint);
+}
+
+function bindColumn(binder: Binder, outline: Outline, name: string, site: Site): Bound<TableDimension> {
+  const { columns, provisional, unbuilt } = shapeOf(outline);
+  const type = columns.get(name);
+  if (!type) throw missingField(binder, outline, name, site);
+  const uses = { ...NOTHING, tables: new Set([outline.name]), provisional: provisional?.has(name) ?? false, unbuilt };
+  return {
+    value: { ...described(name, outline.dimensions.get(name)?.config), type, definition: { kind: 'column' } },
+    uses,
+  };
+}
+
+export async function bindDimension(
+  binder: Binder,
+  outline: Outline,
+  name: string,
+  asker: Site,
+): Promise<Bound<TableDimension>> {
+  const written = outline.dimensions.get(name);
+  const { sql, measure } = written?.config ?? {};
+  if (!written || (sql === undefined && measure === undefined)) {
+    if (!hasDimension(outline, name) && outline.measures.has(name)) {
+      throw fault(
+        asker,
+        `"${name}" is a measure, and a value for each row is needed here`,
+        'Make it a dimension with "measure:".',
+      );
+    }
+    return bindColumn(binder, outline, name, written ? { at: written.at, within: 'key' } : asker);
+  }
+  return binder.dimensions.once(outline.name, name, asker, async (task) => {
+    const site = { at: [...written.at, sql === undefined ? 'measure' : 'sql'], task };
+    // A fault in what an alias inherits is its table's to report.
+    if (written.on !== outline.name) await bindDimension(binder, outlineOf(binder, written.on, site), name, site);
+    const presented = described(name, written.config);
+    if (sql === undefined) return bindMeasureDimension(binder, outline, presented, measure ?? '', site);
+    const { syntax, tree } = readRow(binder, sql, site, AGGREGATE_HINT);
+    const { template, type, uses } = await typeRow(
+      binder,
+      syntax,
+      tableScope(binder, outline, { on: written.on, replacing: name }),
+      site,
+    );
+    const definition = { kind: 'formula', expression: template, strict: isStrict(tree) } as const;
+    return { value: { ...presented, type, definition }, uses: combine([uses, ownRows(outline)]) };
+  });
+}
+
+export function ownRows(outline: Outline): Partial<Uses> {
+  return { tables: new Set([outline.name]), unbuilt: shapeOf(outline).unbuilt };
+}
+
+export interface ScopeOptions {
+  /** The table that the SQL is written on. An alias that inherits the SQL takes that name for its own. */
+  readonly on?: string;
+  /** The field being defined: its name means the stored column. */
+  readonly replacing?: string;
+}
+
+/** The tables that qualify a name, as seen from `outline`; empty if the name is its own. A view has no `outline`. */
+export function qualifiersOf(
+  binder: Binder,
+  outline: Outline | undefined,
+  syntax: NameSyntax,
+  site: Site,
+  on?: string,
+): Path {
+  const [first, ...rest] = routeOf(binder, syntax.parts.slice(0, -1), site).map(({ name }) => name);
+  if (first === undefined && !outline) throw unqualified(binder, syntax, site);
+  if (first === undefined) return [];
+  if (!outline || (first !== on && first !== outline.name)) return [first, ...rest];
+  return rest.length > 0 ? [outline.name, ...rest] : [];
+}
+
+function unqualified(binder: Binder, syntax: NameSyntax, site: Site): Fault {
+  const bases = binder.model.views.get(String(site.at[1]))?.base ?? [];
+  const reached = bases
+    .flatMap((base) => binder.graph.ancestors(base))
+    .flatMap((name) => binder.outlines.get(name) ?? []);
+  const name = fieldName(syntax, () => false);
+  const owner = reached.find((outline) => hasDimension(outline, name) || outline.measures.has(name));
+  const hint = owner ? `Did you mean "${owner.name}.${name}"?` : 'In a view, write each name as table.field.';
+  return fault(site, `"${name}" needs the name of its table`, hint);
+}
+
+export function fieldName({ parts }: NameSyntax, exists: (name: string) => boolean): string {
+  return spelling(parts.at(-1) ?? { value: '', written: '' }, exists);
+}
+
+/** The names that one row of a table can see: its own dimensions, and those of the tables that it reaches. */
+export function tableScope(
+  binder: Binder,
+  outline: Outline,
+  { on, replacing }: ScopeOptions = {},
+): NameScope<RowReference> {
+  return {
+    table: tableHole,
+    has: ({ parts }) =>
+      parts.some(({ value, written }) => hasDimension(outline, value) || hasDimension(outline, written)),
+    async resolve(syntax, site): Promise<Piece<RowReference>> {
+      const route = qualifiersOf(binder, outline, syntax, site, on);
+      const path = plainPathAlong(binder, outline.name, route, site);
+      const owner = outlineOf(binder, path.at(-1) ?? outline.name, site);
+      const name = fieldName(syntax, (each) => hasDimension(owner, each));
+      if (
+        owner === outline &&
+        name === replacing &&
+        (shapeOf(outline).columns.has(name) || shapeOf(outline).awaits?.(name))
+      ) {
+        const { value, uses } = bindColumn(binder, outline, name, site);
+        return { kind: 'value', template: [{ kind: 'column', name }], type: value.type, uses };
+      }
+      const [{ value, uses }, steps] = await Promise.all([
+        bindDimension(binder, owner, name, site),
+        usesOfPath(binder, outline, path, site),
+      ]);
+      return {
+        kind: 'value',
+        template: [{ kind: 'field', path, name }],
+        type: value.type,
+        uses: path.length ? combine([uses, steps]) : uses,
+      };
+    },
+  };
+}
+
+/** Binds SQL for one row of a table. A dimension's exact name needs no quotes, whatever it is. */
+export async function bindRow(
+  binder: Binder,
+  outline: Outline,
+  text: string,
+  site: Site,
+  options: ScopeOptions = {},
+): Promise<Typed<RowReference>> {
+  const syntax = hasDimension(outline, text) ? [bareName(text)] : readRow(binder, text, site, AGGREGATE_HINT).syntax;
+  return typeRow(binder, syntax, tableScope(binder, outline, options), site);
+}
+
+function bareName(name: string): NameSyntax {
+  return { kind: 'name', parts: [{ value: name, written: name }], text: name, offset: 0, mayBeLocal: false };
+}
+
+/** The order of a dimension's values, if it has one of its own. Its paths start at the dimension's table. */
+export async function bindSortOrder(
+  binder: Binder,
+  outline: Outline,
+  name: string,
+): Promise<Typed<RowReference> | undefined> {
+  const written = outline.dimensions.get(name);
+  if (written?.config.sort_by === undefined) return undefined;
+  return bindRow(binder, outline, written.config.sort_by, { at: [...written.at, 'sort_by'] }, written);
+}

@@ -1,0 +1,193 @@
+import { dependencyOrder, JoinGraph } from '../model/graph.ts';
+import { ownerOf } from '../model/inputs.ts';
+import { isLeftOut, type Model, type ModelPath, type ModelTable } from '../model/model.ts';
+import type { DimensionConfig, MeasureConfig } from '../model/schema/fields.ts';
+import type { AliasConfig, JoinConfig, TableConfig } from '../model/schema/tables.ts';
+import { suggest } from '../model/suggest.ts';
+import { Fault, type Outcome, type Report } from './faults.ts';
+import { notArrived } from './filled-shapes.ts';
+import type { Table } from './generation.ts';
+import type { Shape } from './shape.ts';
+import { keptNames } from './shapes.ts';
+import type { WebhookList } from './webhook-tables.ts';
+
+export interface Written<Config> {
+  readonly config: Config;
+  readonly at: ModelPath;
+  /** The table that it is written on, which is not the one that has it if that is an alias, a history or snapshots. */
+  readonly on: string;
+}
+
+/** A name that can be joined to, with all that is written for it. Nothing in it is resolved yet. */
+export interface Outline {
+  readonly name: string;
+  readonly modelTable: ModelTable;
+  readonly aliasOf?: string;
+  readonly inheritsFrom?: string;
+  readonly description?: string;
+  readonly shape: Outcome<Shape>;
+  readonly joins: Map<string, Written<JoinConfig>>;
+  readonly hasMany: Map<string, ModelPath>;
+  readonly dimensions: ReadonlyMap<string, Written<DimensionConfig>>;
+  readonly measures: ReadonlyMap<string, Written<MeasureConfig>>;
+  readonly period?: Written<NonNullable<Table['period']>>;
+}
+
+type Outlines = Map<string, Outline>;
+
+function written<Config>(configs: ReadonlyMap<string, Config>, at: ModelPath, on: string): [string, Written<Config>][] {
+  return [...configs].map(([name, config]) => [name, { config, at: [...at, name], on }]);
+}
+
+function withJoins(outline: Outline, config: TableConfig | AliasConfig, at: ModelPath): Outline {
+  return {
+    ...outline,
+    description: config.description ?? outline.description,
+    joins: new Map([...outline.joins, ...written(config.joins, [...at, 'joins'], outline.name)]),
+    hasMany: new Map([
+      ...outline.hasMany,
+      ...config.has_many.map((child, index) => [child, [...at, 'has_many', index]] as const),
+    ]),
+  };
+}
+
+function withEntry(outline: Outline, config: TableConfig | undefined): Outline {
+  if (!config) return outline;
+  const { name } = outline;
+  const at = ['tables', name];
+  const [period] = [...config.period].map(([field, unit]) => ({
+    config: { field, unit },
+    at: [...at, 'period', field],
+    on: name,
+  }));
+  return {
+    ...withJoins(outline, config, at),
+    dimensions: new Map([...outline.dimensions, ...written(config.dimensions, [...at, 'dimensions'], name)]),
+    measures: new Map([...outline.measures, ...written(config.measures, [...at, 'measures'], name)]),
+    period: period ?? outline.period,
+  };
+}
+
+export function outlineModel(
+  model: Model,
+  shapes: ReadonlyMap<string, Outcome<Shape>>,
+  lists: readonly WebhookList[],
+): Outlines {
+  const outlines: Outlines = new Map();
+  const bare = (name: string, modelTable: ModelTable): Outline => {
+    const shape = shapes.get(name) ?? notArrived(name);
+    const dimensions = new Map(modelTable.origin === 'calendar' ? [['month_name', { sort_by: 'month' }]] : []);
+    const at = ['tables', name, 'calendar'];
+    return {
+      name,
+      modelTable,
+      shape,
+      joins: new Map(),
+      hasMany: new Map(),
+      dimensions: new Map(written(dimensions, at, name)),
+      measures: new Map(),
+    };
+  };
+  for (const table of model.tables.values()) {
+    const own = withEntry(bare(table.name, table), table.config);
+    outlines.set(table.name, own);
+    for (const name of keptNames(table)) {
+      const kept = { ...own, name, inheritsFrom: table.name, shape: shapes.get(name) ?? new Fault() };
+      outlines.set(
+        name,
+        withEntry({ ...kept, joins: new Map(own.joins), hasMany: new Map() }, model.additions.get(name)),
+      );
+    }
+  }
+  const awaited = [...model.additions.keys(), ...[...model.aliases.values()].map(({ of }) => of)].sort();
+  for (const name of [...lists.map((list) => list.name), ...awaited]) {
+    const owner =
+      ownerOf(model.tables, name) ?? model.tables.get(lists.find((list) => list.name === name)?.modelTable ?? '');
+    if (outlines.has(name) || !owner) continue;
+    const { by = [], to = [], parent = likelyParent(name, outlines) } = lists.find((list) => list.name === name) ?? {};
+    const list = withEntry(bare(name, owner), model.additions.get(name));
+    list.joins.set(parent, { config: { by: [...by], to: [...to] }, at: ['tables', owner.name], on: name });
+    outlines.get(parent)?.hasMany.set(name, ['tables', owner.name]);
+    outlines.set(name, list);
+  }
+  for (const [name, config] of model.aliases) {
+    const table = outlines.get(config.of);
+    if (!table || table.aliasOf || outlines.has(name)) continue;
+    const alias = { ...table, name, aliasOf: table.name, joins: new Map(), hasMany: new Map() };
+    outlines.set(name, withJoins(alias, config, ['aliases', name]));
+  }
+  return outlines;
+}
+
+/** For a list that no event has brought. */
+function likelyParent(list: string, outlines: Outlines): string {
+  return (
+    [...outlines.keys()].filter((name) => list.startsWith(`${name}__`)).sort((a, b) => b.length - a.length)[0] ?? ''
+  );
+}
+
+/** Whether a name that has no outline was reported while loading. */
+export function isBrokenTable(model: Model, name: string): boolean {
+  const owner = name.replace(/__.*|_history$|_snapshots$/, '');
+  return (
+    model.aliases.has(name) ||
+    [
+      ['tables', name],
+      ['tables', owner],
+      ['aliases', name],
+    ].some((at) => isLeftOut(model, at))
+  );
+}
+
+export interface Connections {
+  readonly graph: JoinGraph;
+  /** Tables that lost a join to a problem, and so may be meant to reach more than they do. */
+  readonly incomplete: ReadonlySet<string>;
+}
+
+/** Reports and removes the joins that lead nowhere or in a circle. */
+export function connect(model: Model, outlines: Outlines, report: Report): Connections {
+  const lostJoin = model.leftOut.filter((path) => path[2] === 'joins').map((path) => String(path[1]));
+  const incomplete = new Set(lostJoin);
+  const exists = (name: string, at: ModelPath, from: Outline): boolean => {
+    if (outlines.has(name)) return true;
+    if (ownerOf(model.tables, name) && at.includes('has_many')) return false;
+    incomplete.add(from.name);
+    if (!isBrokenTable(model, name)) {
+      report.add({ at, within: 'key', message: `Unknown table "${name}"`, hint: suggest(name, outlines.keys()) });
+    }
+    return false;
+  };
+  for (const outline of outlines.values()) {
+    for (const [parent, { at }] of outline.joins) if (!exists(parent, at, outline)) outline.joins.delete(parent);
+  }
+  for (const cycle of dependencyOrder(outlines.keys(), (name) => outlines.get(name)?.joins.keys() ?? []).cycles) {
+    const [child = '', parent = ''] = cycle.slice(-2);
+    const role = `${outlines.get(parent)?.aliasOf ?? parent}`;
+    const hint = `Join to an alias instead: add "other_${parent}: ${role}" under "aliases".`;
+    const at = outlines.get(child)?.joins.get(parent)?.at ?? [];
+    report.add({ at, within: 'key', message: `These joins form a cycle: ${cycle.join(' → ')}`, hint });
+    outlines.get(child)?.joins.delete(parent);
+    incomplete.add(child);
+  }
+  for (const outline of outlines.values()) {
+    for (const [child, at] of outline.hasMany) {
+      if (exists(child, at, outline) && joinUpTo(outline, outlines.get(child))) continue;
+      outline.hasMany.delete(child);
+      if (!outlines.has(child)) continue;
+      incomplete.add(outline.name);
+      const hint = `Add "${outline.name}" to the joins of "${child}".`;
+      if (!incomplete.has(child)) report.add({ at, message: `"${child}" has no join to "${outline.name}"`, hint });
+    }
+  }
+  const nodes = [...outlines].map(
+    ([name, { joins, hasMany, aliasOf }]) =>
+      [name, { parents: [...joins.keys()], hasMany: [...hasMany.keys()], aliasOf }] as const,
+  );
+  return { graph: new JoinGraph(new Map(nodes)), incomplete };
+}
+
+/** The name of the child's join along which a query steps down from `parent`. */
+export function joinUpTo(parent: Outline, child: Outline | undefined): string | undefined {
+  return [parent.name, parent.aliasOf].find((name) => name !== undefined && child?.joins.has(name));
+}

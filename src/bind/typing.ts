@@ -1,0 +1,246 @@
+// Turns written SQL into a typed template: each name is resolved, and Postgres is asked for the type of the whole.
+import { ownerOf } from '../model/inputs.ts';
+import type { DataType } from '../query/data-type.ts';
+import {
+  type NameSyntax,
+  type ParsedExpression,
+  parseExpression,
+  type RelationSyntax,
+  type RowSyntax,
+  refuseAggregates,
+  rowSyntax,
+} from '../sql/expression.ts';
+import { joinText, SqlSyntaxError } from '../sql/parse.ts';
+import { holes, type Template } from '../sql/tree.ts';
+import { type Binder, combine, type Typed, type Uses } from './binder.ts';
+import { placeholder, Refusal } from './describe.ts';
+import { fault, NotYet } from './faults.ts';
+import { excuseFor } from './filled-shapes.ts';
+import type { RowReference } from './generation.ts';
+import { outlineOf, shapeOf } from './routes.ts';
+import { type Shape, standIn } from './shape.ts';
+import type { Site } from './tasks.ts';
+
+const MAX_DEPTH = 100;
+const MAX_WRITTEN_OUT = 1_000_000;
+const UNDEFINED_COLUMN = '42703';
+const UNTYPED_PARAMETER = '42P18';
+
+interface Located {
+  readonly offset: number;
+  readonly text: string;
+}
+
+/** What takes the place of a name. */
+export type Piece<Hole> =
+  | ({ readonly kind: 'value' } & Typed<Hole>)
+  | { readonly kind: 'claim'; readonly hole: (type: DataType, list: boolean) => Hole }
+  | { readonly kind: 'relation'; readonly template: Template<Hole>; readonly shape: Shape }
+  /** It stays as written. `otherwise` says what it means if Postgres finds no such column. */
+  | { readonly kind: 'text'; readonly otherwise?: () => Promise<Piece<Hole> | undefined> };
+
+export interface NameScope<Hole> {
+  resolve(name: NameSyntax, site: Site): Promise<Piece<Hole>>;
+  /** Whether a bare name is a field here. */
+  has(name: NameSyntax): boolean;
+  table(name: string, shape: Shape): Template<Hole>;
+}
+
+/** Runs a step that reads SQL, and places its syntax error in the model. */
+export function reading<Result>(site: Site, read: () => Result): Result {
+  try {
+    return read();
+  } catch (error) {
+    if (error instanceof SqlSyntaxError) throw fault({ at: site.at, within: error.offset }, error.message, error.hint);
+    throw error;
+  }
+}
+
+/** Reads SQL that gives a value for each row. `hint` says where an aggregate call belongs instead. */
+export function readRow(
+  binder: Binder,
+  text: string,
+  site: Site,
+  hint: string,
+): ParsedExpression & { syntax: RowSyntax } {
+  return reading(site, () => {
+    const parsed = parseExpression(text);
+    refuseAggregates(parsed.tree, parsed.tokens, binder.kindOf, hint);
+    return { ...parsed, syntax: rowSyntax(parsed) };
+  });
+}
+
+export const tableHole = (name: string): Template<RowReference> => [{ kind: 'table', name }];
+
+export async function pieceFor<Hole>(
+  binder: Binder,
+  hole: NameSyntax | RelationSyntax,
+  scope: NameScope<Hole>,
+  site: Site,
+): Promise<Piece<Hole>> {
+  const here = { ...site, within: hole.offset };
+  if (hole.kind === 'name') {
+    if (!hole.mayBeLocal) return scope.resolve(hole, here);
+    return { kind: 'text', otherwise: async () => (scope.has(hole) ? scope.resolve(hole, here) : undefined) };
+  }
+  const entry = site.at.slice(0, 2).join('.');
+  binder.subqueryReads.set(entry, [
+    ...(binder.subqueryReads.get(entry) ?? []),
+    { schema: hole.schema, name: hole.name },
+  ]);
+  const isModelTable = binder.outlines.has(hole.name) || ownerOf(binder.model.tables, hole.name);
+  if (hole.schema !== undefined || !isModelTable) return { kind: 'text' };
+  const shape = shapeOf(outlineOf(binder, hole.name, here));
+  return { kind: 'relation', template: scope.table(hole.name, shape), shape };
+}
+
+export function typeRow<Hole>(
+  binder: Binder,
+  syntax: RowSyntax,
+  scope: NameScope<Hole>,
+  site: Site,
+): Promise<Typed<Hole>> {
+  return typeSyntax(binder, syntax, (hole) => pieceFor(binder, hole, scope, site), site);
+}
+
+export async function typeSyntax<Written extends Located, Hole>(
+  binder: Binder,
+  syntax: Template<Written>,
+  resolve: (hole: Written) => Promise<Piece<Hole>>,
+  site: Site,
+): Promise<Typed<Hole>> {
+  const resolved = await Promise.all(holes(syntax).map(async (hole) => [hole, await resolve(hole)] as const));
+  const pieces = new Map<Written, Piece<Hole>>(resolved);
+  const [only] = pieces.values();
+  if (syntax.length === 1 && only?.kind === 'value') return only;
+  for (;;) {
+    const probe = probeOf(syntax, pieces);
+    try {
+      return await describe(binder, syntax, pieces, probe, site);
+    } catch (error) {
+      if (!(error instanceof Refusal)) throw error;
+      // Postgres names one unknown column at a time.
+      const [hole] = [...probe.starts].find(([, start]) => start === error.offset) ?? [];
+      const piece = hole && pieces.get(hole);
+      const outer = error.code === UNDEFINED_COLUMN && piece?.kind === 'text' && (await piece.otherwise?.());
+      if (!hole || !outer) throw refused(error, probe, [...pieces.values()], site);
+      pieces.set(hole, outer);
+    }
+  }
+}
+
+interface Probe<Written> {
+  /** The SQL with a stand-in for each thing that it refers to. */
+  readonly text: string;
+  readonly starts: ReadonlyMap<Written, number>;
+  readonly ends: ReadonlyMap<Written, number>;
+  readonly claims: readonly Written[];
+}
+
+function probeOf<Written extends Located, Hole>(
+  syntax: Template<Written>,
+  pieces: ReadonlyMap<Written, Piece<Hole>>,
+): Probe<Written> {
+  const probe = {
+    text: '',
+    starts: new Map<Written, number>(),
+    ends: new Map<Written, number>(),
+    claims: [] as Written[],
+  };
+  for (const part of syntax) {
+    if (typeof part === 'string') {
+      probe.text += part;
+      continue;
+    }
+    const piece = pieces.get(part);
+    probe.starts.set(part, probe.text.length);
+    if (piece?.kind === 'value') probe.text += placeholder(piece.type);
+    else if (piece?.kind === 'relation') probe.text += standIn(piece.shape.columns);
+    else probe.text += piece?.kind === 'claim' ? `($${probe.claims.push(part)})` : part.text;
+    probe.ends.set(part, probe.text.length);
+  }
+  return probe;
+}
+
+async function describe<Written extends Located, Hole>(
+  { describer }: Binder,
+  syntax: Template<Written>,
+  pieces: ReadonlyMap<Written, Piece<Hole>>,
+  probe: Probe<Written>,
+  site: Site,
+): Promise<Typed<Hole>> {
+  // What has parameters, or is likely to be refused at first, stays out of the batch.
+  const alone = [...pieces.values()].some((piece) => piece.kind === 'claim' || piece.kind === 'text');
+  const described = alone ? await describer.expression(probe.text) : undefined;
+  const type = described?.columns[0]?.[1] ?? (await describer.typeOf(probe.text));
+  const template: (string | Hole)[] = [];
+  for (const part of syntax) {
+    const piece = typeof part === 'string' ? undefined : pieces.get(part);
+    if (typeof part === 'string') template.push(part);
+    else if (piece?.kind === 'claim') {
+      const claimed = described?.parameters[probe.claims.indexOf(part)] ?? type;
+      const list = claimed.kind === 'array';
+      template.push(piece.hole(list ? await describer.elementType(claimed) : claimed, list));
+    } else if (piece?.kind === 'value' && piece.template.length > 1) template.push('(', ...piece.template, ')');
+    else template.push(...(piece && piece.kind !== 'text' ? piece.template : [part.text]));
+  }
+  const uses = combine([...[...pieces.values()].map(usesOf), { size: probe.text.length }]);
+  // A bare constant has no type of its own, and in GROUP BY it would be a position.
+  const typed = pieces.size === 0 ? ['(', ...template, `)::${type.sql}`] : template;
+  return { template: joinText(typed), type, uses: withinLimits({ ...uses, depth: uses.depth + 1 }, site) };
+}
+
+function usesOf<Hole>(piece: Piece<Hole>): Partial<Uses> {
+  if (piece.kind === 'relation') return { unbuilt: piece.shape.unbuilt };
+  return piece.kind === 'value' ? piece.uses : {};
+}
+
+export function withinLimits(uses: Uses, site: Site): Uses {
+  const hint = 'Compute some of the steps in a "sql:" table.';
+  if (uses.depth > MAX_DEPTH) throw fault(site, `Formulas are nested more than ${MAX_DEPTH} deep here`, hint);
+  if (uses.size <= MAX_WRITTEN_OUT) return uses;
+  throw fault(
+    site,
+    `With the formulas that it names written out, this is over ${MAX_WRITTEN_OUT} characters long`,
+    hint,
+  );
+}
+
+function refused<Written extends Located, Hole>(
+  refusal: Refusal,
+  probe: Probe<Written>,
+  pieces: readonly Piece<Hole>[],
+  site: Site,
+): Error {
+  const entry = String(site.at[1]);
+  const excuse = excuseFor(
+    refusal,
+    entry,
+    pieces.flatMap((piece) => (piece.kind === 'relation' ? piece.shape : [])),
+  );
+  if (excuse) return excuse;
+  if (refusal.isTypeError && pieces.some((piece) => usesOf(piece).provisional)) {
+    return new NotYet(`in "${entry}", ${refusal.message}`, { hint: 'Declare the type of the column under "columns".' });
+  }
+  if (refusal.code === UNTYPED_PARAMETER) {
+    return fault(site, 'Postgres cannot tell the type of a claim here', 'Give it one, as in claims.team::text.');
+  }
+  return fault({ at: site.at, within: writtenOffset(refusal.offset, probe) }, refusal.message, refusal.hint);
+}
+
+/** From a place in the probe to the place in the SQL as written. */
+function writtenOffset<Written extends Located>(
+  offset: number | undefined,
+  { starts, ends }: Probe<Written>,
+): number | undefined {
+  if (offset === undefined) return undefined;
+  const [hole] = [...starts].findLast(([, start]) => start <= offset) ?? [];
+  if (!hole) return Math.max(0, offset);
+  const past = offset - (ends.get(hole) ?? 0);
+  return past < 0 ? hole.offset : hole.offset + hole.text.length + past;
+}
+
+export function requireCondition<Hole>(typed: Typed<Hole>, site: Site): Typed<Hole> {
+  if (typed.type.kind === 'boolean') return typed;
+  throw fault(site, `This must be true or false, but its type is ${typed.type.sql}`);
+}
