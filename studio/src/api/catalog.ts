@@ -1,5 +1,4 @@
 import { createContext, use } from 'react';
-import { request } from './client.ts';
 
 const NUMBER_TYPES = ['INT', 'BIGINT', 'DECIMAL', 'FLOAT'] as const;
 const TIME_TYPES = ['DATE', 'TIMESTAMP', 'TIMESTAMPTZ'] as const;
@@ -15,8 +14,8 @@ export interface Field {
   readonly description: string | null;
   readonly type: ValueType;
   readonly format: string | null;
-  /** The model gave the measure a window or a filter of its own. */
-  readonly hasArguments?: boolean;
+  /** What the view has fixed for a measure, such as `ago`. */
+  readonly fixedArguments: readonly string[];
 }
 
 export interface View {
@@ -33,22 +32,6 @@ export interface Catalog {
   readonly caller: { readonly subject: string | null; readonly profiles: readonly string[]; readonly isAdmin: boolean };
   readonly settings: { readonly timeZone: string; readonly fiscalYearStart: number };
   readonly views: readonly View[];
-}
-
-const CATALOG = `{
-  catalog {
-    caller { subject profiles isAdmin }
-    settings { timeZone fiscalYearStart }
-    views {
-      name label description time unavailable
-      dimensions { name label description type format }
-      measures { name label description type format hasArguments }
-    }
-  }
-}`;
-
-export async function fetchCatalog(signal: AbortSignal): Promise<Catalog> {
-  return (await request<{ catalog: Catalog }>(CATALOG, {}, signal)).catalog;
 }
 
 export const CatalogContext = createContext<Catalog | undefined>(undefined);

@@ -28,10 +28,9 @@ function testFor({ grain, type }: Column, value: Cell): Condition {
   return grain && /^\d{4}-/.test(value) ? { gte: value, lt: nextPeriod(value, grain) } : { eq: operandOf(value, type) };
 }
 
-/** A shifted or windowed measure reads rows outside its own cell, and JSON cannot be matched. */
-export function canDrill(column: Column, columns: readonly Column[], view: View): boolean {
-  const measure = measureOf(view, column.name);
-  return measure !== undefined && !measure.hasArguments && columns.every(({ type }) => type !== 'JSON');
+/** A measure with arguments, such as a window, reads other rows than its cell's. */
+export function canDrill(column: Column, view: View): boolean {
+  return measureOf(view, column.name)?.fixedArguments.length === 0;
 }
 
 /** `depth` is how many leading columns identify the row: none for the total, one for a subtotal. */

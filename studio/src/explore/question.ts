@@ -42,9 +42,9 @@ export interface Question {
 
 export const aliasOf = ({ name, alias }: Selection): string => alias ?? name;
 
-function measureColumns({ name, type, hasArguments }: Field, exploration: Exploration, view: View): Selection[] {
+function measureColumns({ name, type, fixedArguments }: Field, exploration: Exploration, view: View): Selection[] {
   const compare = activeComparison(exploration, view);
-  if (!compare || hasArguments || !isNumber(type)) return [{ name }];
+  if (!compare || fixedArguments.length > 0 || !isNumber(type)) return [{ name }];
   const { ago } = COMPARISONS[compare];
   const ignoring = dimensionsOf(exploration, view).map(aliasOf);
   if (!ago) return [{ name }, { name, alias: shareOf(name), ignoring, as: 'SHARE' }];

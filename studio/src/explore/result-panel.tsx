@@ -74,7 +74,7 @@ function ResultTable({ view, change, result }: Exploring & { result: Result }): 
         total={total}
         sort={sort}
         onSort={sortBy}
-        canOpen={(column) => canDrill(column, columns, view)}
+        canOpen={(column) => canDrill(column, view)}
         onOpen={open}
       />
       {drill && <RecordsDialog view={view} drill={drill} onClose={() => setDrill(undefined)} />}

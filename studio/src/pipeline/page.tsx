@@ -13,7 +13,7 @@ const failures = (items: readonly { status: string | null }[] = []): number =>
   items.filter(({ status }) => status === 'FAILED').length;
 
 const setAsideCount = (pipeline: Pipeline | undefined): number | undefined =>
-  pipeline?.webhooks.flatMap(({ tables }) => tables).reduce((sum, { setAside }) => sum + Number(setAside), 0);
+  pipeline?.webhooks.flatMap(({ tables }) => tables).reduce((sum, { setAside }) => sum + setAside, 0);
 
 function Outcome({ actions }: { actions: Actions }): ReactNode {
   if (actions.isIdle) return null;

@@ -1,7 +1,8 @@
 import { QueryCache, QueryClient, QueryClientProvider, useQuery } from '@tanstack/react-query';
 import { type ReactNode, useLayoutEffect, useState } from 'react';
-import { CatalogContext, fetchCatalog } from '../api/catalog.ts';
+import { CatalogContext } from '../api/catalog.ts';
 import { codeOf } from '../api/client.ts';
+import { fetchCatalog } from '../api/fetch-catalog.ts';
 import { preview, token } from '../api/session.ts';
 import { Loaded } from '../ui/states.tsx';
 import { Header } from './header.tsx';

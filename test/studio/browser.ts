@@ -1,0 +1,44 @@
+import { existsSync } from 'node:fs';
+import { delimiter, join } from 'node:path';
+import { expect } from '@jest/globals';
+import { type Browser, chromium, type Page } from 'playwright-core';
+import { afterFile, eventually } from '../support/index.ts';
+
+export const chromiumPath = (process.env.PATH ?? '')
+  .split(delimiter)
+  .map((folder) => join(folder, 'chromium'))
+  .find((path) => existsSync(path));
+
+export async function launch(): Promise<Browser> {
+  const browser = await chromium.launch({
+    executablePath: chromiumPath,
+    args: ['--disable-gpu', '--disable-quic', '--disable-background-networking', '--disable-component-update'],
+  });
+  afterFile(() => browser.close());
+  return browser;
+}
+
+/** Collects what should never happen on any page: a crash, a breach of the policy, an alert, or a call elsewhere. */
+export function watch(page: Page, origin: string): string[] {
+  const faults: string[] = [];
+  page.on('pageerror', (error) => faults.push(error.message));
+  page.on('dialog', (dialog) => faults.push(`dialog: ${dialog.message()}`));
+  page.on('console', (message) => message.text().includes('Content Security Policy') && faults.push(message.text()));
+  page.on(
+    'request',
+    (request) => /^http/.test(request.url()) && !request.url().startsWith(origin) && faults.push(request.url()),
+  );
+  return faults;
+}
+
+/** The text of the rendered cells, below the heading. */
+export function cellsOf(page: Page, table = 'Result'): Promise<string[][]> {
+  return page
+    .getByRole('table', { name: table, exact: true })
+    .locator('tr:has(td)')
+    .evaluateAll((rows) => rows.map((row) => [...row.children].map((cell) => cell.textContent)));
+}
+
+export async function expectCells(page: Page, expected: unknown, table?: string): Promise<void> {
+  await eventually(async () => expect(await cellsOf(page, table)).toEqual(expected));
+}
