@@ -3,8 +3,8 @@ import { isTimeKind } from '../query/data-type.ts';
 import { PART_SUFFIX } from '../query/input/filters.ts';
 import type { View } from './generation.ts';
 
-const RESERVED_VIEWS = ['catalog', 'query', 'values', 'admin'];
-const RESERVED_FIELDS = ['and', 'or', 'not', 'none', 'alias', 'true', 'false', 'null'];
+export const RESERVED_VIEWS = ['catalog', 'query', 'values', 'admin'];
+export const RESERVED_FIELDS = ['and', 'or', 'not', 'none', 'alias', 'true', 'false', 'null'];
 
 /** `order_items` gives `OrderItems`, with which the names of the view's GraphQL types begin. */
 export function typePrefix(view: string): string {

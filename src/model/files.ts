@@ -9,7 +9,7 @@ export function fileProblem(path: string, message: string, hint?: string): Probl
 }
 
 /** Hidden files and folders are skipped: editors and volume mounts keep second copies in them. */
-function isModelFile(relativePath: string): boolean {
+export function isModelFile(relativePath: string): boolean {
   return /\.ya?ml$/i.test(relativePath) && !relativePath.split(sep).some((part) => part.startsWith('.'));
 }
 

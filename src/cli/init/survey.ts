@@ -1,0 +1,115 @@
+import type { Sql } from 'postgres';
+import { readRelations } from '../../bind/catalog.ts';
+import { describeTypes } from '../../bind/types.ts';
+import { didYouMean } from '../../model/suggest.ts';
+import type { DataType } from '../../query/data-type.ts';
+
+export interface SurveyedColumn {
+  readonly name: string;
+  readonly type: DataType;
+  readonly notNull: boolean;
+  readonly isEnum: boolean;
+  readonly comment?: string;
+}
+
+export interface ForeignKey {
+  readonly columns: readonly string[];
+  /** The `from` of the table that it refers to. */
+  readonly parent: string;
+  readonly parentColumns: readonly string[];
+}
+
+export interface SurveyedTable {
+  readonly name: string;
+  readonly schema: string;
+  /** Its schema and name, quoted where they must be. */
+  readonly from: string;
+  readonly comment?: string;
+  /** Those that this role may read. */
+  readonly columns: readonly SurveyedColumn[];
+  readonly primaryKey: readonly string[];
+  readonly unique: readonly (readonly string[])[];
+  readonly foreignKeys: readonly ForeignKey[];
+}
+
+interface Details {
+  readonly schema: string;
+  readonly name: string;
+  readonly from: string;
+  readonly comment: string | null;
+  readonly columns: readonly { name: string; isEnum: boolean; comment: string | null }[] | null;
+  readonly foreignKeys: readonly ForeignKey[] | null;
+}
+
+/** The tables and views of some schemas, without partitions and what extensions own. */
+export async function survey(sql: Sql, schemas: readonly string[]): Promise<SurveyedTable[]> {
+  const [relations, details] = await Promise.all([
+    readRelations(sql, { names: [], schemas }),
+    readDetails(sql, schemas),
+  ]);
+  const types = await describeTypes(
+    sql,
+    relations.flatMap(({ columns }) => columns.map(({ oid }) => oid)),
+  );
+  const byName = new Map(relations.map((relation) => [`${relation.schema}\0${relation.name}`, relation]));
+  const tables = details.flatMap(({ schema, name, from, ...detail }): SurveyedTable[] => {
+    const relation = byName.get(`${schema}\0${name}`);
+    if (!relation?.readable) return [];
+    const columns = (detail.columns ?? []).flatMap(({ name, isEnum, comment }) => {
+      const { oid = 0, notNull = false } = relation.columns.find((column) => column.name === name) ?? {};
+      const type = types.get(oid);
+      return type ? { name, type, notNull, isEnum, comment: comment ?? undefined } : [];
+    });
+    const { primaryKey, unique } = relation;
+    return [
+      {
+        schema,
+        name,
+        from,
+        comment: detail.comment ?? undefined,
+        columns,
+        primaryKey,
+        unique,
+        foreignKeys: detail.foreignKeys ?? [],
+      },
+    ];
+  });
+  const empty = schemas.find((schema) => !tables.some((table) => table.schema === schema));
+  if (empty !== undefined) throw await noTables(sql, empty);
+  return tables;
+}
+
+async function readDetails(sql: Sql, schemas: readonly string[]): Promise<Details[]> {
+  const columnNames = (relation: 'conrelid' | 'confrelid', numbers: 'conkey' | 'confkey') => sql`
+    array(select attname from unnest(${sql(numbers)}) with ordinality as k (attnum, place)
+      join pg_attribute using (attnum) where attrelid = ${sql(relation)} order by place)`;
+  const rows = await sql`
+    select json_build_object(
+      'schema', n.nspname, 'name', c.relname, 'from', format('%I.%I', n.nspname, c.relname),
+      'comment', obj_description(c.oid, 'pg_class'),
+      'columns', (
+        select json_agg(json_build_object('name', attname, 'isEnum', typcategory = 'E', 'comment', col_description(c.oid, attnum)) order by attnum)
+        from pg_attribute join pg_type t on t.oid = atttypid
+        where attrelid = c.oid and attnum > 0 and not attisdropped and has_column_privilege(c.oid, attnum, 'select')),
+      'foreignKeys', (
+        select json_agg(json_build_object(
+          'columns', ${columnNames('conrelid', 'conkey')}, 'parentColumns', ${columnNames('confrelid', 'confkey')},
+          'parent', format('%s.%I', p.relnamespace::regnamespace, p.relname)) order by conkey, conname)
+        from pg_constraint join pg_class p on p.oid = confrelid
+        where conrelid = c.oid and contype = 'f' and conparentid = 0))::text as details
+    from pg_class c join pg_namespace n on n.oid = c.relnamespace
+    where n.nspname = any (${schemas}::text[]) and c.relkind in ('r', 'p', 'v', 'm', 'f') and c.relispopulated and not c.relispartition
+      and not exists (select from pg_depend where classid = 'pg_class'::regclass and objid = c.oid and deptype = 'e')
+    order by c.relname, n.nspname`;
+  return rows.map((row) => JSON.parse(row.details));
+}
+
+async function noTables(sql: Sql, schema: string): Promise<Error> {
+  const rows = await sql`
+    select distinct table_schema::text as name from information_schema.tables
+    where table_schema !~ '^(pg_|information_schema$)' order by 1`;
+  const others = rows.map((row) => String(row.name));
+  const listed =
+    others.length > 0 ? `Name one of these with --schema: ${others.join(', ')}.` : 'Nor has any other schema.';
+  return new Error(`Schema "${schema}" has no tables that this role may read. ${didYouMean(schema, others) ?? listed}`);
+}
