@@ -1,0 +1,91 @@
+import type { LiveModel } from '../bind/generation.ts';
+import { applyPending } from './apply/drain.ts';
+import { withTarget } from './apply/target.ts';
+import { IS_ABANDONED } from './rebuild/rebuild.ts';
+import { type Context, run, stateTables } from './state.ts';
+
+export interface TargetStatus {
+  readonly id: number;
+  readonly table: string;
+  readonly staged: boolean;
+  readonly revision: number;
+  readonly pending: boolean;
+  readonly rereading: boolean;
+  /** Nobody has worked on it for a while. */
+  readonly idle: boolean;
+}
+
+export interface Applier {
+  /** The state of every target, as of some moment after the call. */
+  statuses(): Promise<readonly TargetStatus[]>;
+  /** Applies every event that was stored for these tables before the call, by any server. */
+  catchUp(tables: ReadonlySet<string>): Promise<void>;
+}
+
+/** Shares runs of `work` among callers, but never one that had begun before the call: that may have looked too early. */
+function shared<Result>(work: () => Promise<Result>): () => Promise<Result> {
+  let running: Promise<unknown> = Promise.resolve();
+  let next: Promise<Result> | undefined;
+  return () => {
+    next ??= running.then(() => {
+      const started = work();
+      running = started.catch(() => {});
+      next = undefined;
+      return started;
+    });
+    return next;
+  };
+}
+
+/** Each pending row leaves a dead index entry that every later look must pass, and autovacuum comes only once a minute. */
+const VACUUM_AFTER_EVENTS = 20_000;
+
+export function createApplier({ database, log }: Context, models: Pick<LiveModel, 'refresh'>): Applier {
+  const { targets, pending } = stateTables(database);
+  const drains = new Map<string, () => Promise<string | undefined>>();
+  /** For each table, the layout that the model was last bound to. */
+  const bound = new Map<string, string>();
+  const layoutOf = ({ id, revision }: { id: number; revision: number }) => `${id}.${revision}`;
+  let sinceVacuum = 0;
+
+  const statuses = shared(() =>
+    run<TargetStatus>(
+      database.sql,
+      `select id, table_name as "table", staged, revision, reread_after < reread_to as rereading,
+         (select max(seq) from ${pending} where target = t.id) is not null as pending,
+         ${IS_ABANDONED} as idle
+       from ${targets} t where webhook is not null`,
+    ),
+  );
+
+  async function drain(table: string, upTo?: number): Promise<string | undefined> {
+    const step = await withTarget(database, { table, staged: false }, async (writer, target) => ({
+      ...(await applyPending(writer, log, target, upTo)),
+      layout: layoutOf(target),
+    }));
+    sinceVacuum += step?.applied ?? 0;
+    if (sinceVacuum >= VACUUM_AFTER_EVENTS) {
+      sinceVacuum = 0;
+      await database.sql.unsafe(`vacuum (skip_locked, truncate false, index_cleanup on) ${pending}`);
+    }
+    return step?.upTo === undefined ? step?.layout : drain(table, step.upTo);
+  }
+
+  async function catchUpWith(status: TargetStatus): Promise<void> {
+    const { table } = status;
+    const drainTable = drains.get(table) ?? shared(() => drain(table));
+    drains.set(table, drainTable);
+    const layout = status.pending ? await drainTable() : layoutOf(status);
+    if (layout === undefined || layout === bound.get(table)) return;
+    await models.refresh();
+    bound.set(table, layout);
+  }
+
+  return {
+    statuses,
+    async catchUp(tables) {
+      const wanted = (await statuses()).filter(({ table, staged }) => !staged && tables.has(table));
+      await Promise.all(wanted.map(catchUpWith));
+    },
+  };
+}

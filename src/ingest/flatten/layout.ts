@@ -1,0 +1,65 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Definition } from '../definition.ts';
+import { flatName } from './names.ts';
+
+export interface Column {
+  readonly name: string;
+  type: string;
+  /** From the row, or from the body. Null until a value arrives whose path flattens to this name. */
+  path: readonly string[] | null;
+  /** A `named` column is declared without a path. */
+  readonly origin: 'discovered' | 'named' | 'path' | 'body';
+}
+
+/** Which path goes to which column or list table. It is stored, and only ever grows, so that names never move. */
+export interface Layout {
+  readonly name: string;
+  /** Of the list, from its parent's row. */
+  readonly path: readonly string[];
+  readonly columns: Column[];
+  readonly lists: Layout[];
+}
+
+export interface PlacedLayout {
+  readonly layout: Layout;
+  /** 0 for the root, 1 for its lists, and so on. */
+  readonly depth: number;
+}
+
+/** A table and all its lists, parents first. */
+export function tablesOf(layout: Layout, depth = 0): PlacedLayout[] {
+  return [{ layout, depth }, ...layout.lists.flatMap((list) => tablesOf(list, depth + 1))];
+}
+
+/** The layout that a definition starts from. What an earlier definition discovered keeps its name and type. */
+export function startingLayout(
+  name: string,
+  definition: Definition,
+  earlier?: { readonly definition: Definition; readonly layout: Layout },
+): Layout {
+  const sameRows =
+    earlier?.definition.webhook === definition.webhook && isDeepStrictEqual(earlier.definition.root, definition.root);
+  const known = sameRows ? earlier.layout : { columns: [], lists: [] };
+  const declared = definition.columns.map(({ name, type, path, fromBody }): Column => {
+    if (path) return { name, type, path, origin: fromBody ? 'body' : 'path' };
+    const claimed = known.columns.find((old) => old.name === name && ['discovered', 'named'].includes(old.origin));
+    return { name, type, path: claimed?.path ?? containerNamed(name, known) ?? null, origin: 'named' };
+  });
+  if (!definition.discover) return { name, path: [], columns: declared, lists: [] };
+
+  const isDeclared = (path: Column['path']) =>
+    declared.some((column) => column.origin !== 'body' && path && column.path?.every((step, at) => step === path[at]));
+  const discovered = known.columns.filter(
+    (old) => old.origin === 'discovered' && !isDeclared(old.path) && !declared.some((each) => each.name === old.name),
+  );
+  const lists = known.lists.filter((list) => !isDeclared(list.path));
+  return { name, path: [], columns: [...declared, ...discovered], lists };
+}
+
+/** The path of an object or list that was being flattened, and that a column of this name would now take whole. */
+function containerNamed(name: string, { columns, lists }: Pick<Layout, 'columns' | 'lists'>): string[] | undefined {
+  const objects = columns.flatMap(({ origin, path }) => (origin === 'discovered' && path ? [path.slice(0, -1)] : []));
+  return [...objects, ...lists.map(({ path }) => path)]
+    .flatMap((path) => path.map((_, index) => path.slice(0, index + 1)))
+    .find((path) => flatName(path) === name);
+}

@@ -1,0 +1,120 @@
+import { type Context, lockKey, run, stateTables } from '../state.ts';
+import { Refusal } from './refusal.ts';
+
+export interface RawEvent {
+  readonly webhook: string;
+  readonly id: string;
+  readonly type: string | null;
+  readonly body: Buffer;
+}
+
+export interface Store {
+  /** Resolves once all the events are committed, or were already. Rejects with a Refusal. */
+  add(events: readonly RawEvent[]): Promise<void>;
+}
+
+interface Waiting {
+  readonly events: readonly RawEvent[];
+  readonly bytes: number;
+  readonly since: number;
+  resolve(): void;
+  reject(refusal: Refusal): void;
+}
+
+const MAX_WAITING_BYTES = 128 * 1024 * 1024;
+const MAX_GROUP_BYTES = 4 * 1024 * 1024;
+/** What an event costs in memory beyond its body. */
+const EVENT_BYTES = 250;
+/** GitHub waits 10 seconds for a reply. */
+const MAX_WAIT_MS = 8000;
+
+/** Commits one group at a time: the deliveries that arrive during one commit share the next. */
+export function createStore(context: Context, onStored: () => void): Store {
+  const commit = committer(context);
+  const queue: Waiting[] = [];
+  let waitingBytes = 0;
+  let committing = false;
+
+  function take(isTaken: (waiting: Waiting, bytesTaken: number) => boolean): Waiting[] {
+    let [count, bytes] = [0, 0];
+    for (const waiting of queue) {
+      if (!isTaken(waiting, bytes)) break;
+      count++;
+      bytes += waiting.bytes;
+    }
+    waitingBytes -= bytes;
+    return queue.splice(0, count);
+  }
+
+  function refuseOverdue(): void {
+    const refusal = new Refusal(503, 'The database is not keeping up. Send this again.');
+    for (const waiting of take(({ since }) => performance.now() - since > MAX_WAIT_MS)) waiting.reject(refusal);
+  }
+
+  async function commitAll(): Promise<void> {
+    const watch = setInterval(refuseOverdue, 500);
+    while (queue.length) {
+      const group = take((_, bytesTaken) => bytesTaken < MAX_GROUP_BYTES);
+      try {
+        await commit(group.flatMap(({ events }) => events));
+        for (const waiting of group) waiting.resolve();
+        onStored();
+      } catch (error) {
+        context.log.error({ reason: (error as Error).message }, 'Could not store webhook events');
+        for (const waiting of group) waiting.reject(new Refusal(503, 'The database is unavailable. Send this again.'));
+      }
+    }
+    clearInterval(watch);
+    committing = false;
+  }
+
+  return {
+    add: (events) =>
+      new Promise((resolve, reject) => {
+        const bytes = events.reduce((sum, { body }) => sum + body.length + EVENT_BYTES, 0);
+        if (waitingBytes + bytes > MAX_WAITING_BYTES) {
+          throw new Refusal(503, 'Too many deliveries are waiting to be stored. Send this again.');
+        }
+        waitingBytes += bytes;
+        queue.push({ events, bytes, since: performance.now(), resolve, reject });
+        if (!committing) setImmediate(commitAll);
+        committing = true;
+      }),
+  };
+}
+
+const DEADLOCK = '40P01';
+
+function committer({ database }: Context): (events: readonly RawEvent[]) => Promise<void> {
+  const { sql } = database;
+  const state = stateTables(database);
+  // A 202 promises that the event is on disk, even where the server's default does not wait for that.
+  const begin = `select pg_advisory_xact_lock_shared(${lockKey(database, 'intake')}),
+    case current_setting('synchronous_commit') when 'off' then set_config('synchronous_commit', 'on', true) end`;
+  const insert = `
+    with stored as (
+      insert into ${state.events} (webhook, event_id, event_type, body)
+      select e.w, e.i, e.t, substr($2::bytea, e.s, e.n)
+      from json_to_recordset($1::json) as e (w text, i text, t text, s integer, n integer)
+      on conflict (webhook, event_id) do nothing
+      returning seq, webhook, event_type)
+    insert into ${state.pending} (target, seq)
+    select t.id, s.seq from stored s join ${state.targets} t
+      on t.webhook = s.webhook and (t.event_types is null or s.event_type = any (t.event_types))`;
+
+  return async function commit(events): Promise<void> {
+    let end = 1;
+    const labels = events.map(({ webhook, id, type, body }) => {
+      end += body.length;
+      return { w: webhook, i: id, t: type, s: end - body.length, n: body.length };
+    });
+    const bodies = Buffer.concat(events.map(({ body }) => body));
+    try {
+      await sql.batch([run(sql, begin), run(sql, insert, [JSON.stringify(labels), bodies])]);
+    } catch (error) {
+      // Two servers were given the same events in different orders.
+      if ((error as NodeJS.ErrnoException).code !== DEADLOCK) throw error;
+      await commit(events);
+    }
+  };
+}

@@ -1,0 +1,41 @@
+import type { FastifyError, FastifyInstance } from 'fastify';
+import type { Logger } from 'pino';
+import type { Ingest } from '../ingest/ingest.ts';
+import { MAX_BODY_BYTES } from '../ingest/receive/documents.ts';
+import { Refusal } from '../ingest/receive/refusal.ts';
+
+const NO_BODY = Buffer.alloc(0);
+const RETRY_AFTER_SECONDS = 5;
+
+export function registerWebhooks(app: FastifyInstance, { ingest, log }: { ingest: Ingest; log: Logger }): void {
+  app.register(async (scope) => {
+    // Signatures cover the bytes as they were sent, whatever their content type.
+    scope.removeAllContentTypeParsers();
+    scope.addContentTypeParser('*', { parseAs: 'buffer' }, (_request, body, done) => done(null, body));
+
+    scope.setErrorHandler((error: FastifyError, request, reply) => {
+      const { status, message } = refusalFor(error);
+      // The message of a 400 can quote the body.
+      const reason = status === 400 ? 'The body could not be read.' : error.message;
+      log.warn({ path: request.url.split('?')[0], status, reason }, 'Refused a webhook delivery');
+      if (status === 503) reply.header('retry-after', RETRY_AFTER_SECONDS);
+      return reply.code(status).send({ error: message });
+    });
+
+    scope.post<{ Params: { name: string }; Body: Buffer | undefined }>(
+      '/webhooks/:name',
+      { bodyLimit: MAX_BODY_BYTES },
+      async ({ params, headers, body }, reply) => {
+        await ingest.receive(params.name, { headers, body: body ?? NO_BODY });
+        return reply.code(202).send();
+      },
+    );
+  });
+}
+
+function refusalFor(error: FastifyError): Refusal {
+  if (error instanceof Refusal) return error;
+  if (error.statusCode === 413) return new Refusal(413, 'The body is over 25 MB.');
+  if (error.statusCode && error.statusCode < 500) return new Refusal(400, error.message);
+  return new Refusal(503, 'The delivery was not stored. Send it again.');
+}
