@@ -1,0 +1,184 @@
+import type { Node, SelectStmt, WindowDef, WithClause } from 'libpg-query';
+import { readOnly, refusal, unsupported } from '../errors.ts';
+import { type Block, columnsOf, EMPTY_BLOCK, finish, isGrouped } from './block.ts';
+import { columnName } from './column-names.ts';
+import { bareMeasureIn, castTo, column, type Expr, isTime, keyOf, type Parts, separated, settled } from './expr.ts';
+import { readCondition } from './expressions.ts';
+import { readSource, renamed, type Source, type Table, tableOf } from './from.ts';
+import { bareNameOf, integerOf, itemsOf, namesOf } from './parse.ts';
+import { type Context, columnNamed, findRange, innerScope, type Named, type Scope } from './scope.ts';
+import { subquery } from './subquery.ts';
+import { alike, commonType, expecting } from './typing.ts';
+import { extendWindow, readSorts } from './windows.ts';
+
+const MAX_COLUMNS = 1_600;
+const SET_OPERATORS = new Map([
+  ['SETOP_UNION', 'union'],
+  ['SETOP_INTERSECT', 'intersect'],
+  ['SETOP_EXCEPT', 'except'],
+]);
+
+export function readSelect(statement: SelectStmt, outer: Scope): Block {
+  if (statement.intoClause) throw readOnly('SELECT INTO');
+  if (statement.lockingClause) throw readOnly('SELECT with a lock on its rows');
+  const scope = withCommonTables(statement.withClause, outer);
+  const operator = SET_OPERATORS.get(statement.op ?? '');
+  if (!operator && !statement.valuesLists) return readPlainSelect(statement, scope);
+  const block = operator ? readSetOperation(statement, operator, scope) : readValues(statement.valuesLists ?? [], scope);
+  return withOrderAndPage(block, statement, innerScope(scope, { columns: block.targets }));
+}
+
+function withCommonTables(clause: WithClause | undefined, outer: Scope): Scope {
+  if (!clause) return outer;
+  if (clause.recursive) throw unsupported('WITH RECURSIVE', 'For a sequence of values, use generate_series.');
+  const { context } = outer;
+  const commonTables = new Map(outer.commonTables);
+  const scope = innerScope(outer, { commonTables });
+  for (const node of clause.ctes ?? []) {
+    const { ctename = '', ctequery, aliascolnames } = 'CommonTableExpr' in node ? node.CommonTableExpr : {};
+    const read = subquery(ctequery, innerScope(scope, { sealed: true }));
+    const block = { ...read, targets: renamed(read.targets, aliascolnames) };
+    let name: string | undefined;
+    commonTables.set(ctename, { block, hoisted: () => (name ??= context.output.hoist(finish(block, context))) });
+  }
+  return scope;
+}
+
+/** A block that reads rows which come from several lists of expressions. */
+function combined(sql: Parts, names: readonly string[], rows: readonly (readonly Expr[])[], { output }: Context): Block {
+  const alias = output.newName();
+  const targets = names.map((name, index) => {
+    const values = rows.flatMap((row) => row[index] ?? []);
+    const size = values.reduce((most, value) => Math.max(most, value.size), 0);
+    return { name, expr: column(`${alias}.c${index}`, { type: commonType(values), size }, values.map(bareMeasureIn).find(Boolean)) };
+  });
+  const columns = names.length ? `(${names.map((_, index) => `c${index}`).join(', ')})` : '';
+  return { ...EMPTY_BLOCK, from: [['(', sql, `) ${alias}${columns}`]], targets };
+}
+
+/** Writes out the casts between kinds of time that Postgres would add, since they depend on the time zone. */
+function aligned(rows: readonly (readonly Expr[])[], context: Context): Expr[][] {
+  const [first = []] = rows;
+  if (rows.some((row) => row.length !== first.length)) {
+    throw refusal('42601', 'each part of a UNION or VALUES must have the same number of columns');
+  }
+  const columns = first.map((_, index) => {
+    const values = alike(rows.flatMap((row) => row[index] ?? []), context);
+    const type = commonType(values);
+    return type && isTime(type) ? values.map((value) => (isTime(value.type ?? type) ? castTo(value, type) : value)) : values;
+  });
+  return rows.map((_, index) => columns.flatMap((values) => values[index] ?? []));
+}
+
+function readValues(lists: readonly Node[], scope: Scope): Block {
+  const { context } = scope;
+  const rows = aligned(lists.map((list) => itemsOf(list).map((node) => context.expression(node, scope))), context);
+  const names = (rows[0] ?? []).map((_, index) => `column${index + 1}`);
+  return combined(['values ', separated(rows.map((row) => ['(', separated(row), ')']))], names, rows, context);
+}
+
+function readSetOperation({ larg = {}, rarg = {}, all }: SelectStmt, operator: string, scope: Scope): Block {
+  const { context } = scope;
+  const sides = [readSelect(larg, scope), readSelect(rarg, scope)];
+  const rows = aligned(sides.map((side) => side.targets.map((target) => target.expr)), context);
+  const written = sides.map((side, at) => {
+    const targets = side.targets.map((target, index) => ({ ...target, expr: rows[at]?.[index] ?? target.expr }));
+    return ['(', finish({ ...side, targets }, context), ')'];
+  });
+  const names = (sides[0]?.targets ?? []).map((target) => target.name);
+  const described = sides.map((side, at) => (side.view ? columnsOf(side, '').map(({ expr }) => expr) : (rows[at] ?? [])));
+  return combined(separated(written, ` ${operator}${all ? ' all' : ''} `), names, described, context);
+}
+
+function readFrom(nodes: readonly Node[], scope: Scope): Source[] {
+  if (nodes.length === 1) return [readSource(nodes[0], scope, [])];
+  const tables: Table[] = [];
+  for (const node of nodes) tables.push(tableOf(readSource(node, scope, tables)));
+  return tables;
+}
+
+function readWindows(nodes: readonly Node[] = []): Map<string, WindowDef> {
+  const windows = new Map<string, WindowDef>();
+  for (const window of nodes.flatMap((node) => ('WindowDef' in node ? node.WindowDef : []))) {
+    windows.set(window.name ?? '', extendWindow(window.refname, window, windows));
+  }
+  return windows;
+}
+
+function readTargets(nodes: readonly Node[], scope: Scope): Named[] {
+  const targets: Named[] = [];
+  for (const node of nodes) {
+    const { name, val } = 'ResTarget' in node ? node.ResTarget : {};
+    const fields = val && 'ColumnRef' in val ? (val.ColumnRef.fields ?? []) : [];
+    if (!fields.some((field) => 'A_Star' in field)) targets.push({ name: name ?? columnName(val), expr: scope.context.expression(val, scope) });
+    else targets.push(...(fields.length > 1 ? findRange(scope, namesOf(fields).slice(0, -1)) : scope).columns);
+    if (targets.length > MAX_COLUMNS) throw refusal('54011', `a SELECT may have ${MAX_COLUMNS} columns`, 'Select fewer.');
+  }
+  return targets;
+}
+
+/** Reads an item of GROUP BY or ORDER BY, which may name a result column by its position or its name. */
+function readKey(node: Node | undefined, targets: readonly Named[], scope: Scope, prefer: 'input' | 'result'): Expr {
+  const position = integerOf(node);
+  if (position !== undefined) {
+    const target = targets[position - 1];
+    if (!target) throw refusal('42P10', `position ${position} is not in the select list`, 'Positions count from 1.');
+    return settled(target.expr);
+  }
+  const name = bareNameOf(node);
+  const isInput = name === undefined || (prefer === 'input' && columnNamed(scope.columns, name));
+  const [target, ...others] = isInput ? [] : targets.filter((each) => each.name === name);
+  if (target && others.some(({ expr }) => keyOf(expr) !== keyOf(target.expr))) {
+    throw refusal('42702', `"${name}" is ambiguous`, 'Give each column an alias of its own.');
+  }
+  return settled(target?.expr ?? scope.context.expression(node, scope));
+}
+
+function readGroupBy(nodes: readonly Node[], targets: readonly Named[], scope: Scope): Expr[] {
+  return nodes.flatMap((node) => {
+    if ('GroupingSet' in node) throw unsupported('ROLLUP, CUBE or GROUPING SETS', 'Join one query for each level with UNION ALL.');
+    return 'RowExpr' in node ? readGroupBy(node.RowExpr.args ?? [], targets, scope) : readKey(node, targets, scope, 'input');
+  });
+}
+
+function readPlainSelect(statement: SelectStmt, outer: Scope): Block {
+  const { whereClause, havingClause, distinctClause = [] } = statement;
+  const sources = readFrom(statement.fromClause ?? [], outer);
+  const rows = sources.find((source) => 'rows' in source)?.rows;
+  const scope = innerScope(outer, {
+    ranges: sources.flatMap((source) => source.ranges),
+    columns: sources.flatMap((source) => source.columns),
+    windows: readWindows(statement.windowClause),
+    sealed: rows !== undefined,
+  });
+  const targets = readTargets(statement.targetList ?? [], scope);
+  // A plain DISTINCT is a list of one empty node.
+  const distinctOn = distinctClause.filter((node) => Object.keys(node).length > 0);
+  const block: Block = {
+    ...(rows ?? EMPTY_BLOCK),
+    from: sources.flatMap((source) => ('sql' in source ? [source.sql] : [])),
+    targets,
+    where: [...(rows?.where ?? []), ...(whereClause ? [readCondition(whereClause, scope)] : [])],
+    groupBy: readGroupBy(statement.groupClause ?? [], targets, scope),
+    having: havingClause ? [readCondition(havingClause, scope)] : [],
+    distinct: distinctClause.length > distinctOn.length,
+    distinctOn: distinctOn.map((node) => readKey(node, targets, scope, 'result')),
+    orderBy: [],
+  };
+  const paged = withOrderAndPage(block, statement, scope);
+  const keepsInnerOrder = rows && !statement.sortClause && !distinctClause.length && !isGrouped(paged);
+  return keepsInnerOrder ? { ...paged, orderBy: rows.orderBy } : paged;
+}
+
+function withOrderAndPage(block: Block, statement: SelectStmt, scope: Scope): Block {
+  const { context } = scope;
+  const count = (node: Node | undefined): Expr | undefined =>
+    node && expecting(context.expression(node, { ...scope, ranges: [], columns: [] }), 'int8', context);
+  return {
+    ...block,
+    orderBy: readSorts(statement.sortClause, (node) => readKey(node, block.targets, scope, 'result')),
+    limit: count(statement.limitCount),
+    offset: count(statement.limitOffset),
+    withTies: statement.limitOption === 'LIMIT_OPTION_WITH_TIES',
+  };
+}
