@@ -37,8 +37,13 @@ export async function open(channel: Channel, encryption: Encryption | undefined)
 /** Settings that Baseview does not have are passed over, since drivers send their own unasked. */
 function settingsIn(parameters: ReadonlyMap<string, string>): Settings {
   const options = [...(parameters.get('options') ?? '').matchAll(/(?:-c\s*|--)([\w-]+)=(\S*)/g)];
-  const given = [...options.map(([, name = '', value = '']) => [name.replaceAll('-', '_'), value] as const), ...parameters];
-  return given.filter(([name]) => isSetting(name)).reduce((settings, [name, value]) => withSetting(settings, name, value), {});
+  const given = [
+    ...options.map(([, name = '', value = '']) => [name.replaceAll('-', '_'), value] as const),
+    ...parameters,
+  ];
+  return given
+    .filter(([name]) => isSetting(name))
+    .reduce((settings, [name, value]) => withSetting(settings, name, value), {});
 }
 
 async function askForToken(channel: Channel): Promise<string> {
@@ -49,7 +54,11 @@ async function askForToken(channel: Channel): Promise<string> {
   return message.password.trim();
 }
 
-export async function signIn(channel: Channel, { minorVersion, parameters }: Startup, verifier: Verifier): Promise<Login> {
+export async function signIn(
+  channel: Channel,
+  { minorVersion, parameters }: Startup,
+  verifier: Verifier,
+): Promise<Login> {
   const extensions = [...parameters.keys()].filter((name) => name.startsWith('_pq_.'));
   if (minorVersion > 0 || extensions.length) channel.send(negotiateVersion(extensions));
   const user = (parameters.get('user') || 'baseview').slice(0, MAX_NAME_LENGTH);
@@ -59,7 +68,9 @@ export async function signIn(channel: Channel, { minorVersion, parameters }: Sta
   const isAnonymous = user === ANONYMOUS_PROFILE;
   const token = isAnonymous ? '' : await askForToken(channel);
   const caller = await verifier.verify(token).catch((error: unknown) => {
-    throw token ? error : refusal('28P01', 'no token was given', 'Use a token as the password, under any user name but "anonymous".');
+    throw token
+      ? error
+      : refusal('28P01', 'no token was given', 'Use a token as the password, under any user name but "anonymous".');
   });
   return { caller, user, database, settings };
 }

@@ -56,7 +56,8 @@ export class Protocol {
     const { viewpoint, state, registry } = this.#session;
     const { settings, isAdmin } = viewpoint;
     for (const name of settings === this.#reported ? [] : REPORTED_SETTINGS) {
-      if (settings[name] !== this.#reported[name]) this.#channel.send(backend.parameterStatus(name, settings[name] ?? ''));
+      if (settings[name] !== this.#reported[name])
+        this.#channel.send(backend.parameterStatus(name, settings[name] ?? ''));
     }
     this.#reported = settings;
     this.#isAdmin = isAdmin;
@@ -100,7 +101,12 @@ export class Protocol {
     if (!statements.length) this.#channel.send(backend.EMPTY_QUERY);
     for (const parsed of statements) {
       this.#channel.closed.throwIfAborted();
-      const portal: Portal = { statement: { parsed, bytes: 0, declared: [] }, parameters: [], formats: [], position: 0 };
+      const portal: Portal = {
+        statement: { parsed, bytes: 0, declared: [] },
+        parameters: [],
+        formats: [],
+        position: 0,
+      };
       const outcome = await this.#outcome(portal);
       if (outcome?.result) this.#channel.send(backend.rowDescription(outcome.result.columns, []));
       this.#send(portal, 0);
@@ -122,13 +128,17 @@ export class Protocol {
     const statement = this.#session.registry.statement(name);
     const { declared } = statement;
     if (values.length !== declared.length) {
-      throw refusal(PROTOCOL_VIOLATION, `bind message supplies ${values.length} parameters, but the statement takes ${declared.length}`);
+      throw refusal(
+        PROTOCOL_VIOLATION,
+        `bind message supplies ${values.length} parameters, but the statement takes ${declared.length}`,
+      );
     }
     checkFormatCount(parameterFormats, values.length, 'parameters');
     const needsInference = declared.some((type, index) => !type && isBinary(parameterFormats, index));
     const types = needsInference ? (await this.#session.describe(statement)).parameters : declared;
     const parameters = values.map((bytes, index): Constant => {
-      const value = bytes && (isBinary(parameterFormats, index) ? decodeBinary(types[index] ?? TEXT, bytes) : decodeText(bytes));
+      const value =
+        bytes && (isBinary(parameterFormats, index) ? decodeBinary(types[index] ?? TEXT, bytes) : decodeText(bytes));
       return constant(value, declared[index]?.name);
     });
     this.#session.registry.open(portal, { statement, parameters, formats: resultFormats, position: 0 });
@@ -146,7 +156,8 @@ export class Protocol {
     const { statement } = portal;
     // Its Execute is sure to follow, so running a SELECT now saves asking the database twice.
     const isSelect = statement.parsed && 'SelectStmt' in statement.parsed.node;
-    const columns = (isSelect ? (await this.#outcome(portal))?.result : await this.#session.describe(statement))?.columns;
+    const columns = (isSelect ? (await this.#outcome(portal))?.result : await this.#session.describe(statement))
+      ?.columns;
     statement.toldTypes = columns && typesOf(columns);
     this.#channel.send(columns ? backend.rowDescription(columns, portal.formats) : backend.NO_DATA);
   }
@@ -177,13 +188,16 @@ export class Protocol {
     if (result) this.#channel.send(this.#rows(result, from, portal));
     if (tag === undefined) this.#channel.send(backend.EMPTY_QUERY);
     else if (portal.position < total) this.#channel.send(backend.PORTAL_SUSPENDED);
-    else this.#channel.send(backend.commandComplete(result && tag !== 'SHOW' ? `${tag} ${portal.position - from}` : tag));
+    else
+      this.#channel.send(backend.commandComplete(result && tag !== 'SHOW' ? `${tag} ${portal.position - from}` : tag));
   }
 
   #rows(result: Result, from: number, { position, formats }: Portal): Uint8Array {
     const { rows, columns } = result;
     const { zone } = this.#session.viewpoint;
     if (position - from < rows.length) return dataRows(rows.slice(from, position), columns, formats, zone);
-    return result.rendered(`postgres ${columns.length} ${formats.join('')} ${zone}`, () => dataRows(rows, columns, formats, zone));
+    return result.rendered(`postgres ${columns.length} ${formats.join('')} ${zone}`, () =>
+      dataRows(rows, columns, formats, zone),
+    );
   }
 }

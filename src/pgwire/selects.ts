@@ -47,7 +47,8 @@ export class Selects {
   });
   readonly #descriptions = new LRUCache<string, Description>({
     maxSize: CACHE_BYTES,
-    sizeCalculation: ({ columns = [], parameters }, key) => ENTRY_BYTES + 100 * (columns.length + parameters.length) + key.length,
+    sizeCalculation: ({ columns = [], parameters }, key) =>
+      ENTRY_BYTES + 100 * (columns.length + parameters.length) + key.length,
   });
 
   constructor(engine: Engine) {
@@ -66,7 +67,11 @@ export class Selects {
     const { whole, composition } = translation;
     const [direct] = whole ? await this.#engine.run([whole], request.context) : [];
     const answer = direct ?? (await this.#engine.runComposed(composition, request.context));
-    return { columns: columnsOf(translation, answer.columns), rows: answer.rows, rendered: (name, render) => answer.rendered(name, render) };
+    return {
+      columns: columnsOf(translation, answer.columns),
+      rows: answer.rows,
+      rendered: (name, render) => answer.rendered(name, render),
+    };
   }
 
   /** Null stands in for each parameter. One that has no declared type gets the type that its place calls for. */
@@ -76,20 +81,32 @@ export class Selects {
     const known = this.#descriptions.get(key);
     if (known) return known;
     const translation = translate(request.select, { ...request.viewpoint, parameters: blanks, now: Date.now() });
-    const columns = columnsOf(translation, await this.#engine.describeComposed(translation.composition, request.context));
-    const parameters = declared.map((type, index) => type ?? typeByName(translation.parameterTypes.get(index + 1)) ?? TEXT);
+    const columns = columnsOf(
+      translation,
+      await this.#engine.describeComposed(translation.composition, request.context),
+    );
+    const parameters = declared.map(
+      (type, index) => type ?? typeByName(translation.parameterTypes.get(index + 1)) ?? TEXT,
+    );
     const description = { columns, parameters };
     this.#descriptions.set(key, description);
     return description;
   }
 
-  async #translate({ select, viewpoint, context }: SelectRequest, parameters: readonly Constant[], key: string): Promise<Translation> {
+  async #translate(
+    { select, viewpoint, context }: SelectRequest,
+    parameters: readonly Constant[],
+    key: string,
+  ): Promise<Translation> {
     const environment = { ...viewpoint, parameters, now: Date.now() };
     let translation = translate(select, environment);
     if (translation.toEvaluate) {
       const { keys, composition } = translation.toEvaluate;
       const [values] = (await this.#engine.runComposed(composition, context)).rows;
-      translation = translate(select, { ...environment, evaluated: new Map(keys.map((each, index) => [each, values?.[index] ?? null])) });
+      translation = translate(select, {
+        ...environment,
+        evaluated: new Map(keys.map((each, index) => [each, values?.[index] ?? null])),
+      });
     }
     if (!translation.readsClock) this.#translations.set(key, translation);
     return translation;

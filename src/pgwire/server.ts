@@ -48,7 +48,8 @@ LOOPBACK.addSubnet('127.0.0.0', 8);
 LOOPBACK.addAddress('::1', 'ipv6');
 
 const end = (channel: Channel, reason: SqlStateError): void => channel.close(report('FATAL', reason));
-const tooMany = (): SqlStateError => refusal('53300', 'too many connections', 'Close idle ones, or use a smaller pool.');
+const tooMany = (): SqlStateError =>
+  refusal('53300', 'too many connections', 'Close idle ones, or use a smaller pool.');
 const expired = (): SqlStateError => refusal('28000', 'the token has expired', 'Connect again with a new token.');
 
 /** Serves the Postgres wire protocol. */
@@ -57,7 +58,9 @@ export async function startSqlPort(options: SqlPortOptions): Promise<SqlPort> {
   const { address, family } = await lookup(host);
   const isLoopback = LOOPBACK.check(address, family === 6 ? 'ipv6' : 'ipv4');
   if (!isLoopback && !tls) {
-    throw new Error(`The SQL port needs TLS to listen on ${host}, since passwords are tokens. Give --sql-tls-cert and --sql-tls-key.`);
+    throw new Error(
+      `The SQL port needs TLS to listen on ${host}, since passwords are tokens. Give --sql-tls-cert and --sql-tls-key.`,
+    );
   }
   const shared: Shared = {
     ...options,
@@ -84,7 +87,9 @@ function secureContext(tls: NonNullable<SqlPortOptions['tls']>): Encryption['con
   try {
     return createSecureContext(tls);
   } catch (cause) {
-    throw new Error("The SQL port's certificate and key must be a matching pair of PEM files, with no passphrase.", { cause });
+    throw new Error("The SQL port's certificate and key must be a matching pair of PEM files, with no passphrase.", {
+      cause,
+    });
   }
 }
 
@@ -112,21 +117,29 @@ async function greet(channel: Channel, { encryption, limits, sessions, verifier 
   try {
     const opening = await open(channel, encryption);
     if (opening.kind === 'cancel') return void sessions.get(opening.key)?.cancel();
-    if (encryption?.required && !channel.encrypted) throw refusal('28000', 'this port needs TLS', 'Connect with sslmode=verify-full.');
+    if (encryption?.required && !channel.encrypted)
+      throw refusal('28000', 'this port needs TLS', 'Connect with sslmode=verify-full.');
     return await signIn(channel, opening, verifier);
   } finally {
     clearTimeout(deadline);
   }
 }
 
-async function converse(channel: Channel, login: Login, { sessions, limits, models, selects, log }: Shared): Promise<void> {
+async function converse(
+  channel: Channel,
+  login: Login,
+  { sessions, limits, models, selects, log }: Shared,
+): Promise<void> {
   if (sessions.size >= limits.sessions) throw tooMany();
   const session = new Session(login, models, selects, (warning) => channel.send(report('WARNING', warning)));
   const protocol = new Protocol(channel, session, log);
   const key = cancelKey();
   const { expiresAt = Number.POSITIVE_INFINITY } = login.caller;
   const expiry = setTimeout(() => end(channel, expired()), Math.min(expiresAt - Date.now(), MAX_TIMER_MS));
-  const idle = setTimeout(() => (session.isRunning ? idle.refresh() : end(channel, refusal('57P05', 'the session was idle too long'))), limits.idleMs);
+  const idle = setTimeout(
+    () => (session.isRunning ? idle.refresh() : end(channel, refusal('57P05', 'the session was idle too long'))),
+    limits.idleMs,
+  );
   sessions.set(key, session);
   channel.closed.addEventListener('abort', () => session.cancel());
   try {

@@ -63,7 +63,8 @@ export class SessionState {
     };
     const { current, lasting } = this.#values;
     const values = { current: changed(current), lasting: isLocal ? lasting : changed(lasting) };
-    if (isLocal && this.status === 'I') this.#warn(refusal('25P01', 'SET LOCAL can only be used in transaction blocks'));
+    if (isLocal && this.status === 'I')
+      this.#warn(refusal('25P01', 'SET LOCAL can only be used in transaction blocks'));
     else this.#values = values;
     return kind?.includes('RESET') ? 'RESET' : 'SET';
   }
@@ -88,8 +89,10 @@ export class SessionState {
         return commits ? 'COMMIT' : 'ROLLBACK';
       }
       case 'TRANS_STMT_SAVEPOINT':
-        if (this.status === 'I') throw refusal('25P01', 'SAVEPOINT can only be used in transaction blocks', 'Send BEGIN first.');
-        if (this.#savepoints.length > MAX_SAVEPOINTS) throw refusal('54000', `a transaction may hold ${MAX_SAVEPOINTS} savepoints`, 'Release some.');
+        if (this.status === 'I')
+          throw refusal('25P01', 'SAVEPOINT can only be used in transaction blocks', 'Send BEGIN first.');
+        if (this.#savepoints.length > MAX_SAVEPOINTS)
+          throw refusal('54000', `a transaction may hold ${MAX_SAVEPOINTS} savepoints`, 'Release some.');
         this.#savepoints.push({ name, values: this.#values });
         return 'SAVEPOINT';
       case 'TRANS_STMT_RELEASE':
@@ -118,6 +121,12 @@ export class SessionState {
 
   #warnOfIsolation(statement: TransactionStmt | VariableSetStmt): void {
     if (!ONE_SNAPSHOT.test(JSON.stringify(statement))) return;
-    this.#warn(refusal('01000', 'each statement reads the data as it is then', 'For one snapshot, put the queries in one statement.'));
+    this.#warn(
+      refusal(
+        '01000',
+        'each statement reads the data as it is then',
+        'For one snapshot, put the queries in one statement.',
+      ),
+    );
   }
 }

@@ -63,8 +63,17 @@ export class Session {
   }
 
   checkNotFailed(node: Node | undefined): void {
-    if (this.state.status !== 'E' || !node || ('TransactionStmt' in node && ENDS_FAILURE.includes(node.TransactionStmt.kind ?? ''))) return;
-    throw refusal('25P02', 'current transaction is aborted, commands ignored until end of transaction block', 'Send ROLLBACK.');
+    if (
+      this.state.status !== 'E' ||
+      !node ||
+      ('TransactionStmt' in node && ENDS_FAILURE.includes(node.TransactionStmt.kind ?? ''))
+    )
+      return;
+    throw refusal(
+      '25P02',
+      'current transaction is aborted, commands ignored until end of transaction block',
+      'Send ROLLBACK.',
+    );
   }
 
   async execute(parsed: Parsed, portal: Portal): Promise<Outcome> {
@@ -80,16 +89,26 @@ export class Session {
     const node = parsed?.node;
     const select = selectIn(node);
     if (parsed && select) {
-      const description = await this.#cancellable(parsed, select, (request) => this.selects.describe(request, declared));
+      const description = await this.#cancellable(parsed, select, (request) =>
+        this.selects.describe(request, declared),
+      );
       return 'SelectStmt' in parsed.node ? description : { ...description, columns: undefined };
     }
     const parameters = declared.map((type) => type ?? TEXT);
-    if (node && 'VariableShowStmt' in node) return { parameters, columns: this.#show(node.VariableShowStmt.name).columns };
+    if (node && 'VariableShowStmt' in node)
+      return { parameters, columns: this.#show(node.VariableShowStmt.name).columns };
     const cursor = node && 'FetchStmt' in node && !node.FetchStmt.ismove ? node.FetchStmt.portalname : undefined;
-    return { parameters, columns: cursor === undefined ? undefined : this.registry.portal(cursor).outcome?.result?.columns };
+    return {
+      parameters,
+      columns: cursor === undefined ? undefined : this.registry.portal(cursor).outcome?.result?.columns,
+    };
   }
 
-  async #cancellable<Value>({ id }: Parsed, select: SelectStmt, work: (request: SelectRequest) => Promise<Value>): Promise<Value> {
+  async #cancellable<Value>(
+    { id }: Parsed,
+    select: SelectStmt,
+    work: (request: SelectRequest) => Promise<Value>,
+  ): Promise<Value> {
     const { viewpoint } = this;
     this.#running = new AbortController();
     const { signal } = this.#running;
@@ -154,7 +173,11 @@ export class Session {
     const held = Boolean(options & CURSOR_HOLD);
     if (options & CURSOR_BINARY) throw unsupported('a BINARY cursor', 'Leave out BINARY.');
     if (!held && this.state.status === 'I') {
-      throw refusal('25P01', 'DECLARE CURSOR can only be used in transaction blocks', 'Send BEGIN first, or add WITH HOLD.');
+      throw refusal(
+        '25P01',
+        'DECLARE CURSOR can only be used in transaction blocks',
+        'Send BEGIN first, or add WITH HOLD.',
+      );
     }
     this.registry.open(portalname, { ...cursor, held });
     return { tag: 'DECLARE CURSOR' };
@@ -162,7 +185,8 @@ export class Session {
 
   #fetch({ portalname = '', direction, howMany, ismove }: FetchStmt): Outcome {
     const count = Number(howMany ?? 0);
-    if (direction !== 'FETCH_FORWARD' || count < 1) throw unsupported('moving a cursor other than forward', 'Use FETCH FORWARD.');
+    if (direction !== 'FETCH_FORWARD' || count < 1)
+      throw unsupported('moving a cursor other than forward', 'Use FETCH FORWARD.');
     const cursor = this.registry.portal(portalname);
     const result = cursor.outcome?.result;
     if (!result) throw refusal('55000', `portal "${portalname}" has no rows to fetch`);

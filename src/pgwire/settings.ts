@@ -13,7 +13,8 @@ interface Definition {
 }
 
 const anything = (value: string): string => value.slice(0, 200);
-const only = (pattern: RegExp, kept?: string) => (value: string) => (pattern.test(value) ? (kept ?? anything(value)) : undefined);
+const only = (pattern: RegExp, kept?: string) => (value: string) =>
+  pattern.test(value) ? (kept ?? anything(value)) : undefined;
 const ON = /^(on|true|yes|1)$/i;
 const DURATION = /^(\d{1,10})\s*(ms|s|min|h)?$/;
 const ISOLATION = /^(read (un)?committed|repeatable read|serializable)$/i;
@@ -42,7 +43,12 @@ function acceptZone(value: string): string | undefined {
 const DEFINITIONS: readonly Definition[] = [
   { name: 'application_name', initial: '', reported: true, accept: anything },
   { name: 'bytea_output', initial: 'hex', accept: only(/^hex$/i) },
-  { name: 'client_encoding', initial: 'UTF8', reported: true, accept: only(/^'?(utf-?8|unicode|sql_ascii)'?$/i, 'UTF8') },
+  {
+    name: 'client_encoding',
+    initial: 'UTF8',
+    reported: true,
+    accept: only(/^'?(utf-?8|unicode|sql_ascii)'?$/i, 'UTF8'),
+  },
   { name: 'client_min_messages', initial: 'notice', accept: anything },
   { name: 'DateStyle', initial: 'ISO, MDY', reported: true, accept: only(/^iso(, *(mdy|ymd))?$/i, 'ISO, MDY') },
   { name: 'default_transaction_isolation', initial: 'read committed', accept: only(ISOLATION, 'read committed') },
@@ -93,7 +99,11 @@ export function withSetting(settings: Settings, given: string, value: string): S
   const kept = accept(value);
   if (kept !== undefined) return { ...settings, [name]: kept };
   const example = name === 'TimeZone' ? 'Europe/Berlin' : initial;
-  throw refusal('22023', `invalid value for parameter "${name}": "${anything(value)}"`, `Use a value such as '${example}'.`);
+  throw refusal(
+    '22023',
+    `invalid value for parameter "${name}": "${anything(value)}"`,
+    `Use a value such as '${example}'.`,
+  );
 }
 
 export function statementTimeoutMs(settings: Settings): number {

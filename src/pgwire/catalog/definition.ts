@@ -12,6 +12,9 @@ export interface Definition {
   readonly rows?: (catalog: Catalog, settings: Settings) => readonly CatalogRow[];
 }
 
-export function eachColumn(catalog: Catalog, row: (column: CatalogColumn, table: CatalogTable) => CatalogRow): CatalogRow[] {
+export function eachColumn(
+  catalog: Catalog,
+  row: (column: CatalogColumn, table: CatalogTable) => CatalogRow,
+): CatalogRow[] {
   return catalog.tables.flatMap((table) => table.columns.map((column) => row(column, table)));
 }

@@ -1,5 +1,5 @@
 import { refusal } from '../errors.ts';
-import { SERVER_VERSION, settingName, isSetting } from '../settings.ts';
+import { isSetting, SERVER_VERSION, settingName } from '../settings.ts';
 import { constant, type Expr, form, settled, valueOf } from '../translate/expr.ts';
 import type { Context } from '../translate/scope.ts';
 import { eachColumn } from './definition.ts';
@@ -8,28 +8,43 @@ import { lookUp, objectId, objectName } from './object-ids.ts';
 type Answer = (args: readonly Expr[], context: Context) => Expr;
 
 const NULL = constant(null, 'text');
-const fixed = (value: string | null, type: string): Answer => () => constant(value, type);
+const fixed =
+  (value: string | null, type: string): Answer =>
+  () =>
+    constant(value, type);
 
 const tableDescription: Answer = ([table = NULL], context) =>
-  lookUp(context.catalog.tables.map(({ oid, description }) => [oid, description]), objectId(table, 'regclass', context));
+  lookUp(
+    context.catalog.tables.map(({ oid, description }) => [oid, description]),
+    objectId(table, 'regclass', context),
+  );
 
 const columnDescription: Answer = ([table = NULL, position = NULL], context) => {
-  const rows = eachColumn(context.catalog, (column, { oid }) => ({ key: `${oid}.${column.position}`, description: column.description }));
+  const rows = eachColumn(context.catalog, (column, { oid }) => ({
+    key: `${oid}.${column.position}`,
+    description: column.description,
+  }));
   const key = [objectId(table, 'regclass', context), " || '.' || ", settled(position)];
-  return lookUp(rows.map(({ key, description }) => [String(key), description?.toString()]), key);
+  return lookUp(
+    rows.map(({ key, description }) => [String(key), description?.toString()]),
+    key,
+  );
 };
 
 /** Everything in the catalog may be read, and nothing may be changed. */
 const hasPrivilege: Answer = (args) =>
   form('privilege', 'bool', ['(', settled(args.at(-1) ?? NULL), " ~* '(select|usage|connect) *(,|$)')"]);
 
-const hasTablePrivilege = (nameFromEnd: number): Answer => (args, context) => {
-  const table = objectName(objectId(args.at(-nameFromEnd) ?? NULL, 'regclass', context), 'regclass', context);
-  return form('privilege', 'bool', ['(', table, ' is not null and ', hasPrivilege(args, context), ')']);
-};
+const hasTablePrivilege =
+  (nameFromEnd: number): Answer =>
+  (args, context) => {
+    const table = objectName(objectId(args.at(-nameFromEnd) ?? NULL, 'regclass', context), 'regclass', context);
+    return form('privilege', 'bool', ['(', table, ' is not null and ', hasPrivilege(args, context), ')']);
+  };
 
 const currentSetting: Answer = ([name, missingOk], { settings }) => {
-  if (name?.kind !== 'constant') throw refusal('0A000', 'current_setting needs a constant name', 'Read pg_settings instead.');
+  if (name?.kind !== 'constant')
+    throw refusal('0A000', 'current_setting needs a constant name', 'Read pg_settings instead.');
   if (name.value === null || (!isSetting(name.value) && valueOf(missingOk) === 'true')) return NULL;
   return constant(settings[settingName(name.value)] ?? null, 'text');
 };
@@ -37,7 +52,10 @@ const currentSetting: Answer = ([name, missingOk], { settings }) => {
 const ANSWERS: readonly [string, Answer][] = [
   ['version', fixed(`PostgreSQL ${SERVER_VERSION} (Baseview)`, 'text')],
   ['current_schema', fixed('public', 'text')],
-  ['current_schemas', ([implicit]) => constant(valueOf(implicit) === 'true' ? '{pg_catalog,public}' : '{public}', 'text[]')],
+  [
+    'current_schemas',
+    ([implicit]) => constant(valueOf(implicit) === 'true' ? '{pg_catalog,public}' : '{public}', 'text[]'),
+  ],
   ['current_database', (_, { catalog }) => constant(catalog.database, 'text')],
   ['current_setting', currentSetting],
   ['pg_backend_pid', fixed('0', 'int4')],

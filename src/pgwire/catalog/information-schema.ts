@@ -12,12 +12,14 @@ export const INFORMATION_SCHEMA: ReadonlyMap<string, Definition> = new Map(
     schemata: {
       columns: `catalog_name schema_name schema_owner default_character_set_catalog default_character_set_schema
         default_character_set_name sql_path`,
-      rows: ({ database, user }) => Object.keys(NAMESPACES).map((name) => ({ catalog_name: database, schema_name: name, schema_owner: user })),
+      rows: ({ database, user }) =>
+        Object.keys(NAMESPACES).map((name) => ({ catalog_name: database, schema_name: name, schema_owner: user })),
     },
     tables: {
       columns: `${TABLE} table_type self_referencing_column_name reference_generation user_defined_type_catalog
         user_defined_type_schema user_defined_type_name is_insertable_into:text=NO is_typed:text=NO commit_action`,
-      rows: ({ database, tables }) => tables.map(({ name }) => ({ table_catalog: database, table_name: name, table_type: 'BASE TABLE' })),
+      rows: ({ database, tables }) =>
+        tables.map(({ name }) => ({ table_catalog: database, table_name: name, table_type: 'BASE TABLE' })),
     },
     columns: {
       columns: `${TABLE} column_name ordinal_position:int4 column_default is_nullable:text=YES data_type
@@ -45,15 +47,19 @@ export const INFORMATION_SCHEMA: ReadonlyMap<string, Definition> = new Map(
     },
     table_privileges: {
       columns: `grantor grantee ${TABLE} privilege_type:text=SELECT is_grantable:text=NO with_hierarchy:text=NO`,
-      rows: ({ database, user, tables }) => tables.map(({ name }) => ({ grantor: user, grantee: user, table_catalog: database, table_name: name })),
+      rows: ({ database, user, tables }) =>
+        tables.map(({ name }) => ({ grantor: user, grantee: user, table_catalog: database, table_name: name })),
     },
     character_sets: {
-      columns: 'character_set_catalog character_set_schema character_set_name character_repertoire:text=UCS form_of_use:text=UTF8',
+      columns:
+        'character_set_catalog character_set_schema character_set_name character_repertoire:text=UCS form_of_use:text=UTF8',
       rows: () => [{ character_set_name: 'UTF8' }],
     },
     views: { columns: `${TABLE} view_definition check_option is_updatable is_insertable_into` },
     table_constraints: { columns: `${CONSTRAINT} ${TABLE} constraint_type is_deferrable initially_deferred enforced` },
-    key_column_usage: { columns: `${CONSTRAINT} ${TABLE} column_name ordinal_position:int4 position_in_unique_constraint:int4` },
+    key_column_usage: {
+      columns: `${CONSTRAINT} ${TABLE} column_name ordinal_position:int4 position_in_unique_constraint:int4`,
+    },
     constraint_column_usage: { columns: `${TABLE} column_name ${CONSTRAINT}` },
     referential_constraints: {
       columns: `${CONSTRAINT} unique_constraint_catalog unique_constraint_schema unique_constraint_name match_option

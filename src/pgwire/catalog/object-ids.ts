@@ -26,7 +26,14 @@ const SYSTEM_TABLES: readonly Entry[] = [
  */
 const OBJECTS = new Map<string, (catalog: Catalog) => readonly Entry[]>([
   ['regclass', ({ tables }) => [...SYSTEM_TABLES, ...tables.map(({ name, oid }): Entry => [name, oid])]],
-  ['regtype', () => WIRE_TYPES.flatMap(({ name, title, oid }): Entry[] => [[name, oid], [title, oid]])],
+  [
+    'regtype',
+    () =>
+      WIRE_TYPES.flatMap(({ name, title, oid }): Entry[] => [
+        [name, oid],
+        [title, oid],
+      ]),
+  ],
   ['regnamespace', () => Object.entries(NAMESPACES)],
   ['regrole', ({ user }) => [[user, USER_OID]]],
 ]);
@@ -41,29 +48,41 @@ export function lookUp(entries: Iterable<readonly [string | number, string | num
 
 function spellings([name, oid]: Entry): Entry[] {
   const schemas = ['', 'public.', '"public".', 'pg_catalog.'];
-  return schemas.flatMap((schema): Entry[] => [[schema + name, oid], [schema + quoteName(name), oid]]);
+  return schemas.flatMap((schema): Entry[] => [
+    [schema + name, oid],
+    [schema + quoteName(name), oid],
+  ]);
 }
 
 /** The oid that a name has, or null. */
 export function objectId(value: Expr, type: string, { catalog }: Context): Expr {
-  const isOid = isNumber(value.type) || isObjectIdType(value.type) || (isUntyped(value) && /^\d+$/.test(value.value ?? ''));
+  const isOid =
+    isNumber(value.type) || isObjectIdType(value.type) || (isUntyped(value) && /^\d+$/.test(value.value ?? ''));
   const entries = OBJECTS.get(type)?.(catalog) ?? [];
   return form('object id', type, ['(', isOid ? value : lookUp(entries.flatMap(spellings), settled(value)), ')::oid']);
 }
 
 export function castToObjectId(value: Expr, type: string, context: Context): Expr {
   // The catalog holds functions by name.
-  if (type === 'regproc') return form('function name', 'text', ['pg_catalog.replace((', settled(value), ")::text, 'pg_catalog.', '')"]);
+  if (type === 'regproc')
+    return form('function name', 'text', ['pg_catalog.replace((', settled(value), ")::text, 'pg_catalog.', '')"]);
   const name = isUntyped(value) ? value.value : null;
   const entries = OBJECTS.get(type)?.(context.catalog) ?? [];
   if (name !== null && !/^\d+$/.test(name) && !entries.flatMap(spellings).some(([spelling]) => spelling === name)) {
-    throw refusal(type === 'regclass' ? '42P01' : '42704', `"${name}" does not exist`, 'The catalog holds only the views that you may read.');
+    throw refusal(
+      type === 'regclass' ? '42P01' : '42704',
+      `"${name}" does not exist`,
+      'The catalog holds only the views that you may read.',
+    );
   }
   return objectId(value, type, context);
 }
 
 export function objectName(oid: Expr, type: string, { catalog }: Context): Expr {
-  return lookUp((OBJECTS.get(type)?.(catalog) ?? []).map(([name, id]) => [id, name]), settled(oid));
+  return lookUp(
+    (OBJECTS.get(type)?.(catalog) ?? []).map(([name, id]) => [id, name]),
+    settled(oid),
+  );
 }
 
 export function castFromObjectId(value: Expr, type: string, context: Context): Expr {

@@ -7,7 +7,6 @@ const DEFAULT_COLLATION = 100;
 const collationOf = (type: WireType): number => ((type.element ?? type).category === 'S' ? DEFAULT_COLLATION : 0);
 const storageOf = (type: WireType): string => (type.length < 0 ? 'x' : 'p');
 
-
 /** The tables that describe the caller's views, with the columns that they have in Postgres 15. */
 const FILLED: Record<string, Definition> = {
   pg_namespace: {
@@ -63,7 +62,11 @@ const FILLED: Record<string, Definition> = {
     rows: (catalog) =>
       [
         ...catalog.tables.map(({ oid, description }) => ({ objoid: oid, objsubid: 0, description })),
-        ...eachColumn(catalog, ({ position, description }, { oid }) => ({ objoid: oid, objsubid: position, description })),
+        ...eachColumn(catalog, ({ position, description }, { oid }) => ({
+          objoid: oid,
+          objsubid: position,
+          description,
+        })),
       ].filter((row) => row.description),
   },
   pg_database: {
@@ -72,17 +75,18 @@ const FILLED: Record<string, Definition> = {
     rows: ({ database }) => [{ datname: database }],
   },
   pg_roles: {
-  columns: `oid:oid=${USER_OID} rolname rolsuper:bool rolinherit:bool=t rolcreaterole:bool rolcreatedb:bool rolcanlogin:bool=t
+    columns: `oid:oid=${USER_OID} rolname rolsuper:bool rolinherit:bool=t rolcreaterole:bool rolcreatedb:bool rolcanlogin:bool=t
     rolreplication:bool rolconnlimit:int4=-1 rolpassword rolvaliduntil:timestamptz rolbypassrls:bool rolconfig:text[]`,
-  rows: ({ user }) => [{ rolname: user }],
-},
+    rows: ({ user }) => [{ rolname: user }],
+  },
   pg_user: {
     columns: `usename usesysid:oid=${USER_OID} usecreatedb:bool usesuper:bool userepl:bool usebypassrls:bool passwd
       valuntil:timestamptz useconfig:text[]`,
     rows: ({ user }) => [{ usename: user }],
   },
   pg_tables: {
-    columns: 'schemaname:text=public tablename tableowner tablespace hasindexes:bool hasrules:bool hastriggers:bool rowsecurity:bool',
+    columns:
+      'schemaname:text=public tablename tableowner tablespace hasindexes:bool hasrules:bool hastriggers:bool rowsecurity:bool',
     rows: ({ tables, user }) => tables.map(({ name }) => ({ tablename: name, tableowner: user })),
   },
   pg_settings: {
@@ -96,7 +100,8 @@ const EMPTY = {
   pg_am: 'oid:oid amname amhandler amtype:char',
   pg_attrdef: 'oid:oid adrelid:oid adnum:int2 adbin',
   pg_auth_members: 'roleid:oid member:oid grantor:oid admin_option:bool',
-  pg_collation: 'oid:oid collname collnamespace:oid collowner:oid collprovider:char collencoding:int4 collcollate collctype',
+  pg_collation:
+    'oid:oid collname collnamespace:oid collowner:oid collprovider:char collencoding:int4 collcollate collctype',
   pg_constraint: `oid:oid conname connamespace:oid contype:char condeferrable:bool condeferred:bool convalidated:bool
     conrelid:oid contypid:oid conindid:oid conparentid:oid confrelid:oid confupdtype:char confdeltype:char
     confmatchtype:char conislocal:bool coninhcount:int4 connoinherit:bool conkey:int2[] confkey:int2[] conbin`,
@@ -126,9 +131,11 @@ const EMPTY = {
   pg_sequence: `seqrelid:oid seqtypid:oid seqstart:int8 seqincrement:int8 seqmax:int8 seqmin:int8 seqcache:int8 seqcycle:bool`,
   pg_shdescription: 'objoid:oid classoid:oid description',
   pg_stat_user_tables: 'relid:oid schemaname relname n_live_tup:int8 n_dead_tup:int8',
-  pg_statistic_ext: 'oid:oid stxrelid:oid stxname stxnamespace:oid stxowner:oid stxstattarget:int4 stxkeys:int2[] stxkind:char[]',
+  pg_statistic_ext:
+    'oid:oid stxrelid:oid stxname stxnamespace:oid stxowner:oid stxstattarget:int4 stxkeys:int2[] stxkind:char[]',
   pg_tablespace: 'oid:oid spcname spcowner:oid spcacl:text[] spcoptions:text[]',
-  pg_trigger: 'oid:oid tgrelid:oid tgparentid:oid tgname tgfoid:oid tgtype:int2 tgenabled:char tgisinternal:bool tgconstraint:oid',
+  pg_trigger:
+    'oid:oid tgrelid:oid tgparentid:oid tgname tgfoid:oid tgtype:int2 tgenabled:char tgisinternal:bool tgconstraint:oid',
   pg_views: 'schemaname viewname viewowner definition',
 };
 

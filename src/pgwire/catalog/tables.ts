@@ -32,22 +32,35 @@ function columnsIn({ columns }: Definition): ColumnDefinition[] {
 /** Binds one array for each column that varies. From their length, Postgres knows how many rows to plan for. */
 function selectRows(columns: readonly ColumnDefinition[], rows: readonly CatalogRow[]): Expr {
   const varying = columns.filter(({ name }) => rows[0] && name in rows[0]);
-  const arrays = varying.map(({ name }) => catalogData(valueText(rows.map((row) => String(row[name] ?? ''))), 'text[]'));
+  const arrays = varying.map(({ name }) =>
+    catalogData(valueText(rows.map((row) => String(row[name] ?? ''))), 'text[]'),
+  );
   const values = columns.map((each, index): Parts => {
     const given = column(`nullif(r.${each.name}, '')`, { type: 'text' });
     return [varying.includes(each) ? castTo(given, each.type) : constant(each.otherwise, each.type), ` as c${index}`];
   });
-  const from = rows.length ? [' from unnest(', separated(arrays), `) r(${varying.map(({ name }) => name).join(', ')})`] : ' where false';
+  const from = rows.length
+    ? [' from unnest(', separated(arrays), `) r(${varying.map(({ name }) => name).join(', ')})`]
+    : ' where false';
   return form('select', undefined, ['select ', separated(values), from]);
 }
 
 /** A table of `pg_catalog` or `information_schema`, as an item of FROM. */
-export function catalogTable(schema: string, name: string, context: Context): { sql: string; columns: Named[] } | undefined {
+export function catalogTable(
+  schema: string,
+  name: string,
+  context: Context,
+): { sql: string; columns: Named[] } | undefined {
   const definition = SCHEMAS.get(schema)?.get(name);
   if (!definition) return undefined;
   const { output, catalog, settings } = context;
   const columns = columnsIn(definition);
-  const table = output.hoistOnce(`${schema}.${name}`, () => selectRows(columns, definition.rows?.(catalog, settings) ?? []));
+  const table = output.hoistOnce(`${schema}.${name}`, () =>
+    selectRows(columns, definition.rows?.(catalog, settings) ?? []),
+  );
   const alias = output.newName();
-  return { sql: `${table} ${alias}`, columns: columns.map((each, index) => ({ name: each.name, expr: column(`${alias}.c${index}`, each) })) };
+  return {
+    sql: `${table} ${alias}`,
+    columns: columns.map((each, index) => ({ name: each.name, expr: column(`${alias}.c${index}`, each) })),
+  };
 }

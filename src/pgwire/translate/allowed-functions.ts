@@ -14,7 +14,8 @@ const first: TypeRule = ([value]) => value?.type;
 const last: TypeRule = (args) => args.at(-1)?.type;
 /** Sums and averages of numbers can be of a wider type than their input. */
 const widened: TypeRule = (args) => (args.at(-1)?.type === 'interval' ? 'interval' : 'number');
-const truncated: TypeRule = ([, value]) => (value?.type === 'date' ? 'timestamptz' : value?.type === 'time' ? 'interval' : value?.type);
+const truncated: TypeRule = ([, value]) =>
+  value?.type === 'date' ? 'timestamptz' : value?.type === 'time' ? 'interval' : value?.type;
 
 const PLAIN: readonly [TypeRule, string][] = [
   [
@@ -82,7 +83,9 @@ const SETS: readonly [TypeRule, string][] = [
 
 function entries(role: Allowed['role'], groups: readonly [TypeRule, string][]): [string, Allowed][] {
   return groups.flatMap(([rule, names]) =>
-    names.split(/\s+/).map((name): [string, Allowed] => [name, { role, type: typeof rule === 'string' ? () => rule : rule }]),
+    names
+      .split(/\s+/)
+      .map((name): [string, Allowed] => [name, { role, type: typeof rule === 'string' ? () => rule : rule }]),
   );
 }
 
@@ -94,7 +97,8 @@ export const ALLOWED_FUNCTIONS: ReadonlyMap<string, Allowed> = new Map([
 ]);
 
 /** These take any type, so nothing tells Postgres what a bound literal is. */
-export const TAKES_ANY_TYPE = /^(concat|concat_ws|format|count|num_.*|quote_.*|jsonb?_build_.*|jsonb?_(object_)?agg|to_jsonb?|array_agg|min|max)$/;
+export const TAKES_ANY_TYPE =
+  /^(concat|concat_ws|format|count|num_.*|quote_.*|jsonb?_build_.*|jsonb?_(object_)?agg|to_jsonb?|array_agg|min|max)$/;
 
 function constantArgument(name: string, arg: Expr | undefined, pattern: RegExp, what: string): string {
   if (arg?.kind === 'constant' && (arg.value === null || pattern.test(arg.value))) return arg.value ?? '';

@@ -1,5 +1,19 @@
 import type { View } from '../../bind/generation.ts';
-import { allOf, bareMeasureIn, column, contains, type Expr, form, hasRole, isUntyped, keyOf, mapArgs, type Parts, separated, settled } from './expr.ts';
+import {
+  allOf,
+  bareMeasureIn,
+  column,
+  contains,
+  type Expr,
+  form,
+  hasRole,
+  isUntyped,
+  keyOf,
+  mapArgs,
+  type Parts,
+  separated,
+  settled,
+} from './expr.ts';
 import type { Context, Named } from './scope.ts';
 import { overViewQuery } from './view-query.ts';
 import { orderBy, type Sort } from './windows.ts';
@@ -22,7 +36,16 @@ export interface Block {
   readonly withTies?: boolean;
 }
 
-export const EMPTY_BLOCK: Block = { from: [], targets: [], where: [], groupBy: [], having: [], distinct: false, distinctOn: [], orderBy: [] };
+export const EMPTY_BLOCK: Block = {
+  from: [],
+  targets: [],
+  where: [],
+  groupBy: [],
+  having: [],
+  distinct: false,
+  distinctOn: [],
+  orderBy: [],
+};
 
 /** The expressions that are computed for each row of the result. */
 export function outputsOf(block: Block): Expr[] {
@@ -41,7 +64,9 @@ export function mapOutputs(block: Block, change: (expr: Expr) => Expr): Block {
 }
 
 export function isGrouped(block: Block): boolean {
-  return block.groupBy.length > 0 || block.having.length > 0 || outputsOf(block).some((expr) => hasRole(expr, 'aggregate'));
+  return (
+    block.groupBy.length > 0 || block.having.length > 0 || outputsOf(block).some((expr) => hasRole(expr, 'aggregate'))
+  );
 }
 
 /** It only filters and renames a view's rows, so a query over it is a query of the view. */
@@ -75,7 +100,11 @@ export function finish(given: Block, context: Context): Expr {
     clause(' having ', block.having.length ? [allOf(block.having)] : []),
     orderBy(block.orderBy, byPosition),
     block.offset ? [' offset ', block.offset] : [],
-    block.limit ? (block.withTies ? [' fetch first (', block.limit, ') rows with ties'] : [' limit ', block.limit]) : [],
+    block.limit
+      ? block.withTies
+        ? [' fetch first (', block.limit, ') rows with ties']
+        : [' limit ', block.limit]
+      : [],
   ];
   const first = block.targets[0] && settled(block.targets[0].expr);
   return form('select', first?.type, parts, { size: first?.size ?? 0 });

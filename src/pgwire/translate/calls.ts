@@ -18,10 +18,17 @@ const INTERVAL_PARTS = ['years', 'months', 'weeks', 'days', 'hours', 'mins', 'se
 function measureCall(args: readonly Expr[], filter: Expr | undefined): Expr {
   const [measure] = args;
   if (!measure || args.length > 1 || !isMeasureField(measure)) {
-    throw refusal('42809', 'measure() takes one measure of the view in FROM', 'Group by a dimension, or use an aggregate such as max() on it.');
+    throw refusal(
+      '42809',
+      'measure() takes one measure of the view in FROM',
+      'Group by a dimension, or use an aggregate such as max() on it.',
+    );
   }
   const aggregate = { distinct: false, inputs: args, filtered: filter !== undefined };
-  return form('measure', measure.type, ['measure(', measure, filter ? [' where ', filter] : [], ')'], { role: 'aggregate', aggregate });
+  return form('measure', measure.type, ['measure(', measure, filter ? [' where ', filter] : [], ')'], {
+    role: 'aggregate',
+    aggregate,
+  });
 }
 
 /** Fails once the series has given too many values, before it has been held whole. */
@@ -89,16 +96,21 @@ export function readCall(call: FuncCall, scope: Scope): Expr {
   const { context } = scope;
   const name = builtInName(call.funcname);
   if (call.func_variadic) throw unsupported('VARIADIC', 'Give the arguments one by one.');
-  const args = (call.args ?? []).map((node) => context.expression('NamedArgExpr' in node ? node.NamedArgExpr.arg : node, scope));
+  const args = (call.args ?? []).map((node) =>
+    context.expression('NamedArgExpr' in node ? node.NamedArgExpr.arg : node, scope),
+  );
   const isPlain = !(call.over || call.agg_distinct || call.agg_order || call.agg_star);
   if (name === 'measure') {
-    if (!isPlain) throw unsupported('measure() with OVER, DISTINCT or ORDER BY', 'For a window, write sum(measure(x)) over (…).');
+    if (!isPlain)
+      throw unsupported('measure() with OVER, DISTINCT or ORDER BY', 'For a window, write sum(measure(x)) over (…).');
     return measureCall(args, call.agg_filter && context.expression(call.agg_filter, scope));
   }
   const own = isPlain && !call.agg_filter ? ownFunction(name, args, context) : undefined;
   if (own) return own;
   const allowed = ALLOWED_FUNCTIONS.get(name);
   if (allowed) return allowedCall(name, allowed, call, args, scope);
-  const hint = didYouMean(name, ['measure', ...ALLOWED_FUNCTIONS.keys()]) ?? 'docs/sql.md lists the functions that Baseview allows.';
+  const hint =
+    didYouMean(name, ['measure', ...ALLOWED_FUNCTIONS.keys()]) ??
+    'docs/sql.md lists the functions that Baseview allows.';
   throw refusal('42883', `function ${name} is not available`, hint);
 }

@@ -28,8 +28,10 @@ export function convert(value: Expr, type: string, context: Context): Expr {
 
 function intervalWithFields(value: Expr, [mask = 0, ...precision]: readonly number[]): Expr {
   const field = INTERVAL_FIELDS.get(mask);
-  const amount = isUntyped(value) && value.value !== null && /^\s*[+-]?\d+\s*$/.test(value.value) ? value.value : undefined;
-  if (!field || !amount || precision.length) throw unsupported('this form of interval', "Write it as interval '1 day 2 hours'.");
+  const amount =
+    isUntyped(value) && value.value !== null && /^\s*[+-]?\d+\s*$/.test(value.value) ? value.value : undefined;
+  if (!field || !amount || precision.length)
+    throw unsupported('this form of interval', "Write it as interval '1 day 2 hours'.");
   return castTo({ ...value, kind: 'constant', value: amount + field }, 'interval');
 }
 
@@ -46,8 +48,15 @@ export function readCast({ arg, typeName = {} }: TypeCast, scope: Scope): Expr {
   const modifiers = (typeName.typmods ?? []).map((node) => integerOf(node) ?? Number.NaN);
   if (!modifiers.length) return convert(value, type, context);
   if (type === 'interval') return intervalWithFields(value, modifiers);
-  if (isObjectIdType(type) || !modifiers.every((each) => !type.startsWith('bpchar') ? Number.isInteger(each) : each <= MAX_PADDED_LENGTH)) {
-    throw refusal('22023', `invalid modifier for type ${type}`, `Use whole numbers, and at most char(${MAX_PADDED_LENGTH}).`);
+  if (
+    isObjectIdType(type) ||
+    !modifiers.every((each) => (!type.startsWith('bpchar') ? Number.isInteger(each) : each <= MAX_PADDED_LENGTH))
+  ) {
+    throw refusal(
+      '22023',
+      `invalid modifier for type ${type}`,
+      `Use whole numbers, and at most char(${MAX_PADDED_LENGTH}).`,
+    );
   }
   const cut = castTo(convert(value, type, context), type, `(${modifiers.join(', ')})`);
   return type.startsWith('bpchar') ? { ...cut, size: modifiers[0] ?? cut.size } : cut;

@@ -28,7 +28,8 @@ function ownName(node: Node | undefined): string | undefined {
   if (!('SubLink' in node)) return undefined;
   const { subLinkType = '', subselect } = node.SubLink;
   const [target] = subselect && 'SelectStmt' in subselect ? (subselect.SelectStmt.targetList ?? []) : [];
-  if (subLinkType === 'EXPR_SUBLINK' && target && 'ResTarget' in target) return target.ResTarget.name ?? columnName(target.ResTarget.val);
+  if (subLinkType === 'EXPR_SUBLINK' && target && 'ResTarget' in target)
+    return target.ResTarget.name ?? columnName(target.ResTarget.val);
   return /^(EXISTS|ARRAY)/.exec(subLinkType)?.[0].toLowerCase();
 }
 

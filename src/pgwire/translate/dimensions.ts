@@ -32,17 +32,26 @@ export function isDimension(expr: Expr): boolean {
 /** The time field in an expression that keeps its date and, unless `dateOnly`, its reading of the clock. */
 function timeField(expr: Expr | undefined, dateOnly: boolean): ViewDimension | undefined {
   if (!expr || !isTime(expr.type)) return undefined;
-  if (expr.kind === 'field') return expr.field.kind === 'dimension' && (dateOnly || expr.type !== 'date') ? expr.field : undefined;
+  if (expr.kind === 'field')
+    return expr.field.kind === 'dimension' && (dateOnly || expr.type !== 'date') ? expr.field : undefined;
   return isForm(expr, 'cast') && dateOnly ? timeField(expr.args[0], dateOnly) : undefined;
 }
 
 function atGrain(field: ViewDimension, grain: Grain, castTo?: string): PlainDimension {
   const isDate = grain !== 'MINUTE' && grain !== 'HOUR';
-  const dimension = grain === 'DAY' && field.type.kind === 'date' ? ({ kind: 'field', name: field.name } as const) : ({ kind: 'grain', name: field.name, grain } as const);
+  const dimension =
+    grain === 'DAY' && field.type.kind === 'date'
+      ? ({ kind: 'field', name: field.name } as const)
+      : ({ kind: 'grain', name: field.name, grain } as const);
   return { dimension, field, type: isDate ? 'date' : field.type.kind, castTo };
 }
 
-function truncation(unit: string | undefined, value: Expr | undefined, type: string, { generation }: Context): PlainDimension | undefined {
+function truncation(
+  unit: string | undefined,
+  value: Expr | undefined,
+  type: string,
+  { generation }: Context,
+): PlainDimension | undefined {
   const grain = GRAINS.find((each) => each === unit);
   // Postgres's weeks always start on Monday.
   if (!grain || (grain === 'WEEK' && generation.model.settings.week_start !== 'monday')) return undefined;
@@ -52,7 +61,8 @@ function truncation(unit: string | undefined, value: Expr | undefined, type: str
 
 function afterCast(value: Expr, type: string, context: Context): PlainDimension | undefined {
   const inner = plainDimension(value, context);
-  const isLossless = inner?.dimension.kind === 'part' ? HOLDS_ANY_PART.includes(type) : inner?.type === 'date' && isTime(type);
+  const isLossless =
+    inner?.dimension.kind === 'part' ? HOLDS_ANY_PART.includes(type) : inner?.type === 'date' && isTime(type);
   if (inner && isLossless) return { ...inner, castTo: type };
   const field = type === 'date' ? timeField(value, true) : undefined;
   return field && atGrain(field, 'DAY');

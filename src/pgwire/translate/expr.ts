@@ -1,9 +1,9 @@
 import { createHash } from 'node:crypto';
 import type { ViewField } from '../../bind/generation.ts';
+import { servedType } from '../../query/data-type.ts';
 import { refusal, tooComplex } from '../errors.ts';
 import { MAX_TERMS, MAX_VALUE_SIZE } from '../limits.ts';
 import { castName, fieldType, typeByName, typeByOid } from '../types.ts';
-import { servedType } from '../../query/data-type.ts';
 
 /** A caller's SQL with every name resolved. Its only text is Baseview's own. */
 export type Expr = Constant | ColumnValue | FieldValue | Form;
@@ -69,13 +69,23 @@ export function constant(value: string | null, type?: string): Constant {
   return { kind: 'constant', value, type, size, weight: 1 + size / BYTES_PER_TERM };
 }
 
-export function column(reference: string, { type, size = NOMINAL_SIZE }: Partial<Described>, bareMeasure?: string): ColumnValue {
+export function column(
+  reference: string,
+  { type, size = NOMINAL_SIZE }: Partial<Described>,
+  bareMeasure?: string,
+): ColumnValue {
   return { kind: 'column', reference, type, size, weight: 1, bareMeasure };
 }
 
 export function fieldValue(field: ViewField): FieldValue {
   const isKnown = typeByOid(servedType(field.type).oid) !== undefined;
-  return { kind: 'field', field, type: isKnown ? fieldType(field.type).name : undefined, size: NOMINAL_SIZE, weight: 1 };
+  return {
+    kind: 'field',
+    field,
+    type: isKnown ? fieldType(field.type).name : undefined,
+    size: NOMINAL_SIZE,
+    weight: 1,
+  };
 }
 
 export function form(op: string, type: string | undefined, given: Parts, options: FormOptions = {}): Form {
@@ -84,12 +94,14 @@ export function form(op: string, type: string | undefined, given: Parts, options
   const weight = args.reduce((sum, arg) => sum + arg.weight, 1);
   const size = hasSmallValues(type) ? NOMINAL_SIZE : (options.size ?? totalSize(args));
   checkWeight(weight);
-  if (size > MAX_VALUE_SIZE) throw refusal('54000', 'the statement could build a value that is too long', 'Join, repeat or replace less text.');
+  if (size > MAX_VALUE_SIZE)
+    throw refusal('54000', 'the statement could build a value that is too long', 'Join, repeat or replace less text.');
   return { ...options, kind: 'form', op, type, parts, args, weight, size };
 }
 
 export function checkWeight(weight: number): void {
-  if (weight > MAX_TERMS) throw tooComplex(`the statement has over ${MAX_TERMS} terms, with its subqueries written out`);
+  if (weight > MAX_TERMS)
+    throw tooComplex(`the statement has over ${MAX_TERMS} terms, with its subqueries written out`);
 }
 
 function flatten(parts: Parts, into: (string | Expr)[]): (string | Expr)[] {
@@ -117,14 +129,19 @@ export function castTo(value: Expr, type: string, modifiers = ''): Expr {
 }
 
 export function allOf(conditions: readonly Expr[]): Expr {
-  return conditions.length === 1 && conditions[0] ? conditions[0] : form('and', 'bool', ['(', separated(conditions, ' and '), ')']);
+  return conditions.length === 1 && conditions[0]
+    ? conditions[0]
+    : form('and', 'bool', ['(', separated(conditions, ' and '), ')']);
 }
 
 export const isUntyped = (expr: Expr): expr is Constant & { type: undefined } => expr.kind === 'constant' && !expr.type;
-export const isForm = (expr: Expr | undefined, ...ops: string[]): expr is Form & { op: string & {} } => expr?.kind === 'form' && ops.includes(expr.op);
+export const isForm = (expr: Expr | undefined, ...ops: string[]): expr is Form & { op: string & {} } =>
+  expr?.kind === 'form' && ops.includes(expr.op);
 export const isMeasureField = (expr: Expr): boolean => expr.kind === 'field' && expr.field.kind === 'measure';
-export const isTime = (type: string | undefined): boolean => type === 'date' || type === 'timestamp' || type === 'timestamptz';
-export const valueOf = (expr: Expr | undefined): string | undefined => (expr?.kind === 'constant' ? (expr.value ?? undefined) : undefined);
+export const isTime = (type: string | undefined): boolean =>
+  type === 'date' || type === 'timestamp' || type === 'timestamptz';
+export const valueOf = (expr: Expr | undefined): string | undefined =>
+  expr?.kind === 'constant' ? (expr.value ?? undefined) : undefined;
 
 /** Where nothing calls for a type, a quoted literal is text. */
 export const settled = (expr: Expr): Expr => (isUntyped(expr) ? castTo(expr, 'text') : expr);

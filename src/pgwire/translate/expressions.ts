@@ -70,7 +70,14 @@ function readParameter(number: number, { parameters }: Context): Expr {
 function readLogic({ boolop, args = [] }: BoolExpr, scope: Scope): Expr {
   if (boolop === 'NOT_EXPR') return negated(readCondition(args[0], scope));
   const op = boolop === 'AND_EXPR' ? 'and' : 'or';
-  return form(op, 'bool', ['(', separated(args.map((arg) => readCondition(arg, scope)), ` ${op} `), ')']);
+  return form(op, 'bool', [
+    '(',
+    separated(
+      args.map((arg) => readCondition(arg, scope)),
+      ` ${op} `,
+    ),
+    ')',
+  ]);
 }
 
 /** `test` is one of the parser's own words, such as IS_NOT_NULL. */
@@ -90,7 +97,10 @@ function readCase({ arg, args = [], defresult }: CaseExpr, scope: Scope): Expr {
   const { context } = scope;
   const subject = arg && settled(readExpression(arg, scope));
   const branches = args.flatMap((node) => ('CaseWhen' in node ? node.CaseWhen : []));
-  const results = alike([...branches.map(({ result }) => result), defresult].map((node) => readExpression(node, scope)), context);
+  const results = alike(
+    [...branches.map(({ result }) => result), defresult].map((node) => readExpression(node, scope)),
+    context,
+  );
   const parts = results.map((result, index): Parts => {
     const test = branches[index]?.expr;
     if (!test) return [' else ', result];

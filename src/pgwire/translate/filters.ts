@@ -57,7 +57,9 @@ function test(subject: Dimension, given: Test): Where {
 function operandOf({ type }: PlainDimension, operand: Expr): string | undefined {
   const [types, pattern] = OPERANDS[type ?? ''] ?? [];
   const value = valueOf(operand);
-  return value !== undefined && pattern?.test(value) && (isUntyped(operand) || types?.includes(operand.type ?? '')) ? value : undefined;
+  return value !== undefined && pattern?.test(value) && (isUntyped(operand) || types?.includes(operand.type ?? ''))
+    ? value
+    : undefined;
 }
 
 function comparison(left: Expr, operator: Comparison, right: Expr, context: Context): Where | undefined {
@@ -74,7 +76,8 @@ function comparison(left: Expr, operator: Comparison, right: Expr, context: Cont
   }
   const value = operandOf(subject, right);
   if (value === undefined || (subject.type === 'bool' && operator !== 'eq' && operator !== 'ne')) return undefined;
-  const isOneYear = dimension.kind === 'part' && dimension.part === 'YEAR' && operator === 'eq' && /^[1-9]\d{3}$/.test(value);
+  const isOneYear =
+    dimension.kind === 'part' && dimension.part === 'YEAR' && operator === 'eq' && /^[1-9]\d{3}$/.test(value);
   return isOneYear ? test(field, { operator: 'during', value }) : test(dimension, { operator, value });
 }
 
@@ -86,25 +89,36 @@ function membership(left: Expr, items: readonly Expr[], isIn: boolean, context: 
     return each.length === items.length ? combine(isIn ? 'or' : 'and', each) : undefined;
   }
   const values = items.flatMap((item) => operandOf(subject, item) ?? []);
-  return values.length === items.length ? test(subject.dimension, { operator: isIn ? 'in' : 'notIn', values }) : undefined;
+  return values.length === items.length
+    ? test(subject.dimension, { operator: isIn ? 'in' : 'notIn', values })
+    : undefined;
 }
 
 /** The items of `= any($1)`. */
 function listedIn({ parts, args: [, list] }: Form): Expr[] {
   const text = valueOf(list);
-  if (!parts.includes(' = any (') || !text || !/^\{[^{}\s]*\}$|^\{"[^{}"\\]*"(,"[^{}"\\]*")*\}$/.test(text) || /null/i.test(text)) return [];
+  if (
+    !parts.includes(' = any (') ||
+    !text ||
+    !/^\{[^{}\s]*\}$|^\{"[^{}"\\]*"(,"[^{}"\\]*")*\}$/.test(text) ||
+    /null/i.test(text)
+  )
+    return [];
   return parseArray(text).map((item) => constant(item, elementType(list?.type)));
 }
 
 /** Tools write `1 = 0` and `1 <> 1` to learn a query's columns. */
 function fixedComparison(left: Expr, op: string, right: Expr): Where | undefined {
-  const [first, second] = [left, right].map((side) => (side.type === 'int4' && /^(0|[1-9]\d*)$/.test(valueOf(side) ?? '') ? valueOf(side) : undefined));
+  const [first, second] = [left, right].map((side) =>
+    side.type === 'int4' && /^(0|[1-9]\d*)$/.test(valueOf(side) ?? '') ? valueOf(side) : undefined,
+  );
   if (first === undefined || second === undefined || (op !== '=' && op !== '<>')) return undefined;
   return (first === second) === (op === '=') ? ALWAYS : NEVER;
 }
 
 function plainFilter(expr: Expr, holds: boolean, context: Context): Where | undefined {
-  if (expr.kind === 'constant') return /^(true|false)$/.test(expr.value ?? '') ? (expr.value === String(holds) ? ALWAYS : NEVER) : undefined;
+  if (expr.kind === 'constant')
+    return /^(true|false)$/.test(expr.value ?? '') ? (expr.value === String(holds) ? ALWAYS : NEVER) : undefined;
   if (expr.kind !== 'form') return comparison(expr, 'eq', constant(String(holds), 'bool'), context);
   const [left, right, ...rest] = expr.args;
   if (!left) return undefined;
@@ -114,7 +128,10 @@ function plainFilter(expr: Expr, holds: boolean, context: Context): Where | unde
       return filterOf(left, !holds, context);
     case 'and':
     case 'or':
-      return combine((expr.op === 'and') === holds ? 'and' : 'or', expr.args.map((arg) => filterOf(arg, holds, context)));
+      return combine(
+        (expr.op === 'and') === holds ? 'and' : 'or',
+        expr.args.map((arg) => filterOf(arg, holds, context)),
+      );
     case 'is null':
     case 'is not null':
       return subject && test(subject.dimension, { operator: 'isNull', isNull: (expr.op === 'is null') === holds });
@@ -124,24 +141,33 @@ function plainFilter(expr: Expr, holds: boolean, context: Context): Where | unde
     case 'quantified':
       return membership(left, listedIn(expr), holds, context);
     case '~~': {
-      const value = holds && right && subject && TEXTS.includes(subject.type ?? '') ? operandOf(subject, right) : undefined;
+      const value =
+        holds && right && subject && TEXTS.includes(subject.type ?? '') ? operandOf(subject, right) : undefined;
       return subject && value !== undefined ? test(subject.dimension, { operator: 'like', value }) : undefined;
     }
   }
   const op = holds ? expr.op : (OPERATORS.get(expr.op)?.[2] ?? '');
   const [operator, swapped] = OPERATORS.get(op) ?? [];
   if (!right || !operator || !swapped) return undefined;
-  return fixedComparison(left, op, right) ?? comparison(left, operator, right, context) ?? comparison(right, swapped, left, context);
+  return (
+    fixedComparison(left, op, right) ??
+    comparison(left, operator, right, context) ??
+    comparison(right, swapped, left, context)
+  );
 }
 
 /** Keeps the rows for which the condition is `holds`. A row for which it is null is never kept, as in SQL. */
 function filterOf(condition: Expr, holds: boolean, context: Context): Where {
   const plain = plainFilter(condition, holds, context);
   if (plain) return plain;
-  const formula = holds && condition.type === 'bool' ? condition : holds ? negated(negated(condition)) : negated(condition);
+  const formula =
+    holds && condition.type === 'bool' ? condition : holds ? negated(negated(condition)) : negated(condition);
   return test({ kind: 'formula', sql: context.output.print(formula) }, { operator: 'eq', value: 'true' });
 }
 
 export function whereOf(conditions: readonly Expr[], context: Context): Where {
-  return combine('and', conditions.map((condition) => filterOf(condition, true, context)));
+  return combine(
+    'and',
+    conditions.map((condition) => filterOf(condition, true, context)),
+  );
 }

@@ -35,7 +35,8 @@ const JOINS = new Map([
 
 export function renamed(columns: readonly Named[], nodes: readonly Node[] | undefined): Named[] {
   const names = namesOf(nodes);
-  if (names.length > columns.length) throw refusal('42P10', `${names.length} names are given for ${columns.length} columns`);
+  if (names.length > columns.length)
+    throw refusal('42P10', `${names.length} names are given for ${columns.length} columns`);
   return columns.map(({ name, expr }, index) => ({ name: names[index] ?? name, expr }));
 }
 
@@ -51,7 +52,13 @@ export function tableOf(source: Source): Table {
   throw unsupported(`joining the view "${source.rows.view?.name}" in this way`, hint);
 }
 
-function fromBlock(block: Block, write: () => Parts, name: string | undefined, alias: Alias | undefined, { output }: Context): Source {
+function fromBlock(
+  block: Block,
+  write: () => Parts,
+  name: string | undefined,
+  alias: Alias | undefined,
+  { output }: Context,
+): Source {
   const asTable = (): Table => {
     const generated = output.newName();
     return { sql: [write(), ` ${generated}`], ...named(columnsOf(block, generated), name, alias) };
@@ -61,7 +68,10 @@ function fromBlock(block: Block, write: () => Parts, name: string | undefined, a
   return { rows: block, asTable, ...named(columns, name, alias) };
 }
 
-function readRelation({ catalogname, schemaname, relname = '', alias }: Pick<RangeVar, 'catalogname' | 'schemaname' | 'relname' | 'alias'>, scope: Scope): Source {
+function readRelation(
+  { catalogname, schemaname, relname = '', alias }: Pick<RangeVar, 'catalogname' | 'schemaname' | 'relname' | 'alias'>,
+  scope: Scope,
+): Source {
   const { context } = scope;
   const common = schemaname ? undefined : scope.commonTables.get(relname);
   if (common) return fromBlock(common.block, common.hoisted, relname, alias, context);
@@ -73,8 +83,13 @@ function readRelation({ catalogname, schemaname, relname = '', alias }: Pick<Ran
   }
   const table = isHere ? catalogTable(schemaname ?? 'pg_catalog', relname, context) : undefined;
   if (table) return { sql: table.sql, ...named(table.columns, relname, alias) };
-  const hint = didYouMean(relname, context.views.keys()) ?? 'information_schema.tables lists the views that you may read.';
-  throw refusal('42P01', `relation "${[catalogname, schemaname, relname].filter(Boolean).join('.')}" does not exist`, hint);
+  const hint =
+    didYouMean(relname, context.views.keys()) ?? 'information_schema.tables lists the views that you may read.';
+  throw refusal(
+    '42P01',
+    `relation "${[catalogname, schemaname, relname].filter(Boolean).join('.')}" does not exist`,
+    hint,
+  );
 }
 
 function readFunction({ functions = [], alias, ordinality, coldeflist }: RangeFunction, scope: Scope): Source {
@@ -85,7 +100,12 @@ function readFunction({ functions = [], alias, ordinality, coldeflist }: RangeFu
   const value = scope.context.expression(node, scope);
   if (value.type === 'expanded') throw unsupported(`${name} in FROM`);
   const generated = scope.context.output.newName();
-  const columns = [{ name: name.startsWith('jsonb_array') ? 'value' : (alias?.aliasname ?? name), expr: column(`${generated}.c0`, value) }];
+  const columns = [
+    {
+      name: name.startsWith('jsonb_array') ? 'value' : (alias?.aliasname ?? name),
+      expr: column(`${generated}.c0`, value),
+    },
+  ];
   if (ordinality) columns.push({ name: 'ordinality', expr: column(`${generated}.c1`, { type: 'int8' }) });
   const sql = ['lateral (select c0, row_number() over () as c1 from (select ', value, ` as c0) s) ${generated}`];
   return { sql, ...named(columns, name, alias) };
@@ -93,9 +113,11 @@ function readFunction({ functions = [], alias, ordinality, coldeflist }: RangeFu
 
 /** The scope of a lateral item, which sees the items before it. */
 export function besides(scope: Scope, before: readonly Omit<Table, 'sql'>[]): Scope {
-  return innerScope(scope, { ranges: before.flatMap((each) => each.ranges), columns: before.flatMap((each) => each.columns) });
+  return innerScope(scope, {
+    ranges: before.flatMap((each) => each.ranges),
+    columns: before.flatMap((each) => each.columns),
+  });
 }
-
 
 export function readSource(node: Node | undefined, scope: Scope, before: readonly Table[]): Source {
   if (node && 'RangeVar' in node) return readRelation(node.RangeVar, scope);
@@ -111,7 +133,8 @@ export function readSource(node: Node | undefined, scope: Scope, before: readonl
 /** The condition of a join, and the columns that `*` gives for it. */
 function matching(join: JoinExpr, left: Source, right: Table, scope: Scope): { on: Expr; columns: Named[] } {
   const { context } = scope;
-  const inBoth = (): string[] => left.columns.map((each) => each.name).filter((name) => columnNamed(right.columns, name));
+  const inBoth = (): string[] =>
+    left.columns.map((each) => each.name).filter((name) => columnNamed(right.columns, name));
   const names = join.isNatural ? inBoth() : namesOf(join.usingClause);
   const pairs = names.map((name) => {
     const [first, second] = [columnNamed(left.columns, name), columnNamed(right.columns, name)];
@@ -120,7 +143,9 @@ function matching(join: JoinExpr, left: Source, right: Table, scope: Scope): { o
     const expr = join.jointype === 'JOIN_FULL' ? either : join.jointype === 'JOIN_RIGHT' ? second : first;
     return { name, expr, equal: binary('=', first, second, context) };
   });
-  const conditions = join.quals ? [context.expression(join.quals, besides(scope, [left, right]))] : pairs.map((pair) => pair.equal);
+  const conditions = join.quals
+    ? [context.expression(join.quals, besides(scope, [left, right]))]
+    : pairs.map((pair) => pair.equal);
   const others = [...left.columns, ...right.columns].filter(({ name }) => !names.includes(name));
   return { on: conditions.length ? allOf(conditions) : constant('true', 'bool'), columns: [...pairs, ...others] };
 }
@@ -129,7 +154,12 @@ function matching(join: JoinExpr, left: Source, right: Table, scope: Scope): { o
 function semiJoin(join: JoinExpr, left: ViewRows, scope: Scope): ViewRows {
   const sealed = innerScope(scope, { sealed: true });
   const right = tableOf(readSource(join.rarg, sealed, []));
-  const rows = form('select', undefined, ['select from ', right.sql, ' where ', matching(join, left, right, sealed).on], { size: 0 });
+  const rows = form(
+    'select',
+    undefined,
+    ['select from ', right.sql, ' where ', matching(join, left, right, sealed).on],
+    { size: 0 },
+  );
   const where = [...left.rows.where, form('exists', 'bool', ['exists (', rows, ')'])];
   return { ranges: left.ranges, columns: left.columns, rows: { ...left.rows, where, semiJoined: true } };
 }
@@ -144,5 +174,8 @@ function readJoin(join: JoinExpr, scope: Scope, before: readonly Table[]): Sourc
   const right = tableOf(readSource(join.rarg, scope, [...before, left]));
   const { on, columns } = matching(join, left, right, scope);
   const sql = ['(', left.sql, keyword, right.sql, ' on ', on, ')'];
-  return { sql, ...(join.alias ? named(columns, undefined, join.alias) : { columns, ranges: [...left.ranges, ...right.ranges] }) };
+  return {
+    sql,
+    ...(join.alias ? named(columns, undefined, join.alias) : { columns, ranges: [...left.ranges, ...right.ranges] }),
+  };
 }

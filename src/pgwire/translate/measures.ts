@@ -2,7 +2,18 @@ import type { AggregateCall, ViewMeasure } from '../../bind/generation.ts';
 import { isNumberKind } from '../../query/data-type.ts';
 import type { Measure } from '../../query/query.ts';
 import { refusal } from '../errors.ts';
-import { bareMeasureIn, castTo, contains, type Expr, type Form, form, hasRole, isForm, isMeasureField, valueOf } from './expr.ts';
+import {
+  bareMeasureIn,
+  castTo,
+  contains,
+  type Expr,
+  type Form,
+  form,
+  hasRole,
+  isForm,
+  isMeasureField,
+  valueOf,
+} from './expr.ts';
 import { whereOf } from './filters.ts';
 import type { Context } from './scope.ts';
 
@@ -29,16 +40,35 @@ function isNeverNull(field: ViewMeasure, { generation }: Context): boolean {
 
 export function checkRowCondition(condition: Expr, place: string): void {
   const measure = bareMeasureIn(condition);
-  if (measure) throw refusal('42803', `the measure "${measure}" cannot be used in ${place}`, `To filter on it, write HAVING measure(${measure}) > 0.`);
+  if (measure)
+    throw refusal(
+      '42803',
+      `the measure "${measure}" cannot be used in ${place}`,
+      `To filter on it, write HAVING measure(${measure}) > 0.`,
+    );
   if (hasRole(condition, 'aggregate', 'window', 'set') || contains(condition, isMeasureField)) {
-    throw refusal('42803', `aggregate, window and set-returning functions are not allowed in ${place}`, 'Use HAVING, or an outer query.');
+    throw refusal(
+      '42803',
+      `aggregate, window and set-returning functions are not allowed in ${place}`,
+      'Use HAVING, or an outer query.',
+    );
   }
 }
 
-export function namedMeasure(field: ViewMeasure, type: string | undefined, conditions: readonly Expr[], context: Context): Aggregated {
+export function namedMeasure(
+  field: ViewMeasure,
+  type: string | undefined,
+  conditions: readonly Expr[],
+  context: Context,
+): Aggregated {
   for (const condition of conditions) checkRowCondition(condition, "an aggregate's filter");
   const given = conditions.length ? { arguments: { where: whereOf(conditions, context) } } : {};
-  return { measure: { kind: 'measure', name: field.name, ...given }, type, neverNull: isNeverNull(field, context), restore: (value) => value };
+  return {
+    measure: { kind: 'measure', name: field.name, ...given },
+    type,
+    neverNull: isNeverNull(field, context),
+    restore: (value) => value,
+  };
 }
 
 function checkMeansTheMeasure({ op, aggregate }: Form, field: ViewMeasure): void {
@@ -47,7 +77,11 @@ function checkMeansTheMeasure({ op, aggregate }: Form, field: ViewMeasure): void
   if (aggregate?.inputs.length === 1 && (op === 'measure' || isOwn || (op === 'sum' && !aggregate.distinct))) return;
   const written = `${op}(${aggregate?.distinct ? 'distinct ' : ''}…)`;
   const hint = `Write measure(${field.name}) or sum(${field.name}). To aggregate its values, group it in a subquery first.`;
-  throw refusal('42803', `${written} cannot be applied to the measure "${field.name}", which is already an aggregate`, hint);
+  throw refusal(
+    '42803',
+    `${written} cannot be applied to the measure "${field.name}", which is already an aggregate`,
+    hint,
+  );
 }
 
 /** Sees through what tools put between an aggregate and its measure: a cast, or `case when … then measure end`. */
@@ -62,11 +96,16 @@ function overMeasure(call: Form, input: Expr, conditions: readonly Expr[], conte
     const inner = overMeasure(call, first, conditions, context);
     return { ...inner, restore: (value) => castTo(inner.restore(value), type) };
   }
-  const addsNothing = otherwise?.kind === 'constant' && (otherwise.value === null || (call.op === 'sum' && Number(valueOf(otherwise)) === 0));
+  const addsNothing =
+    otherwise?.kind === 'constant' &&
+    (otherwise.value === null || (call.op === 'sum' && Number(valueOf(otherwise)) === 0));
   if (isForm(input, 'case') && first && second && addsNothing && !more.length && contains(second, isMeasureField)) {
     const inner = overMeasure(call, second, [...conditions, first], context);
     if (otherwise.value === null) return inner;
-    return { ...inner, restore: (value) => form('coalesce', 'number', ['coalesce(', inner.restore(value), ', ', otherwise, ')']) };
+    return {
+      ...inner,
+      restore: (value) => form('coalesce', 'number', ['coalesce(', inner.restore(value), ', ', otherwise, ')']),
+    };
   }
   const name = bareMeasureIn(input) ?? 'x';
   const hint = `Compute with the measure after aggregating, as in measure(${name}) * 2.`;

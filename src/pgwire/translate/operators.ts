@@ -23,24 +23,33 @@ function testOperator(names: readonly Node[] | undefined): string {
 }
 
 export function binary(op: string, left: Expr, right: Expr, context: Context): Expr {
-  const written = (type: string | undefined, sides: readonly Expr[]): Expr => form(op, type, ['(', separated(sides, ` ${op} `), ')']);
+  const written = (type: string | undefined, sides: readonly Expr[]): Expr =>
+    form(op, type, ['(', separated(sides, ` ${op} `), ')']);
   const sides = [left, right];
   if (COMPARISONS.includes(op)) return written('bool', alike(sides, context));
   if (TESTS.has(op)) return written('bool', sides);
   if (JSON_STEPS.has(op)) return written(op.endsWith('>>') ? 'text' : left.type, sides);
-  if (op === '||') return written(sides.find(({ type }) => type === 'jsonb' || elementType(type))?.type ?? 'text', sides);
+  if (op === '||')
+    return written(sides.find(({ type }) => type === 'jsonb' || elementType(type))?.type ?? 'text', sides);
   if (!ARITHMETIC.has(op)) throw unknownOperator(op);
   const common = commonType(sides);
-  const literalType = op === '+' && isTime(common) ? 'interval' : common === 'interval' && '*/'.includes(op) ? 'float8' : common;
-  return written(arithmeticType(op, left, right), sides.map((side) => expecting(side, literalType, context)));
+  const literalType =
+    op === '+' && isTime(common) ? 'interval' : common === 'interval' && '*/'.includes(op) ? 'float8' : common;
+  return written(
+    arithmeticType(op, left, right),
+    sides.map((side) => expecting(side, literalType, context)),
+  );
 }
 
 export const negated = (condition: Expr): Expr => form('not', 'bool', ['(not ', condition, ')']);
 
 function between(kind: string, value: Expr, [low, high]: readonly Expr[], context: Context): Expr {
   if (!low || !high) throw unsupported('this BETWEEN');
-  const within = (from: Expr, to: Expr): Expr => allOf([binary('>=', value, from, context), binary('<=', value, to, context)]);
-  const test = kind.endsWith('_SYM') ? form('or', 'bool', ['(', within(low, high), ' or ', within(high, low), ')']) : within(low, high);
+  const within = (from: Expr, to: Expr): Expr =>
+    allOf([binary('>=', value, from, context), binary('<=', value, to, context)]);
+  const test = kind.endsWith('_SYM')
+    ? form('or', 'bool', ['(', within(low, high), ' or ', within(high, low), ')'])
+    : within(low, high);
   return kind.includes('_NOT_') ? negated(test) : test;
 }
 
@@ -75,7 +84,11 @@ export function readOperator({ kind = 'AEXPR_OP', name, lexpr, rexpr }: A_Expr, 
       return form('distinct', 'bool', ['(', separated(alike([left, right], context), test), ')']);
     }
     case 'AEXPR_NULLIF':
-      return form('nullif', isUntyped(left) ? right.type : left.type, ['nullif(', separated(alike([left, right], context)), ')']);
+      return form('nullif', isUntyped(left) ? right.type : left.type, [
+        'nullif(',
+        separated(alike([left, right], context)),
+        ')',
+      ]);
     default:
       return binary(op, left, right, context);
   }

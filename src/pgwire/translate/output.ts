@@ -56,7 +56,8 @@ export class Output {
   }
 
   hoistQuery(query: Query): string {
-    if (this.queries.length === MAX_VIEW_QUERIES) throw tooComplex(`a statement may hold ${MAX_VIEW_QUERIES} view queries`);
+    if (this.queries.length === MAX_VIEW_QUERIES)
+      throw tooComplex(`a statement may hold ${MAX_VIEW_QUERIES} view queries`);
     const name = this.newName();
     this.#hoisted.push({ name, query: this.queries.push(query) - 1 });
     return name;

@@ -24,7 +24,11 @@ export function parse(text: string): Parsed[] {
   try {
     const longNames = new Map<string, string>();
     const shortened = LONG_WORD.test(text) ? withShortNames(text, longNames) : text;
-    return parseStatements(shortened).map((node) => ({ id: ++parsedCount, node, parameterCount: survey(node, longNames, 0) }));
+    return parseStatements(shortened).map((node) => ({
+      id: ++parsedCount,
+      node,
+      parameterCount: survey(node, longNames, 0),
+    }));
   } catch (error) {
     if (!(error instanceof SqlSyntaxError)) throw error;
     if (/stack depth|memory exhausted/.test(error.message)) throw tooComplex('the statement is nested too deeply');
@@ -67,7 +71,9 @@ export function namesOf(nodes: readonly Node[] = []): string[] {
 
 /** The name of a function, operator, type or collation, without `pg_catalog`. Any other schema stays in it. */
 export function builtInName(nodes: readonly Node[] | undefined): string {
-  return namesOf(nodes).join('.').replace(/^pg_catalog\./, '');
+  return namesOf(nodes)
+    .join('.')
+    .replace(/^pg_catalog\./, '');
 }
 
 export const itemsOf = (node: Node | undefined): Node[] => (node && 'List' in node ? (node.List.items ?? []) : []);

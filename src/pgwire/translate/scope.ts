@@ -64,13 +64,19 @@ export function innerScope(parent: Scope, changes: Partial<Scope> = {}): Scope {
   return { context: parent.context, commonTables: parent.commonTables, ranges: [], columns: [], parent, ...changes };
 }
 
-function only<Item extends { readonly name: string | undefined }>(items: readonly Item[], name: string, what: string): Item | undefined {
+function only<Item extends { readonly name: string | undefined }>(
+  items: readonly Item[],
+  name: string,
+  what: string,
+): Item | undefined {
   const found = items.filter((item) => item.name === name);
-  if (found.length > 1) throw refusal('42702', `${what} reference "${name}" is ambiguous`, 'Give each an alias of its own.');
+  if (found.length > 1)
+    throw refusal('42702', `${what} reference "${name}" is ambiguous`, 'Give each an alias of its own.');
   return found[0];
 }
 
-export const columnNamed = (columns: readonly Named[], name: string): Expr | undefined => only(columns, name, 'column')?.expr;
+export const columnNamed = (columns: readonly Named[], name: string): Expr | undefined =>
+  only(columns, name, 'column')?.expr;
 
 function search<Found>(scope: Scope | undefined, look: (scope: Scope) => Found | undefined): Found | undefined {
   if (!scope) return undefined;
@@ -78,7 +84,10 @@ function search<Found>(scope: Scope | undefined, look: (scope: Scope) => Found |
   if (here) return here;
   const outside = search(scope.parent, look);
   if (outside && scope.sealed) {
-    throw unsupported('a view query or WITH query that refers to an outer query', 'Group it by that column and join it, or use IN.');
+    throw unsupported(
+      'a view query or WITH query that refers to an outer query',
+      'Group it by that column and join it, or use IN.',
+    );
   }
   return outside;
 }
@@ -87,7 +96,8 @@ function search<Found>(scope: Scope | undefined, look: (scope: Scope) => Found |
 export function findRange(scope: Scope, names: readonly string[]): Range {
   const name = names.at(-1) ?? '';
   const range = search(scope, ({ ranges }) => only(ranges, name, 'table'));
-  if (!range) throw refusal('42P01', `missing FROM-clause entry for table "${name}"`, 'Name it in FROM, or use its alias.');
+  if (!range)
+    throw refusal('42P01', `missing FROM-clause entry for table "${name}"`, 'Name it in FROM, or use its alias.');
   return range;
 }
 

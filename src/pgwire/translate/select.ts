@@ -24,7 +24,9 @@ export function readSelect(statement: SelectStmt, outer: Scope): Block {
   const scope = withCommonTables(statement.withClause, outer);
   const operator = SET_OPERATORS.get(statement.op ?? '');
   if (!operator && !statement.valuesLists) return readPlainSelect(statement, scope);
-  const block = operator ? readSetOperation(statement, operator, scope) : readValues(statement.valuesLists ?? [], scope);
+  const block = operator
+    ? readSetOperation(statement, operator, scope)
+    : readValues(statement.valuesLists ?? [], scope);
   return withOrderAndPage(block, statement, innerScope(scope, { columns: block.targets }));
 }
 
@@ -45,12 +47,20 @@ function withCommonTables(clause: WithClause | undefined, outer: Scope): Scope {
 }
 
 /** A block that reads rows which come from several lists of expressions. */
-function combined(sql: Parts, names: readonly string[], rows: readonly (readonly Expr[])[], { output }: Context): Block {
+function combined(
+  sql: Parts,
+  names: readonly string[],
+  rows: readonly (readonly Expr[])[],
+  { output }: Context,
+): Block {
   const alias = output.newName();
   const targets = names.map((name, index) => {
     const values = rows.flatMap((row) => row[index] ?? []);
     const size = values.reduce((most, value) => Math.max(most, value.size), 0);
-    return { name, expr: column(`${alias}.c${index}`, { type: commonType(values), size }, values.map(bareMeasureIn).find(Boolean)) };
+    return {
+      name,
+      expr: column(`${alias}.c${index}`, { type: commonType(values), size }, values.map(bareMeasureIn).find(Boolean)),
+    };
   });
   const columns = names.length ? `(${names.map((_, index) => `c${index}`).join(', ')})` : '';
   return { ...EMPTY_BLOCK, from: [['(', sql, `) ${alias}${columns}`]], targets };
@@ -63,16 +73,24 @@ function aligned(rows: readonly (readonly Expr[])[], context: Context): Expr[][]
     throw refusal('42601', 'each part of a UNION or VALUES must have the same number of columns');
   }
   const columns = first.map((_, index) => {
-    const values = alike(rows.flatMap((row) => row[index] ?? []), context);
+    const values = alike(
+      rows.flatMap((row) => row[index] ?? []),
+      context,
+    );
     const type = commonType(values);
-    return type && isTime(type) ? values.map((value) => (isTime(value.type ?? type) ? castTo(value, type) : value)) : values;
+    return type && isTime(type)
+      ? values.map((value) => (isTime(value.type ?? type) ? castTo(value, type) : value))
+      : values;
   });
   return rows.map((_, index) => columns.flatMap((values) => values[index] ?? []));
 }
 
 function readValues(lists: readonly Node[], scope: Scope): Block {
   const { context } = scope;
-  const rows = aligned(lists.map((list) => itemsOf(list).map((node) => context.expression(node, scope))), context);
+  const rows = aligned(
+    lists.map((list) => itemsOf(list).map((node) => context.expression(node, scope))),
+    context,
+  );
   const names = (rows[0] ?? []).map((_, index) => `column${index + 1}`);
   return combined(['values ', separated(rows.map((row) => ['(', separated(row), ')']))], names, rows, context);
 }
@@ -80,13 +98,18 @@ function readValues(lists: readonly Node[], scope: Scope): Block {
 function readSetOperation({ larg = {}, rarg = {}, all }: SelectStmt, operator: string, scope: Scope): Block {
   const { context } = scope;
   const sides = [readSelect(larg, scope), readSelect(rarg, scope)];
-  const rows = aligned(sides.map((side) => side.targets.map((target) => target.expr)), context);
+  const rows = aligned(
+    sides.map((side) => side.targets.map((target) => target.expr)),
+    context,
+  );
   const written = sides.map((side, at) => {
     const targets = side.targets.map((target, index) => ({ ...target, expr: rows[at]?.[index] ?? target.expr }));
     return ['(', finish({ ...side, targets }, context), ')'];
   });
   const names = (sides[0]?.targets ?? []).map((target) => target.name);
-  const described = sides.map((side, at) => (side.view ? columnsOf(side, '').map(({ expr }) => expr) : (rows[at] ?? [])));
+  const described = sides.map((side, at) =>
+    side.view ? columnsOf(side, '').map(({ expr }) => expr) : (rows[at] ?? []),
+  );
   return combined(separated(written, ` ${operator}${all ? ' all' : ''} `), names, described, context);
 }
 
@@ -110,9 +133,11 @@ function readTargets(nodes: readonly Node[], scope: Scope): Named[] {
   for (const node of nodes) {
     const { name, val } = 'ResTarget' in node ? node.ResTarget : {};
     const fields = val && 'ColumnRef' in val ? (val.ColumnRef.fields ?? []) : [];
-    if (!fields.some((field) => 'A_Star' in field)) targets.push({ name: name ?? columnName(val), expr: scope.context.expression(val, scope) });
+    if (!fields.some((field) => 'A_Star' in field))
+      targets.push({ name: name ?? columnName(val), expr: scope.context.expression(val, scope) });
     else targets.push(...(fields.length > 1 ? findRange(scope, namesOf(fields).slice(0, -1)) : scope).columns);
-    if (targets.length > MAX_COLUMNS) throw refusal('54011', `a SELECT may have ${MAX_COLUMNS} columns`, 'Select fewer.');
+    if (targets.length > MAX_COLUMNS)
+      throw refusal('54011', `a SELECT may have ${MAX_COLUMNS} columns`, 'Select fewer.');
   }
   return targets;
 }
@@ -136,8 +161,11 @@ function readKey(node: Node | undefined, targets: readonly Named[], scope: Scope
 
 function readGroupBy(nodes: readonly Node[], targets: readonly Named[], scope: Scope): Expr[] {
   return nodes.flatMap((node) => {
-    if ('GroupingSet' in node) throw unsupported('ROLLUP, CUBE or GROUPING SETS', 'Join one query for each level with UNION ALL.');
-    return 'RowExpr' in node ? readGroupBy(node.RowExpr.args ?? [], targets, scope) : readKey(node, targets, scope, 'input');
+    if ('GroupingSet' in node)
+      throw unsupported('ROLLUP, CUBE or GROUPING SETS', 'Join one query for each level with UNION ALL.');
+    return 'RowExpr' in node
+      ? readGroupBy(node.RowExpr.args ?? [], targets, scope)
+      : readKey(node, targets, scope, 'input');
   });
 }
 

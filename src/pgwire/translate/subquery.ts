@@ -6,7 +6,10 @@ import type { Scope } from './scope.ts';
 
 /** `DeleteStmt` gives `DELETE`. */
 export function commandName(node: Node | undefined): string {
-  return kindOf(node).replace(/Stmt$/, '').replace(/\B[A-Z]/g, ' $&').toUpperCase();
+  return kindOf(node)
+    .replace(/Stmt$/, '')
+    .replace(/\B[A-Z]/g, ' $&')
+    .toUpperCase();
 }
 
 export function subquery(node: Node | undefined, scope: Scope): Block {

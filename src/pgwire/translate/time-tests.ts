@@ -13,7 +13,13 @@ const MIDNIGHT = '00:00:00';
 const WITHIN_A_DAY: Partial<Record<Comparison, Comparison>> = { gt: 'gt', gte: 'gt', lt: 'lte', lte: 'lte' };
 
 function isFixed(expr: Expr): boolean {
-  return !contains(expr, (part) => part.kind === 'field' || part.kind === 'column' || (part.kind === 'form' && (part.op === 'select' || part.role !== undefined)));
+  return !contains(
+    expr,
+    (part) =>
+      part.kind === 'field' ||
+      part.kind === 'column' ||
+      (part.kind === 'form' && (part.op === 'select' || part.role !== undefined)),
+  );
 }
 
 /** Only Postgres can say what `now() - interval '1 month'` is, so the first pass asks and the second is told. */
@@ -30,7 +36,12 @@ function reading(operand: Expr, subjectType: string, context: Context): string |
 }
 
 /** A test of a time field, or of the day that it falls on. In a query, a bare date means a whole day. */
-export function timeTest({ type }: PlainDimension, operator: Comparison, operand: Expr, context: Context): Test | undefined {
+export function timeTest(
+  { type }: PlainDimension,
+  operator: Comparison,
+  operand: Expr,
+  context: Context,
+): Test | undefined {
   if (!type || !isFixed(operand) || !(isTime(operand.type) || isUntyped(operand))) return undefined;
   const [, day, time, hours, minutes = ':00'] = TIMESTAMP.exec(reading(operand, type, context) ?? '') ?? [];
   if (day === undefined) return undefined;

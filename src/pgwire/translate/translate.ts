@@ -35,7 +35,10 @@ export function translate(statement: SelectStmt, environment: Environment): Tran
   const context = contextFor(environment);
   const { output } = context;
   const read = readSelect(statement, { context, commonTables: new Map(), ranges: [], columns: [] });
-  const targets = read.targets.map(({ name, expr }) => ({ name, expr: isObjectIdType(expr.type) ? convert(expr, 'text', context) : expr }));
+  const targets = read.targets.map(({ name, expr }) => ({
+    name,
+    expr: isObjectIdType(expr.type) ? convert(expr, 'text', context) : expr,
+  }));
   const shown = { ...read, targets };
   const { block, whole } = shown.view ? overViewQuery(shown, shown.view, context) : { block: shown, whole: undefined };
   const composition = output.composition(finish(block, context));
@@ -54,5 +57,8 @@ function evaluation({ toEvaluate }: Output, environment: Environment): Translati
   if (!toEvaluate.size || environment.evaluated) return undefined;
   const context = contextFor(environment);
   const targets = [...toEvaluate].slice(0, MAX_EVALUATED).map(([name, expr]) => ({ name, expr }));
-  return { keys: targets.map(({ name }) => name), composition: context.output.composition(finish({ ...EMPTY_BLOCK, targets }, context)) };
+  return {
+    keys: targets.map(({ name }) => name),
+    composition: context.output.composition(finish({ ...EMPTY_BLOCK, targets }, context)),
+  };
 }

@@ -13,7 +13,8 @@ const DAYS_FROM_TODAY = new Map([
 ]);
 
 export const isNumber = (type: string | undefined): boolean => type === 'number' || typeByName(type)?.category === 'N';
-export const elementType = (type: string | undefined): string | undefined => (type?.endsWith('[]') ? type.slice(0, -2) : undefined);
+export const elementType = (type: string | undefined): string | undefined =>
+  type?.endsWith('[]') ? type.slice(0, -2) : undefined;
 export const arrayType = (type: string | undefined): string | undefined => type && `${elementType(type) ?? type}[]`;
 
 /** The type that Postgres gives to values that must share one. */
@@ -30,7 +31,9 @@ export function commonType(values: readonly Expr[]): string | undefined {
  */
 export function clock(context: Context, type: string, days?: number): Expr {
   context.output.readsClock = true;
-  const now = Temporal.Instant.fromEpochMilliseconds(context.now).toZonedDateTimeISO(context.settings.TimeZone ?? 'UTC');
+  const now = Temporal.Instant.fromEpochMilliseconds(context.now).toZonedDateTimeISO(
+    context.settings.TimeZone ?? 'UTC',
+  );
   const time = days === undefined ? now : now.add({ days }).startOfDay();
   if (type === 'timestamptz') return constant(time.toInstant().toString(), type);
   if (type === 'time') return constant(time.toPlainTime().toString(), type);
@@ -41,9 +44,12 @@ export function clock(context: Context, type: string, days?: number): Expr {
 export function expecting(value: Expr, type: string | undefined, context: Context): Expr {
   if (!isUntyped(value) || type === undefined) return value;
   const { parameterTypes } = context.output;
-  if (value.parameter && !parameterTypes.has(value.parameter)) parameterTypes.set(value.parameter, type.replace('number', 'numeric'));
+  if (value.parameter && !parameterTypes.has(value.parameter))
+    parameterTypes.set(value.parameter, type.replace('number', 'numeric'));
   const word = value.value?.trim().toLowerCase() ?? '';
-  return isTime(type) && (word === 'now' || DAYS_FROM_TODAY.has(word)) ? clock(context, type, DAYS_FROM_TODAY.get(word)) : value;
+  return isTime(type) && (word === 'now' || DAYS_FROM_TODAY.has(word))
+    ? clock(context, type, DAYS_FROM_TODAY.get(word))
+    : value;
 }
 
 export function alike(values: readonly Expr[], context: Context): Expr[] {
@@ -55,6 +61,7 @@ export function arithmeticType(op: string, left: Expr, right: Expr): string | un
   const types = [left.type, right.type];
   const time = FINEST_FIRST.find((type) => types.includes(type));
   if (!time) return ['time', 'interval', 'jsonb'].find((type) => types.includes(type)) ?? 'number';
-  if (op === '-' && [left, right].every((side) => isTime(side.type) || isUntyped(side))) return time === 'date' ? 'int4' : 'interval';
+  if (op === '-' && [left, right].every((side) => isTime(side.type) || isUntyped(side)))
+    return time === 'date' ? 'int4' : 'interval';
   return time === 'date' && !types.some(isNumber) ? 'timestamp' : time;
 }

@@ -55,14 +55,22 @@ export class ViewColumns {
       const alias = this.#add(plain?.dimension ?? { kind: 'formula', sql: this.#context.output.print(expr) });
       const value = column(`${this.alias}.${alias}`, { type: (plain ?? expr).type, size: expr.size });
       const hasOwnOrder = plain && [...plain.field.byBase.values()].some((each) => each.sortBy);
-      return { alias, value: plain?.castTo ? castTo(value, plain.castTo) : value, sortsAlike: !hasOwnOrder, neverNull: false };
+      return {
+        alias,
+        value: plain?.castTo ? castTo(value, plain.castTo) : value,
+        sortsAlike: !hasOwnOrder,
+        neverNull: false,
+      };
     });
   }
 
   /** A join with a subquery is run as a filter, which is the same only while no row is counted. */
   checkCountsNoRows(): void {
     if (this.#keys && !this.columns.some(({ expression }) => expression.kind === 'aggregate')) return;
-    throw unsupported('listing or counting the rows of a view that is joined to a subquery', 'Write WHERE … IN (subquery).');
+    throw unsupported(
+      'listing or counting the rows of a view that is joined to a subquery',
+      'Write WHERE … IN (subquery).',
+    );
   }
 
   #measure(expr: Expr, make: () => Aggregated): Expr {

@@ -36,7 +36,11 @@ export function overViewQuery(block: Block, view: View, context: Context): OverV
   const selected = new Set(block.targets.map(({ expr }) => keyOf(expr)));
   const isDistinctAlready = keys !== undefined && !isGrouped(block) && keys.every((key) => selected.has(keyOf(key)));
   const distinct = block.distinct && !isDistinctAlready;
-  const keepsEveryRow = !distinct && !block.distinctOn.length && !block.having.length && !outputsOf(outer).some((expr) => hasRole(expr, 'window', 'set'));
+  const keepsEveryRow =
+    !distinct &&
+    !block.distinctOn.length &&
+    !block.having.length &&
+    !outputsOf(outer).some((expr) => hasRole(expr, 'window', 'set'));
   const page = keepsEveryRow ? pageOf(block, columns, keys === undefined) : undefined;
   const query: Query = {
     view: view.name,
@@ -51,14 +55,18 @@ export function overViewQuery(block: Block, view: View, context: Context): OverV
   const from = [`${context.output.hoistQuery(query)} ${columns.alias}`];
   const rest = { ...outer, view: undefined, from, where: outer.having, groupBy: [], having: [], distinct };
   if (!page) return { block: rest };
-  const isWhole = rest.targets.every(({ expr }, index) => expr.kind === 'column' && expr.reference === `${columns.alias}.c${index}`);
+  const isWhole = rest.targets.every(
+    ({ expr }, index) => expr.kind === 'column' && expr.reference === `${columns.alias}.c${index}`,
+  );
   return { block: { ...rest, limit: undefined, offset: undefined }, whole: isWhole ? query : undefined };
 }
 
 /** Tools ask for no rows to learn the columns, even of fields that no query could select together. */
 function probe(block: Block): Block {
   const empty = (expr: Expr): Expr =>
-    expr.kind === 'field' ? form('null', expr.type, `(null::${servedType(expr.field.type).sql})`) : mapArgs(expr, empty);
+    expr.kind === 'field'
+      ? form('null', expr.type, `(null::${servedType(expr.field.type).sql})`)
+      : mapArgs(expr, empty);
   return { ...mapOutputs(block, empty), view: undefined, where: [constant('false', 'bool')] };
 }
 
@@ -94,7 +102,11 @@ function pageOf(block: Block, columns: ViewColumns, isRecords: boolean): Page | 
     }
     orderBy.push({ by: { kind: 'alias', alias: answered.alias }, descending });
   }
-  return { ...(orderBy.length > 0 && { orderBy }), ...(limit !== undefined && { limit }), ...(offset !== undefined && { offset }) };
+  return {
+    ...(orderBy.length > 0 && { orderBy }),
+    ...(limit !== undefined && { limit }),
+    ...(offset !== undefined && { offset }),
+  };
 }
 
 function subjectsOf(filter: Where | undefined): Dimension[] {
@@ -113,9 +125,16 @@ function checkTimeAxis(query: Query, view: View): void {
   });
   if (overTime?.kind !== 'measure') return;
   const timeIn = (sql: PrintedSql): string[] =>
-    holes(sql).flatMap((hole) => (hole.kind === 'field' && isTimeKind(view.fields.get(hole.name)?.type.kind ?? 'other') ? hole.name : []));
-  const [time] = [...expressions, ...subjectsOf(query.where)].flatMap((each) => (each.kind === 'formula' ? timeIn(each.sql) : []));
+    holes(sql).flatMap((hole) =>
+      hole.kind === 'field' && isTimeKind(view.fields.get(hole.name)?.type.kind ?? 'other') ? hole.name : [],
+    );
+  const [time] = [...expressions, ...subjectsOf(query.where)].flatMap((each) =>
+    each.kind === 'formula' ? timeIn(each.sql) : [],
+  );
   if (time === undefined) return;
   const hint = `Group by date_trunc('month', ${time}) or another unit, and compare ${time} itself with constants.`;
-  throw unsupported(`this expression over "${time}" together with the measure "${overTime.name}", which looks back in time,`, hint);
+  throw unsupported(
+    `this expression over "${time}" together with the measure "${overTime.name}", which looks back in time,`,
+    hint,
+  );
 }

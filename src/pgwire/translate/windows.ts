@@ -20,7 +20,11 @@ export function readSorts(nodes: readonly Node[] | undefined, read: (node: Node 
 }
 
 export function orderBy(sorts: readonly Sort[], write: (expr: Expr) => Parts = (expr) => expr): Parts {
-  const written = sorts.map((sort) => [write(sort.expr), sort.descending ? ' desc' : '', sort.nullsFirst ? ' nulls first' : ' nulls last']);
+  const written = sorts.map((sort) => [
+    write(sort.expr),
+    sort.descending ? ' desc' : '',
+    sort.nullsFirst ? ' nulls first' : ' nulls last',
+  ]);
   return sorts.length ? [' order by ', separated(written)] : [];
 }
 
@@ -37,7 +41,16 @@ function frame({ frameOptions = 0, startOffset, endOffset }: WindowDef, scope: S
     const chosen = Object.entries(choices).find(([, bit]) => frameOptions & bit)?.[0] ?? '';
     return chosen.startsWith('#') ? [scope.context.expression(offset, scope), chosen.slice(1)] : chosen;
   };
-  return [' ', words(MODES), ' between ', words(STARTS, startOffset), ' and ', words(ENDS, endOffset), ' ', words(EXCLUSIONS)];
+  return [
+    ' ',
+    words(MODES),
+    ' between ',
+    words(STARTS, startOffset),
+    ' and ',
+    words(ENDS, endOffset),
+    ' ',
+    words(EXCLUSIONS),
+  ];
 }
 
 /** A window with all that it takes from the one named. */

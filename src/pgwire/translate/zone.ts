@@ -2,10 +2,23 @@ import { unsupported } from '../errors.ts';
 import { castTo, constant, type Expr, type Form, form, isTime, isUntyped, mapArgs } from './expr.ts';
 import { COMPARISONS } from './typing.ts';
 
-const MIXING = new Set([...COMPARISONS, 'in', 'not in', 'distinct', 'nullif', 'coalesce', 'greatest', 'least', 'case', 'array', 'date_bin']);
+const MIXING = new Set([
+  ...COMPARISONS,
+  'in',
+  'not in',
+  'distinct',
+  'nullif',
+  'coalesce',
+  'greatest',
+  'least',
+  'case',
+  'array',
+  'date_bin',
+]);
 const READING_THE_CLOCK_FACE = new Set(['extract', 'date_part', 'to_char', 'age']);
 const SHOWING_THE_ZONE = new Set(['||', 'concat', 'concat_ws', 'format', 'generate_series', 'quantified']);
-const HAS_OFFSET = /\d:\d\d(:\d\d(\.\d+)?)?\s*([+-]\d|(?![ap]m\b|bc\b|ad\b)[a-z])|\s[+-]\d\d(:\d\d)?$|^\s*(epoch|[+-]?infinity)\s*$/i;
+const HAS_OFFSET =
+  /\d:\d\d(:\d\d(\.\d+)?)?\s*([+-]\d|(?![ap]m\b|bc\b|ad\b)[a-z])|\s[+-]\d\d(:\d\d)?$|^\s*(epoch|[+-]?infinity)\s*$/i;
 
 const isInstant = (expr: Expr): boolean => expr.type === 'timestamptz';
 const isLocal = (expr: Expr): boolean => expr.type === 'date' || expr.type === 'timestamp';
@@ -16,10 +29,14 @@ const isLocal = (expr: Expr): boolean => expr.type === 'date' || expr.type === '
  */
 export function inZone(root: Expr, zoneName: string): Expr {
   const zone = constant(zoneName, 'text');
-  const shifted = (expr: Expr, type: string): Expr => form('timezone', type, ['pg_catalog.timezone(', zone, ', ', expr, ')']);
+  const shifted = (expr: Expr, type: string): Expr =>
+    form('timezone', type, ['pg_catalog.timezone(', zone, ', ', expr, ')']);
   const clockFace = (expr: Expr): Expr => (isInstant(expr) ? shifted(expr, 'timestamp') : expr);
   const refuse = (what: string): never => {
-    throw unsupported(`${what} in the time zone ${zoneName}`, 'Convert the value with AT TIME ZONE first, or RESET TIME ZONE.');
+    throw unsupported(
+      `${what} in the time zone ${zoneName}`,
+      'Convert the value with AT TIME ZONE first, or RESET TIME ZONE.',
+    );
   };
 
   function instant(expr: Expr): Expr {
@@ -43,9 +60,13 @@ export function inZone(root: Expr, zoneName: string): Expr {
   }
 
   function cast(expr: Form, value: Expr): Expr {
-    if (isInstant(value) === isInstant(expr)) return mapArgs(expr, (arg) => (arg.type === 'timestamptz[]' ? refuse('a cast of an array of times') : arg));
-    if (isInstant(expr)) return isLocal(value) || isUntyped(value) ? mapArgs(expr, instant) : refuse('a cast of text to timestamptz');
-    return isTime(expr.type) || expr.type === 'time' ? mapArgs(expr, clockFace) : refuse('a cast of timestamptz to text');
+    if (isInstant(value) === isInstant(expr))
+      return mapArgs(expr, (arg) => (arg.type === 'timestamptz[]' ? refuse('a cast of an array of times') : arg));
+    if (isInstant(expr))
+      return isLocal(value) || isUntyped(value) ? mapArgs(expr, instant) : refuse('a cast of text to timestamptz');
+    return isTime(expr.type) || expr.type === 'time'
+      ? mapArgs(expr, clockFace)
+      : refuse('a cast of timestamptz to text');
   }
 
   function adjust(expr: Form, first: Expr, second: Expr | undefined): Expr {
@@ -63,7 +84,9 @@ export function inZone(root: Expr, zoneName: string): Expr {
     if ((op === '+' || op === '-') && second) return arithmetic(expr, first, second);
     if (MIXING.has(op)) return mapArgs(expr, instant);
     if (READING_THE_CLOCK_FACE.has(op)) {
-      const words = args.flatMap((arg) => (arg.kind === 'constant' && !isTime(arg.type) ? (arg.value ?? []) : [])).join(' ');
+      const words = args
+        .flatMap((arg) => (arg.kind === 'constant' && !isTime(arg.type) ? (arg.value ?? []) : []))
+        .join(' ');
       if (/timezone|TZ|OF\b/i.test(words)) refuse('reading the offset of a time');
       return /^epoch$/i.test(words) ? expr : mapArgs(expr, clockFace);
     }

@@ -77,7 +77,16 @@ export function rowDescription(columns: readonly ResultColumn[], formats: readon
 
 export function report(severity: 'WARNING' | 'ERROR' | 'FATAL', error: SqlStateError): Buffer {
   const { detail, hint, position, routine } = error.extras;
-  const fields = { S: severity, V: severity, C: error.state, M: error.message, D: detail, H: hint, P: position, R: routine };
+  const fields = {
+    S: severity,
+    V: severity,
+    C: error.state,
+    M: error.message,
+    D: detail,
+    H: hint,
+    P: position,
+    R: routine,
+  };
   const given = Object.entries(fields).flatMap(([code, value]) => (value === undefined ? [] : string(code + value)));
   return message(severity === 'WARNING' ? 'N' : 'E', [...given, string('')]);
 }

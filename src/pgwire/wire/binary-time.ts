@@ -81,7 +81,8 @@ const interval: Codec = {
     const clock = /-?\d+:[\d:.]+/.exec(text)?.[0] ?? '0';
     return Buffer.concat([int64(clockMicros(clock)), int32(count('day')), int32(count('year') * 12 + count('mon'))]);
   },
-  decode: (bytes) => `${bytes.readInt32BE(12)} mons ${bytes.readInt32BE(8)} days ${bytes.readBigInt64BE()} microseconds`,
+  decode: (bytes) =>
+    `${bytes.readInt32BE(12)} mons ${bytes.readInt32BE(8)} days ${bytes.readBigInt64BE()} microseconds`,
 };
 
 export const TIME_CODECS = { date, time, interval, timestamp: timestamp(''), timestamptz: timestamp('+00') };

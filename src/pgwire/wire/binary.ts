@@ -32,14 +32,22 @@ const numeric: Codec = {
     const first = groups.findIndex(Boolean);
     const digits = first < 0 ? [] : groups.slice(first, groups.findLastIndex(Boolean) + 1);
     const weight = first < 0 ? 0 : wholeGroups - 1 - first;
-    return Buffer.concat([digits.length, weight, text[0] === '-' ? NEGATIVE : 0, fraction.length, ...digits].map(int16));
+    return Buffer.concat(
+      [digits.length, weight, text[0] === '-' ? NEGATIVE : 0, fraction.length, ...digits].map(int16),
+    );
   },
   decode(bytes) {
-    const [count, weight, sign, scale] = [bytes.readUInt16BE(0), bytes.readInt16BE(2), bytes.readUInt16BE(4), bytes.readUInt16BE(6)];
+    const [count, weight, sign, scale] = [
+      bytes.readUInt16BE(0),
+      bytes.readInt16BE(2),
+      bytes.readUInt16BE(4),
+      bytes.readUInt16BE(6),
+    ];
     for (const [text, code] of SPECIAL_NUMERICS) if (sign === code) return text;
     const group = (index: number): string =>
       String(index >= 0 && index < count ? bytes.readUInt16BE(8 + index * 2) : 0).padStart(4, '0');
-    const groups = (from: number, length: number): string => Array.from({ length }, (_, at) => group(from + at)).join('');
+    const groups = (from: number, length: number): string =>
+      Array.from({ length }, (_, at) => group(from + at)).join('');
     const whole = groups(0, weight + 1).replace(/^0+/, '') || '0';
     const fraction = groups(weight + 1, Math.ceil(scale / 4)).slice(0, scale);
     return `${sign === NEGATIVE ? '-' : ''}${whole}${fraction && `.${fraction}`}`;
@@ -68,9 +76,17 @@ const CODECS: Readonly<Record<string, Codec>> = {
   int8: { length: 8, encode: (text) => int64(BigInt(text)), decode: (bytes) => String(bytes.readBigInt64BE()) },
   float4: float(4, 'Float'),
   float8: float(8, 'Double'),
-  char: { length: 1, encode: (text) => Buffer.of(text.charCodeAt(0)), decode: (bytes) => (bytes[0] ? decodeText(bytes) : '') },
+  char: {
+    length: 1,
+    encode: (text) => Buffer.of(text.charCodeAt(0)),
+    decode: (bytes) => (bytes[0] ? decodeText(bytes) : ''),
+  },
   bytea: { encode: (text) => Buffer.from(text.slice(2), 'hex'), decode: (bytes) => `\\x${bytes.toString('hex')}` },
-  uuid: { length: 16, encode: (text) => Buffer.from(text.replaceAll('-', ''), 'hex'), decode: (bytes) => bytes.toString('hex') },
+  uuid: {
+    length: 16,
+    encode: (text) => Buffer.from(text.replaceAll('-', ''), 'hex'),
+    decode: (bytes) => bytes.toString('hex'),
+  },
   jsonb: { encode: (text) => Buffer.from(`\x01${text}`), decode: (bytes) => decodeText(bytes.subarray(1)) },
 };
 

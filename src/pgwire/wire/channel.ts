@@ -109,7 +109,8 @@ export class Channel {
   #body(header: Buffer, maxBytes: number): Promise<Buffer> {
     const length = header.readInt32BE() - 4;
     if (length < 0) throw malformed('its length is impossible');
-    if (length > maxBytes) throw refusal(PROTOCOL_VIOLATION, `a message of ${length} bytes is over the limit of ${maxBytes}`);
+    if (length > maxBytes)
+      throw refusal(PROTOCOL_VIOLATION, `a message of ${length} bytes is over the limit of ${maxBytes}`);
     return this.#take(length);
   }
 

@@ -11,7 +11,13 @@ const ROW_HEADER_BYTES = 7;
 
 function inZone(zone: string): Converter {
   const toIso = timestampFormatter(zone);
-  return (text) => (/^\d{4}-.*\d$/.test(text) ? toIso(text).replace('T', ' ').replace(/Z$/, '+00').replace(/([+-]\d\d):00$/, '$1') : text);
+  return (text) =>
+    /^\d{4}-.*\d$/.test(text)
+      ? toIso(text)
+          .replace('T', ' ')
+          .replace(/Z$/, '+00')
+          .replace(/([+-]\d\d):00$/, '$1')
+      : text;
 }
 
 /** Makes DataRow messages. `zone` is given if timestamps are to be shown in another zone than they are written in. */
