@@ -75,12 +75,7 @@ async function bindProfiles(binder: Binder, views: readonly Bound<View>[]): Prom
   const profiles = configs.map(([name, config]) => {
     const bound = views.filter(({ value }) => (config.always ? grantedToAny : grants.get(name))?.has(value.name));
     checkFailsClosed(binder, name, config, bound);
-    return bindProfile(
-      binder,
-      name,
-      config,
-      bound.map(({ value }) => value),
-    );
+    return bindProfile(binder, name, config, bound);
   });
   return new Map((await Promise.all(profiles)).map((profile) => [profile.name, profile]));
 }

@@ -1,4 +1,4 @@
-import { isLeftOut } from '../model/model.ts';
+import { isPartLeftOut } from '../model/model.ts';
 import type { Presentation } from '../model/schema/fields.ts';
 import { suggest } from '../model/suggest.ts';
 import type { NameSyntax } from '../sql/expression.ts';
@@ -33,7 +33,7 @@ export function hasDimension({ shape, dimensions }: Outline, name: string): bool
 export function missingField(binder: Binder, outline: Outline, name: string, site: Site): Fault | NotYet {
   const entries = [outline.aliasOf ?? outline.name, outline.modelTable.name];
   const isBroken = entries.some((table) =>
-    ['dimensions', 'measures'].some((map) => isLeftOut(binder.model, ['tables', table, map, name])),
+    ['dimensions', 'measures'].some((map) => isPartLeftOut(binder.model, ['tables', table, map, name])),
   );
   if (isBroken) return new Fault();
   if (isFailure(outline.shape)) return outline.shape;

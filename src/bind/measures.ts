@@ -6,7 +6,16 @@ import { joinText } from '../sql/parse.ts';
 import { printInline } from '../sql/print.ts';
 import { holes, type Template } from '../sql/tree.ts';
 import { type Binder, combine, type RoutedAggregate, type Typed, type Uses } from './binder.ts';
-import { bindRow, fieldName, hasDimension, missingField, ownRows, qualifiersOf, tableScope } from './dimensions.ts';
+import {
+  bindDimension,
+  bindRow,
+  fieldName,
+  hasDimension,
+  missingField,
+  ownRows,
+  qualifiersOf,
+  tableScope,
+} from './dimensions.ts';
 import { fault } from './faults.ts';
 import type { AggregateCall, Path, RowExpression, RowReference } from './generation.ts';
 import type { Outline, Written } from './outlines.ts';
@@ -104,6 +113,9 @@ const SEAM = `/* ${randomUUID()} */`;
 async function bindCall(binder: Binder, syntax: AggregateSyntax, home: Home, site: Site): Promise<Formula> {
   const scope = tableScope(binder, home.outline, home);
   const typeWith = (operands: RowSyntax) => typeRow(binder, wholeCall(syntax, operands), scope, site);
+  // Without its period, a table's measures would land on single days.
+  const { period } = home.outline;
+  if (period) await bindDimension(binder, home.outline, period.config.field, { ...site, at: period.at, within: 'key' });
   let typed = await typeWith(syntax.arguments);
   if (syntax.name === 'sum' && typed.type.oid === REAL)
     typed = await typeWith(['(', ...syntax.arguments, ')::double precision']);

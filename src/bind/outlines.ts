@@ -99,11 +99,22 @@ export function outlineModel(
       );
     }
   }
-  const awaited = [...model.additions.keys(), ...[...model.aliases.values()].map(({ of }) => of)].sort();
+  const entries = [
+    ...[...model.tables.values()].map(({ config }) => config),
+    ...model.additions.values(),
+    ...model.aliases.values(),
+  ];
+  const named = entries.flatMap((entry) => [
+    ...entry.joins.keys(),
+    ...entry.has_many,
+    ...('of' in entry ? [entry.of] : []),
+  ]);
+  const awaited = [...new Set([...model.additions.keys(), ...named])].sort();
   for (const name of [...lists.map((list) => list.name), ...awaited]) {
+    if (outlines.has(name)) continue;
     const owner =
       ownerOf(model.tables, name) ?? model.tables.get(lists.find((list) => list.name === name)?.modelTable ?? '');
-    if (outlines.has(name) || !owner) continue;
+    if (!owner) continue;
     const { by = [], to = [], parent = likelyParent(name, outlines) } = lists.find((list) => list.name === name) ?? {};
     const list = withEntry(bare(name, owner), model.additions.get(name));
     list.joins.set(parent, { config: { by: [...by], to: [...to] }, at: ['tables', owner.name], on: name });
@@ -151,7 +162,6 @@ export function connect(model: Model, outlines: Outlines, report: Report): Conne
   const incomplete = new Set(lostJoin);
   const exists = (name: string, at: ModelPath, from: Outline): boolean => {
     if (outlines.has(name)) return true;
-    if (ownerOf(model.tables, name) && at.includes('has_many')) return false;
     incomplete.add(from.name);
     if (!isBrokenTable(model, name)) {
       report.add({ at, within: 'key', message: `Unknown table "${name}"`, hint: suggest(name, outlines.keys()) });

@@ -1,21 +1,22 @@
 import { isLeftOut, type ModelPath } from '../model/model.ts';
 import type { ProfileConfig } from '../model/schema/profiles.ts';
-import { suggest } from '../model/suggest.ts';
+import { didYouMean, suggest } from '../model/suggest.ts';
 import type { RowSyntax } from '../sql/expression.ts';
 import { holes } from '../sql/tree.ts';
 import { type Binder, type Bound, combine, type Typed } from './binder.ts';
-import { bindDimension, hasDimension, missingField, tableScope } from './dimensions.ts';
+import { bindDimension, dimensionNames, hasDimension, missingField, tableScope } from './dimensions.ts';
 import { Fault, fault, isFailure, NotYet, type Place } from './faults.ts';
 import type { Profile, RowExpression, RowReference, View } from './generation.ts';
 import { bindJoin } from './joins.ts';
 import type { Outline } from './outlines.ts';
-import { outlineOf } from './routes.ts';
+import { identities, outlineOf, rulesOver } from './routes.ts';
 import { type NameScope, readRow, requireCondition, typeRow } from './typing.ts';
 
 const ADMIN_PREFIX = 'baseview:';
 
-export function isUnconditional(rule: string): boolean {
-  return rule.trim().toLowerCase() === 'true';
+/** The tables with a rule other than `true`. */
+export function ruledTables({ rows }: ProfileConfig): string[] {
+  return [...rows].filter(([, rule]) => rule.trim().toLowerCase() !== 'true').map(([table]) => table);
 }
 
 /** `views` are those that the profile binds: the ones it grants or, for an `always` profile, that any other does. */
@@ -23,21 +24,35 @@ export async function bindProfile(
   binder: Binder,
   name: string,
   config: ProfileConfig,
-  views: readonly View[],
+  views: readonly Bound<View>[],
 ): Promise<Profile> {
   const { report } = binder;
   const at = ['profiles', name];
-  if (name.startsWith(ADMIN_PREFIX))
+  if (name.startsWith(ADMIN_PREFIX)) {
     report.add({ at, within: 'key', message: `Profile names that start with "${ADMIN_PREFIX}" are reserved` });
-  const [rules, masks, hidden, joins] = await Promise.all([
+  }
+  const ruled = ruledTables(config);
+  const touched = tablesTouched(binder, views);
+  const waiting: NotYet[] = [];
+  // What cannot be bound yet holds the profile up only if a view that can answer would need it.
+  const settle = async <Value>(
+    table: string | undefined,
+    work: () => Promise<Bound<Value> | undefined>,
+  ): Promise<Value[]> => {
+    const outcome = await report.attempt(work);
+    const reason = isFailure(outcome) ? outcome : outcome?.uses.unbuilt;
+    if (reason instanceof NotYet && (table === undefined || touched.has(table))) waiting.push(reason);
+    return outcome && !isFailure(outcome) ? [outcome.value] : [];
+  };
+  const [rules, masks, hidden] = await Promise.all([
     Promise.all(
       [...config.rows].map(([table, text]) =>
-        report.attempt(() => bindRule(binder, table, text, [...at, 'rows', table])),
+        settle(table, () => bindRule(binder, table, ruled.includes(table) ? text : undefined, [...at, 'rows', table])),
       ),
     ),
     Promise.all(
       [...config.mask].map(([field, text]) =>
-        report.attempt(() => bindMask(binder, field, text, [...at, 'mask', field])),
+        settle(splitField(field)?.table, () => bindMask(binder, field, text, [...at, 'mask', field])),
       ),
     ),
     Promise.all(
@@ -45,13 +60,10 @@ export async function bindProfile(
         report.attempt(() => namedField(binder, field, { at: [...at, 'hide', index] })),
       ),
     ),
-    report.attempt(() => joinsToRules(binder, config, views, { at })),
+    settle(undefined, () => joinsToRules(binder, touched, ruled, { at })),
   ]);
-  const outcomes = [...rules, ...masks, joins].flatMap((outcome) => outcome ?? []);
-  const reason = outcomes
-    .map((outcome) => (isFailure(outcome) ? outcome : outcome.uses.unbuilt))
-    .find((each) => each instanceof NotYet);
-  if (reason)
+  const [reason] = waiting;
+  if (reason) {
     report.add({
       at,
       within: 'key',
@@ -59,24 +71,32 @@ export async function bindProfile(
       warning: true,
       message: `Profile "${name}" cannot be applied: ${reason.message}`,
     });
-  const sound = <Value>(list: readonly (Bound<Value> | Fault | NotYet | undefined)[]) =>
-    list.flatMap((each) => (!each || isFailure(each) ? [] : [each.value]));
+  }
   const masksByTable = new Map<string, Map<string, RowExpression>>();
-  for (const { table, name, expression } of sound(masks))
+  for (const { table, name, expression } of masks.flat()) {
     masksByTable.set(table, (masksByTable.get(table) ?? new Map()).set(name, expression));
-  const expressions = [...sound(rules), ...sound(masks)].map(({ expression }) => expression);
+  }
+  const references = [...rules, ...masks].flat().flatMap(({ expression }) => holes(expression));
   return {
     name,
     always: config.always,
-    views: config.always ? [] : views.map((view) => view.name),
-    rules: new Map(sound(rules).map(({ table, expression }) => [table, expression])),
-    hidden: hidden.flatMap((field) => (isFailure(field) ? [] : { table: field.table, name: field.name })),
+    views: config.always ? [] : views.map(({ value }) => value.name),
+    rules: new Map(rules.flat().map(({ table, expression }) => [table, expression])),
+    hidden: hidden.flatMap((field) => (isFailure(field) ? [] : field)),
     masks: masksByTable,
-    claims: expressions.flatMap((expression) =>
-      holes(expression).flatMap((hole) => (hole.kind === 'claim' ? hole.claim : [])),
-    ),
+    claims: references.flatMap((reference) => (reference.kind === 'claim' ? reference.claim : [])),
     unavailable: reason?.message,
   };
+}
+
+/** Every table whose rules or masks could bear on one of these views, leaving out the views that cannot answer. */
+function tablesTouched(binder: Binder, views: readonly Bound<View>[]): Set<string> {
+  const touched = new Set(views.flatMap(({ value, uses }) => (value.unavailable ? [] : [...uses.tables])));
+  for (const table of touched) {
+    for (const next of [...identities(binder, table), ...(binder.outlines.get(table)?.joins.keys() ?? [])])
+      touched.add(next);
+  }
+  return touched;
 }
 
 /** The views that a profile lists, with `*` written out. */
@@ -97,14 +117,15 @@ interface Restriction {
   readonly expression: RowExpression;
 }
 
+/** A rule of `true` has no `text`; its table must still exist. */
 async function bindRule(
   binder: Binder,
   table: string,
-  text: string,
+  text: string | undefined,
   at: ModelPath,
 ): Promise<Bound<Restriction> | undefined> {
   const outline = outlineOf(binder, table, { at, within: 'key' });
-  if (isUnconditional(text)) return undefined;
+  if (text === undefined) return undefined;
   const { template, uses } = requireCondition(await bindSecured(binder, outline, text, at, (syntax) => syntax), { at });
   return { value: { table, expression: template }, uses };
 }
@@ -114,7 +135,7 @@ async function bindMask(
   field: string,
   text: string,
   at: ModelPath,
-): Promise<Bound<Restriction & { name: string }>> {
+): Promise<Bound<Restriction & { name: string }> | undefined> {
   const place = { at, within: 'key' } as const;
   const { table, name } = namedField(binder, field, place);
   const outline = outlineOf(binder, table, place);
@@ -125,7 +146,10 @@ async function bindMask(
       'Hide it, or mask the columns that it reads.',
     );
   }
-  const { type } = (await bindDimension(binder, outline, name, place)).value;
+  const dimension = await binder.report.attempt(() => bindDimension(binder, outline, name, place));
+  // No view can show a field that is not bound.
+  if (isFailure(dimension)) return undefined;
+  const { type } = dimension.value;
   const { template, uses } = await bindSecured(binder, outline, text, at, (syntax) => [
     '(',
     ...syntax,
@@ -170,39 +194,48 @@ async function bindSecured(
   );
 }
 
-/** Reads `table.field`. A column that has yet to arrive counts, so that it is hidden from the moment that it does. */
-function namedField(binder: Binder, text: string, place: Place): { table: string; name: string } {
-  const [, table = '', name] = /^"?([^."]+)"?\."?(.+?)"?$/.exec(text) ?? [];
-  if (name === undefined) throw fault(place, `Expected table.field, not "${text}"`);
-  const outline = binder.outlines.get(table);
-  if (outline && (hasDimension(outline, name) || outline.measures.has(name))) return { table, name };
-  const missing = missingField(binder, outlineOf(binder, table, place), name, place);
+interface FieldName {
+  readonly table: string;
+  readonly name: string;
+}
+
+export function splitField(text: string): FieldName | undefined {
+  const [, table, name] = /^"?([^."]+)"?\."?(.+?)"?$/.exec(text) ?? [];
+  return table && name ? { table, name } : undefined;
+}
+
+/** A column that has yet to arrive counts, so that it is hidden from the moment that it does. */
+function namedField(binder: Binder, text: string, place: Place): FieldName {
+  const field = splitField(text);
+  if (!field) throw fault(place, `Expected table.field, not "${text}"`);
+  const outline = outlineOf(binder, field.table, place);
+  if (hasDimension(outline, field.name) || outline.measures.has(field.name)) return field;
+  const missing = missingField(binder, outline, field.name, place);
   if (missing instanceof Fault) throw missing;
+  // Where the columns are all known, a slip here would leave the field that was meant in plain sight.
+  const meant = missing.details.failsCheck && didYouMean(field.name, dimensionNames(outline));
+  if (meant) throw fault(place, `Table "${field.table}" has no field "${field.name}"`, meant);
   binder.report.add({
     ...place,
     ...missing.details,
     warning: true,
     message: `This has no effect for now: ${missing.message}`,
   });
-  return { table, name };
+  return field;
 }
 
 /** A rule reaches a base only along joins, so it cannot be applied while one of them waits for a column. */
 async function joinsToRules(
   binder: Binder,
-  config: ProfileConfig,
-  views: readonly View[],
+  touched: ReadonlySet<string>,
+  ruled: readonly string[],
   place: Place,
 ): Promise<Bound<undefined>> {
-  const ruled = [...config.rows].filter(([, rule]) => !isUnconditional(rule)).map(([table]) => table);
-  const leadsToRule = (table: string): boolean => binder.graph.ancestors(table).some((each) => ruled.includes(each));
-  const bases = views.filter((view) => !view.unavailable).flatMap((view) => view.bases);
-  const children = new Set(ruled.length > 0 ? bases.flatMap((base) => binder.graph.ancestors(base)) : []);
-  const joins = [...children].flatMap((table) => {
-    const child = binder.outlines.get(table);
-    return child
-      ? [...child.joins.keys()].filter(leadsToRule).map((parent) => bindJoin(binder, child, parent, place))
-      : [];
-  });
+  const children = ruled.length > 0 ? [...touched].flatMap((table) => binder.outlines.get(table) ?? []) : [];
+  const joins = children.flatMap((child) =>
+    [...child.joins.keys()]
+      .filter((parent) => rulesOver(binder, parent, ruled).length > 0)
+      .map((parent) => bindJoin(binder, child, parent, place)),
+  );
   return { value: undefined, uses: combine((await Promise.all(joins)).map(({ uses }) => uses)) };
 }

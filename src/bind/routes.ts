@@ -95,3 +95,16 @@ export function plainPathAlong(binder: Binder, from: string, route: Path, place:
   const hint = 'Use a subquery here, or name the field in a view.';
   throw fault(place, `"${route.at(-1)}" has many rows for each of "${from}", and one value is needed`, hint);
 }
+
+/** The names whose rules, hides and masks hold for a table: its own, and those of what it is an alias or a history of. */
+export function identities({ outlines }: Binder, table: string): string[] {
+  const outline = outlines.get(table);
+  return [table, outline?.aliasOf ?? [], outline?.inheritsFrom ?? []].flat();
+}
+
+/** The tables whose rules hide rows of this one. */
+export function rulesOver(binder: Binder, table: string, ruled: readonly string[]): string[] {
+  const inherited = (name: string) => (binder.outlines.get(name)?.aliasOf ? [name] : identities(binder, name));
+  const above = new Set([...identities(binder, table), ...binder.graph.ancestors(table).flatMap(inherited)]);
+  return ruled.filter((each) => above.has(each));
+}

@@ -1,20 +1,17 @@
-import type { ModelPath } from '../model/model.ts';
-import { isLeftOut } from '../model/model.ts';
-import type { Presentation } from '../model/schema/fields.ts';
-import { measureArgumentKeys, type ViewConfig, type ViewFieldConfig } from '../model/schema/views.ts';
+import { isPartLeftOut, type ModelPath } from '../model/model.ts';
+import type { ViewConfig } from '../model/schema/views.ts';
 import { suggest } from '../model/suggest.ts';
-import { isTimeKind, TYPES } from '../query/data-type.ts';
-import { parseExpression, rowSyntax } from '../sql/expression.ts';
-import { holes } from '../sql/tree.ts';
+import { isTimeKind } from '../query/data-type.ts';
 import { type Binder, type Bound, combine, type Uses } from './binder.ts';
-import { described, fieldName, hasDimension, ownRows } from './dimensions.ts';
-import { Fault, fault, isFailure, NotYet, type Outcome } from './faults.ts';
-import type { Described, RowExpression, View, ViewField } from './generation.ts';
+import { described, ownRows } from './dimensions.ts';
+import { Fault, isFailure, NotYet } from './faults.ts';
+import type { RowExpression, View } from './generation.ts';
 import type { Outline } from './outlines.ts';
-import { outlineOf, spelling, unreached } from './routes.ts';
-import { reading, requireCondition } from './typing.ts';
-import { bindEntry, bindViewDimension, firstUnreached, seenFrom } from './view-dimensions.ts';
-import { bindViewMeasure, checkArguments } from './view-measures.ts';
+import { outlineOf, unreached } from './routes.ts';
+import { requireCondition } from './typing.ts';
+import { bindEntry, firstUnreached, seenFrom } from './view-dimensions.ts';
+import { bindField } from './view-fields.ts';
+import { checkArguments } from './view-measures.ts';
 
 export async function bindView(binder: Binder, name: string, config: ViewConfig): Promise<Bound<View>> {
   const { report } = binder;
@@ -84,88 +81,11 @@ async function bindFilters(
   return { value: filters, uses: combine(uses) };
 }
 
-interface FieldOutcome {
-  readonly name: string;
-  readonly field?: ViewField;
-  readonly outcome: Outcome<{ readonly uses: Uses }>;
-}
-
-async function bindField(
-  binder: Binder,
-  bases: () => Outline[],
-  name: string,
-  config: ViewFieldConfig,
-  at: ModelPath,
-): Promise<FieldOutcome> {
-  let identity: Identity = { kind: 'dimension', presented: described(name, config) };
-  const outcome = await binder.report.attempt(async (): Promise<Bound<ViewField>> => {
-    identity = identify(binder, name, config, at);
-    if (identity.kind === 'measure') {
-      const { value, uses } = await bindViewMeasure(binder, bases(), config, { at });
-      return { value: { kind: 'measure', ...identity.presented, ...value }, uses };
-    }
-    const misplaced = ['base', ...Object.keys(measureArgumentKeys)].find((key) => key in config);
-    const { value, uses } = await bindViewDimension(binder, bases(), config, { at });
-    if (misplaced)
-      throw fault(
-        { at: [...at, misplaced], within: 'key' },
-        `"${misplaced}" is for measures, and "${name}" is a dimension`,
-      );
-    return { value: { kind: 'dimension', ...identity.presented, ...value }, uses };
-  });
-  if (outcome instanceof Fault) return { name, outcome };
-  return { name, outcome, field: outcome instanceof NotYet ? untyped(identity) : outcome.value };
-}
-
-function untyped({ kind, presented }: Identity): ViewField {
-  const field = { ...presented, type: TYPES.json };
-  return kind === 'measure'
-    ? { kind, ...field, formula: [], tableMeasures: [] }
-    : { kind, ...field, byBase: new Map() };
-}
-
-interface Identity {
-  readonly kind: ViewField['kind'];
-  readonly presented: Described;
-}
-
-/** Tells a measure from a dimension by what it names, which needs no types. */
-function identify(binder: Binder, name: string, config: ViewFieldConfig, at: ModelPath): Identity {
-  const syntax = reading({ at: [...at, 'sql', 0] }, () => rowSyntax(parseExpression(config.sql[0] ?? '')));
-  const named = holes(syntax).flatMap((hole) => {
-    const qualifier = hole.kind === 'name' && hole.parts.at(-2);
-    const outline = qualifier && binder.outlines.get(spelling(qualifier, (table) => binder.outlines.has(table)));
-    if (!outline) return [];
-    const field = fieldName(hole, (each) => outline.measures.has(each) || hasDimension(outline, each));
-    return [
-      {
-        field,
-        measure: outline.measures.get(field),
-        dimension: outline.dimensions.get(field),
-        isDimension: hasDimension(outline, field),
-      },
-    ];
-  });
-  // A name that is both a column and a measure means the measure, unless the rest can only be dimensions.
-  const isMeasure =
-    named.some((each) => each.measure && !each.isDimension) ||
-    (named.length > 0 && named.every((each) => each.measure));
-  const [only] = syntax.length === 1 ? named : [];
-  const source: Presentation = (isMeasure ? only?.measure : only?.dimension)?.config ?? {};
-  const isVaried = Object.keys(measureArgumentKeys).some((key) => key in config);
-  const presentation = {
-    label: config.label ?? (only?.field === name ? source.label : undefined),
-    description: config.description ?? (isVaried ? undefined : source.description),
-    format: config.format ?? (config.as === 'SHARE' || config.as === 'PERCENT_CHANGE' ? 'percent' : source.format),
-  };
-  return { kind: isMeasure ? 'measure' : 'dimension', presented: described(name, presentation) };
-}
-
 async function checkCrossReferences({ model, report }: Binder, view: View, config: ViewConfig): Promise<void> {
   const at = ['views', view.name];
   const fields = [...view.fields.values()];
   const isBroken = (name: string) =>
-    !view.fields.has(name) && (config.fields.has(name) || isLeftOut(model, [...at, 'fields', name]));
+    !view.fields.has(name) && (config.fields.has(name) || isPartLeftOut(model, [...at, 'fields', name]));
   const isDimension = (name: string) => view.fields.get(name)?.kind === 'dimension' || isBroken(name);
   for (const field of fields) {
     const fixed = field.kind === 'measure' && field.arguments;

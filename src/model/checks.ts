@@ -1,11 +1,16 @@
+import { parseExpression } from '../sql/expression.ts';
+import { SqlSyntaxError } from '../sql/parse.ts';
 import { ownerOf } from './inputs.ts';
 import { isLeftOut, type Model, type Problem } from './model.ts';
-import { checkWebhooks } from './schema/webhooks.ts';
+import { freshnessTableKeys } from './schema/rollups.ts';
+import { checkWebhooks, webhookTableKeys } from './schema/webhooks.ts';
 import { suggest } from './suggest.ts';
 
 /** What can be checked across entries without a database. */
 export function checkModel(model: Model): Problem[] {
-  return [checkTimeZone, checkTableNames, checkAliases, checkWebhooks].flatMap((check) => check(model));
+  return [checkTimeZone, checkTableNames, checkOriginKeys, checkEventSql, checkAliases, checkWebhooks].flatMap(
+    (check) => check(model),
+  );
 }
 
 function checkTimeZone({ settings }: Model): Problem[] {
@@ -29,6 +34,37 @@ function checkTableNames(model: Model): Problem[] {
       { at: ['tables', taken], within: 'key', message: `The name "${taken}" is needed for what "${name}" keeps` },
     ];
   });
+}
+
+/** A key that its table's origin would ignore, such as a `filter` that filtered nothing, must not pass in silence. */
+function checkOriginKeys({ tables }: Model): Problem[] {
+  return [...tables.values()].flatMap(({ name, origin, config, keepsHistory }) => {
+    const place = (key: string) => ({ at: ['tables', name, key], within: 'key' }) as const;
+    const misplaced = Object.entries({ webhook: webhookTableKeys, from: freshnessTableKeys }).flatMap(([owner, keys]) =>
+      Object.keys(keys)
+        .filter((key) => owner !== origin && key in config)
+        .map((key): Problem => ({ ...place(key), message: `"${key}" is only for tables with "${owner}"` })),
+    );
+    if (!config.valid || !keepsHistory) return misplaced;
+    const message = 'A table either holds versions ("valid") or has them kept ("history"), not both';
+    return [...misplaced, { ...place('valid'), message }];
+  });
+}
+
+function checkEventSql({ tables }: Model): Problem[] {
+  return [...tables.values()].flatMap(({ name, config }) =>
+    (['version', 'filter', 'delete_when'] as const).flatMap((key) =>
+      [config[key] ?? []].flat().flatMap((text, index): Problem[] => {
+        try {
+          parseExpression(text);
+          return [];
+        } catch (error) {
+          if (!(error instanceof SqlSyntaxError)) throw error;
+          return [{ at: ['tables', name, key, index], within: error.offset, message: error.message, hint: error.hint }];
+        }
+      }),
+    ),
+  );
 }
 
 function checkAliases(model: Model): Problem[] {

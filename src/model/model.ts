@@ -70,3 +70,8 @@ export interface Model {
 export function isLeftOut(model: Pick<Model, 'leftOut'>, path: ModelPath): boolean {
   return model.leftOut.some((dropped) => dropped.every((key, index) => key === path[index]));
 }
+
+/** Whether exactly this was left out. The parts of an entry that did load cannot be in a file that did not. */
+export function isPartLeftOut(model: Pick<Model, 'leftOut'>, path: ModelPath): boolean {
+  return model.leftOut.some((dropped) => dropped.join('\0') === path.join('\0'));
+}

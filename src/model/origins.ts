@@ -46,7 +46,7 @@ export function arrangeTables(
 
 function keepsHistory(origin: Origin, config: TableConfig, { settings }: Context): boolean {
   const isStored = origin === 'load' || origin === 'webhook' || config.materialize === 'table';
-  return config.history ?? (settings.history && isStored && config.key !== undefined);
+  return config.history ?? (settings.history && isStored && config.key !== undefined && !config.valid);
 }
 
 function inInputOrder(

@@ -1,0 +1,81 @@
+import type { ProfileConfig } from '../model/schema/profiles.ts';
+import type { QualifiedName } from '../sql/parse.ts';
+import { namedBy } from '../sql/statement.ts';
+import type { Binder } from './binder.ts';
+import { isFailure } from './faults.ts';
+import { splitField } from './profiles.ts';
+import { identities, rulesOver } from './routes.ts';
+
+/** Finds how a table can show what a profile protects in another, without that protection. */
+export class Exposure {
+  readonly #binder: Binder;
+  readonly #ruled: readonly string[];
+  readonly #withFields: ReadonlySet<string>;
+  readonly #byRelation = new Map<string, { table: string; schema: string }[]>();
+  readonly #origins = new Map<string, string | undefined>();
+
+  constructor(binder: Binder, { hide, mask }: ProfileConfig, ruled: readonly string[]) {
+    this.#binder = binder;
+    this.#ruled = ruled;
+    this.#withFields = new Set([...hide, ...mask.keys()].map((field) => splitField(field)?.table ?? ''));
+    for (const { name: table, aliasOf, shape } of binder.outlines.values()) {
+      if (aliasOf || isFailure(shape) || !shape.relation) continue;
+      const { schema, name } = shape.relation;
+      this.#byRelation.set(name, [...(this.#byRelation.get(name) ?? []), { table, schema }]);
+    }
+  }
+
+  of(table: string): string | undefined {
+    if (this.#ruled.length + this.#withFields.size === 0) return undefined;
+    const [, ...sources] = identities(this.#binder, table);
+    const own = sources[0] ?? table;
+    const twin = this.#twins(own).find((other) => this.#isProtected(other));
+    if (twin) return `it reads the same relation as "${twin}", which the profile protects`;
+    const origin = this.#protectedOrigin(own);
+    if (origin) return `it is derived from "${origin}", which the profile protects`;
+    const entries = [table, ...sources].flatMap((name) => [`tables.${name}`, `aliases.${name}`]);
+    return entries.map((entry) => this.throughSubqueries(entry, 'one of its formulas')).find(Boolean);
+  }
+
+  throughSubqueries(entry: string, subject: string): string | undefined {
+    const read = (this.#binder.subqueryReads.get(entry) ?? []).flatMap((relation) => this.#tablesOver(relation));
+    const source = read.map((table) => this.#protectedAtOrBehind(table)).find(Boolean);
+    return source && `a subquery in ${subject} reads "${source}", which the profile protects`;
+  }
+
+  #isProtected(table: string): boolean {
+    return (
+      rulesOver(this.#binder, table, this.#ruled).length > 0 ||
+      identities(this.#binder, table).some((name) => this.#withFields.has(name))
+    );
+  }
+
+  #protectedAtOrBehind(table: string): string | undefined {
+    return [table, ...this.#twins(table)].find((each) => this.#isProtected(each)) ?? this.#protectedOrigin(table);
+  }
+
+  #protectedOrigin(table: string): string | undefined {
+    if (this.#origins.has(table)) return this.#origins.get(table);
+    this.#origins.set(table, undefined);
+    const { inputs = [], config } = this.#binder.outlines.get(table)?.modelTable ?? {};
+    const named =
+      config?.sql === undefined ? [] : namedBy(config.sql).relations.flatMap((relation) => this.#tablesOver(relation));
+    const origin = [...inputs, ...named].map((input) => this.#protectedAtOrBehind(input)).find(Boolean);
+    this.#origins.set(table, origin);
+    return origin;
+  }
+
+  #twins(table: string): string[] {
+    const shape = this.#binder.outlines.get(table)?.shape;
+    return shape && !isFailure(shape) && shape.relation
+      ? this.#tablesOver(shape.relation).filter((other) => other !== table)
+      : [];
+  }
+
+  /** The model tables whose rows a name in FROM gives. */
+  #tablesOver({ schema, name }: QualifiedName): string[] {
+    if (schema === undefined && this.#binder.outlines.has(name)) return identities(this.#binder, name);
+    const namesakes = this.#byRelation.get(name) ?? [];
+    return namesakes.filter((each) => (schema ?? each.schema) === each.schema).map(({ table }) => table);
+  }
+}
