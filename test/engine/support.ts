@@ -1,0 +1,49 @@
+import { pino } from 'pino';
+import { ADMIN } from '../../src/access/caller.ts';
+import { bindModel } from '../../src/bind/bind.ts';
+import { createEngine } from '../../src/engine/engine.ts';
+import { parseModel } from '../../src/model/load.ts';
+import { formatProblems, hasErrors } from '../../src/model/problems.ts';
+import { parseQueryInput } from '../../src/query/input/index.ts';
+import { afterFile } from '../support/index.ts';
+
+/** A query from the JSON that the API takes; a field may be given by its name alone. */
+export function query(view, fields, rest = {}) {
+  const named = fields.map((field) => (typeof field === 'string' ? { name: field } : field));
+  return parseQueryInput({ view, fields: named, ...rest });
+}
+
+export function caller(profiles, claims = {}) {
+  return { subject: claims.sub, profiles, claims };
+}
+
+/** An engine of its own, as one server has, with its log lines at hand. */
+export async function openEngine(database, yaml) {
+  const { model, problems: unloaded } = await parseModel([{ path: 'model.yml', text: yaml }]);
+  const bind = async () => {
+    const { generation, problems } = await bindModel(model, database);
+    const all = [...unloaded, ...problems];
+    if (hasErrors(all)) throw new Error(formatProblems(model, all));
+    return generation;
+  };
+  let generation = await bind();
+  const models = {
+    current: () => generation,
+    async refresh() {
+      generation = await bind();
+      return generation;
+    },
+    onChange: () => () => {},
+  };
+  const lines = [];
+  const log = pino({ base: null }, { write: (line) => lines.push(JSON.parse(line)) });
+  const engine = createEngine({ database, models, log, catchUp: async () => {} });
+  afterFile(() => engine.close());
+  const ask = async (asked, context = {}) => (await engine.run([asked], { caller: ADMIN, ...context }))[0];
+  const rows = async (asked, context) => cells(await ask(asked, context));
+  return { engine, database, models, log, lines, ask, rows };
+}
+
+export function cells({ rows, columns }) {
+  return Array.from(rows, (row) => row.slice(0, columns.length));
+}
