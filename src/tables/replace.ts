@@ -30,7 +30,7 @@ export async function replaceRows(writer: Writer, target: Target, replacement: R
 const replaceable = ({ keep = FALSE }: Replacement): Sql => sql`(${keep}) is not true`;
 
 /** The incoming rows, of the table's own types, that it does not already have as they are. */
-export function differing(writer: Writer, target: Target, incoming: Incoming, columns: readonly Column[]): Sql {
+function differing(writer: Writer, target: Target, incoming: Incoming, columns: readonly Column[]): Sql {
   const compared = comparedOf(columns, incoming);
   return sql`(select * from ${incoming.rows} i where not exists (
     select from ${relation(writer, target.name)} t where ${sameKey(target.key, 't', 'i')}

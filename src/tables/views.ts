@@ -100,7 +100,7 @@ interface Change {
 
 /** Changes a relation's structure, and re-creates the views over it. */
 export function changeUnderViews(outer: Writer, { table, onlyAdds = false, apply }: Change): Promise<void> {
-  return withShortLockWaits(outer, async (writer) => {
+  return changeTogether(outer, async (writer) => {
     const views = await viewsOver(writer, table, onlyAdds);
     for (const view of views.toReversed()) await run(writer, sql`drop view ${name(view.schema, view.name)}`);
     await apply(writer);
@@ -120,8 +120,12 @@ const PATIENCE_MS = 5 * 60_000;
 
 const isLockFailure = (error: unknown): boolean => ['55P03', '40P01'].includes(sqlState(error) ?? '');
 
-/** DDL that waits behind one slow query holds up every query behind it, so it steps back and tries again. */
-async function withShortLockWaits(outer: Writer, work: (writer: Writer) => Promise<void>): Promise<void> {
+/**
+ * Runs DDL on any number of relations. If it waited behind one slow query it would hold up every query behind it, so
+ * it gives up all its locks and starts again.
+ */
+export async function changeTogether(outer: Writer, work: (writer: Writer) => Promise<void>): Promise<void> {
+  if (outer.givesWay) return work(outer);
   const usual = await firstValue(outer, sql`select current_setting('lock_timeout')`);
   const setWait = (writer: Writer, wait = '0') =>
     run(writer, sql`select set_config('lock_timeout', ${parameter(wait)}, true)`);
@@ -129,7 +133,7 @@ async function withShortLockWaits(outer: Writer, work: (writer: Writer) => Promi
     try {
       return await savepoint(outer, async (writer) => {
         await setWait(writer, LOCK_WAIT);
-        await work(writer);
+        await work({ ...writer, givesWay: true });
         await setWait(writer, usual);
       });
     } catch (error) {

@@ -2,7 +2,7 @@ import type { TransactionSql } from 'postgres';
 import { recordChange } from '../changes/record.ts';
 import type { Database } from '../db/database.ts';
 import { print, printInline } from '../sql/print.ts';
-import { name, parameter, type Sql, sql, text } from '../sql/tree.ts';
+import { name, parameter, type Sql, sql } from '../sql/tree.ts';
 
 /** Values in Postgres's text form. */
 export type TextRow = readonly (string | null)[];
@@ -13,6 +13,8 @@ export interface Writer {
   readonly database: Database;
   /** The model's present SQL for each of its views, to re-create them from. Without it, each keeps the SQL that it has. */
   readonly views?: ReadonlyMap<string, string>;
+  /** Set inside `changeTogether`, which is then the one to retry. */
+  readonly givesWay?: boolean;
 }
 
 /** A table in the data schema, and the rules by which rows enter it. */
@@ -28,7 +30,7 @@ export interface Target {
   };
 }
 
-const asText = (): null => null;
+export const asText = (): null => null;
 
 export async function run({ tx }: Writer, statement: Sql): Promise<TextRow[] & { count: number }> {
   const printed = print(statement);
@@ -72,10 +74,9 @@ export async function write<Result>(
 }
 
 /** Waits for the table's turn, and keeps it until the transaction ends. Readers are not held up. */
-export async function lockTable(writer: Writer, table: string, mode: 'write' | 'read' = 'write'): Promise<void> {
-  const lock = text(mode === 'write' ? 'pg_advisory_xact_lock' : 'pg_advisory_xact_lock_shared');
+export async function lockTable(writer: Writer, table: string): Promise<void> {
   const identity = parameter(`${writer.database.schemas.data}.${table}`);
-  await run(writer, sql`select ${lock}(hashtextextended(${identity}, 0))`);
+  await run(writer, sql`select pg_advisory_xact_lock(hashtextextended(${identity}, 0))`);
 }
 
 export function savepoint<Result>(writer: Writer, work: (writer: Writer) => Promise<Result>): Promise<Result> {

@@ -1,5 +1,6 @@
 import {
   bigint,
+  boolean,
   doublePrecision,
   index,
   integer,
@@ -21,6 +22,14 @@ export interface SourceState {
   readonly watermark?: string;
   /** Whatever else its reader needs to go on from there. */
   readonly position?: string;
+}
+
+/** The state of a table's inputs just before they were read. */
+export interface InputsRead {
+  readonly relations: readonly { readonly schema: string; readonly name: string }[];
+  readonly mark: string;
+  /** Postgres's count of writes to those that Baseview does not fill. */
+  readonly activity: string;
 }
 
 const instant = (column: string) => timestamp(column, { withTimezone: true });
@@ -60,10 +69,10 @@ export function buildTables(schema: PgSchema) {
       table: text().primaryKey(),
       /** A hash of all that decides its rows. */
       definition: text().notNull(),
-      /** The snapshot before its inputs were read. */
-      mark: text().notNull(),
-      /** It reflects every row that was stamped on its inputs before this. */
-      completeAt: timestamp('complete_at', { withTimezone: true, mode: 'string' }).notNull(),
+      /** For rows computed from other tables. */
+      inputs: jsonb().$type<InputsRead>(),
+      /** False from when its rows are written until its tests have passed. */
+      passed: boolean().notNull(),
       sources: jsonb().$type<Record<string, SourceState>>().notNull(),
       /** Columns of a file that have had no value yet, and so have no type of their own. */
       blankColumns: jsonb('blank_columns').$type<string[]>().notNull(),
@@ -82,7 +91,7 @@ export function buildTables(schema: PgSchema) {
       },
       (outcome) => [primaryKey({ columns: [outcome.table, outcome.position] })],
     ),
-    /** The last time for which each schedule was run, so that of several servers only one runs it. */
+    /** When each schedule is next due. Of several servers, the one that moves this on is the one that runs it. */
     scheduleTurns: schema.table('schedule_turns', {
       selector: text().primaryKey(),
       dueAt: instant('due_at').notNull(),

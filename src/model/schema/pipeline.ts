@@ -10,6 +10,8 @@ const namingKeys = {
   prefix: word.optional(),
 };
 
+const FILE_TYPES = ['text', 'bigint', 'numeric', 'boolean', 'date', 'timestamp', 'timestamptz'] as const;
+
 /** What settles a file that could be read in two ways. */
 const fileKeys = {
   format: z.enum(['csv', 'jsonl', 'parquet']).optional(),
@@ -19,7 +21,7 @@ const fileKeys = {
   decimal: z.enum(['.', ',']).optional(),
   date_order: z.enum(['dmy', 'mdy']).optional(),
   nulls: oneOrMany(z.string()).optional(),
-  types: z.record(word, word).optional(),
+  types: z.record(word, z.enum(FILE_TYPES)).optional(),
 };
 
 export const loadEntrySchema = z

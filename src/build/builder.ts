@@ -1,0 +1,159 @@
+import { setMaxListeners } from 'node:events';
+import pLimit from 'p-limit';
+import type { Model } from '../model/model.ts';
+import { type Selection, selectTables } from '../model/selection.ts';
+import { suggest } from '../model/suggest.ts';
+import { BaseviewError, badQuery } from '../query/errors.ts';
+import type { BuilderParts, Context } from './context.ts';
+import { runGraph, type Step, type Work } from './graph.ts';
+import { notifyFailure } from './notify.ts';
+import { keepFresh } from './refresh.ts';
+import { AUTOMATIC, problemsOf, recordRun } from './runs.ts';
+import { startSchedules } from './schedules.ts';
+import { missingWork } from './stale.ts';
+
+/** Across all runs of a process. Each holds a connection, and ingest needs the rest of the pool. */
+const TABLES_AT_ONCE = 4;
+
+export interface Observer {
+  /** Told when a table starts and when it ends. */
+  onStep(step: Step): void;
+  onProgress(table: string, rowsRead: number): void;
+}
+
+export interface BuildOptions extends Selection {
+  readonly selector?: string;
+  readonly fullRefresh?: boolean;
+  /** Runs the tables' tests and fills nothing. */
+  readonly testsOnly?: boolean;
+  /** What to record as having started the run. */
+  readonly trigger?: string;
+  /** Without one, steps go to the log. */
+  readonly observer?: Observer;
+}
+
+export interface RunResult {
+  readonly runId: number;
+  readonly failed: boolean;
+  readonly steps: readonly Step[];
+}
+
+export interface Builder {
+  /** The tables that `build` would run, inputs first. */
+  plan(options: BuildOptions): string[];
+  /** Throws only if the run cannot start. A table's failure is in the result. */
+  build(options?: BuildOptions): Promise<RunResult>;
+  /** Builds the tables that the database lacks or that the model has redefined, if there are any. */
+  buildMissing(): Promise<RunResult | undefined>;
+  /** Runs schedules, and keeps up with changed inputs and a changed model. */
+  start(): void;
+  /** Cancels what is running, and waits for it to end. */
+  stop(): Promise<void>;
+}
+
+export function createBuilder(parts: BuilderParts): Builder {
+  const { database, models, log, env = process.env, cwd = process.cwd() } = parts;
+  const stopping = new AbortController();
+  setMaxListeners(0, stopping.signal);
+  const limit = pLimit(TABLES_AT_ONCE);
+  const running = new Set<Promise<unknown>>();
+  const warn = (error: unknown): void => log.warn({ err: error }, 'Could not record or schedule a run');
+
+  function contextFor({ fullRefresh = false, observer }: BuildOptions = {}): Context {
+    const progress = (table: string, rows: number): void => observer?.onProgress(table, rows);
+    return { ...parts, env, cwd, model: models.current().model, fullRefresh, signal: stopping.signal, progress };
+  }
+
+  function tracked<Result>(work: Promise<Result>): Promise<Result> {
+    running.add(work);
+    return work.finally(() => running.delete(work));
+  }
+
+  function logStep(step: Step, trigger: string): void {
+    const { table, status, rows, durationMs } = step;
+    for (const { warning, text } of problemsOf(step)) log[warning ? 'warn' : 'error']({ table, status }, text);
+    const level = trigger === AUTOMATIC || rows === undefined ? 'debug' : 'info';
+    if (status === 'SUCCEEDED') log[level]({ table, rows, durationMs: Math.round(durationMs ?? 0) }, 'Built a table');
+  }
+
+  async function run(plan: ReadonlyMap<string, Work>, options: BuildOptions): Promise<RunResult> {
+    const { trigger = 'command', observer } = options;
+    const context = contextFor(options);
+    const record = await recordRun(database, trigger, warn);
+    const steps: Step[] = [];
+    const onStep = async (step: Step): Promise<void> => {
+      if (step.status !== 'RUNNING') steps.push(step);
+      if (observer) observer.onStep(step);
+      else logStep(step, trigger);
+      await record.step(step);
+    };
+    await runGraph({ context, plan, limit, onStep, stops: !options.testsOnly });
+    const failed = steps.some((step) => step.status === 'FAILED');
+    await record.finish(failed).catch(warn);
+    if (!stopping.signal.aborted) await models.refresh().catch(warn);
+    if (failed && !stopping.signal.aborted) await notifyFailure(context, trigger, steps);
+    return { runId: record.id, failed, steps };
+  }
+
+  const plan = (options: BuildOptions): string[] => tablesFor(models.current().model, options);
+
+  async function build(options: BuildOptions = {}): Promise<RunResult> {
+    if (!database.writable) {
+      throw new BaseviewError(
+        'UNAVAILABLE',
+        "This database role cannot write to Baseview's schemas, so it cannot build.",
+      );
+    }
+    const work = options.testsOnly ? 'tests' : 'all';
+    return tracked(run(new Map(plan(options).map((table) => [table, work])), options));
+  }
+
+  async function buildMissing(): Promise<RunResult | undefined> {
+    const work = database.writable ? await missingWork(contextFor()) : new Map();
+    return work.size ? tracked(run(work, { trigger: 'missing tables' })) : undefined;
+  }
+
+  function start(): void {
+    if (!database.writable) return;
+    const schedule = (model: Model) =>
+      startSchedules(database, model, (selector) => build({ selector, trigger: `schedule ${selector}` }), warn);
+    let { model } = models.current();
+    let stopSchedules = schedule(model);
+    const stopListening = models.onChange((generation) => {
+      if (generation.model === model) return;
+      stopSchedules();
+      model = generation.model;
+      stopSchedules = schedule(model);
+    });
+    stopping.signal.addEventListener('abort', () => [stopListening(), stopSchedules()]);
+    const refresh = async (work: ReadonlyMap<string, Work>) => (await run(work, { trigger: AUTOMATIC })).steps;
+    void tracked(keepFresh({ context: contextFor, run: refresh, buildMissing }));
+  }
+
+  async function stop(): Promise<void> {
+    stopping.abort();
+    await Promise.allSettled(running);
+  }
+
+  return { plan, build, buildMissing, start, stop };
+}
+
+/** Tables that a selector, `select` and `exclude` all allow, but for those with nothing to do. */
+function tablesFor(model: Model, options: BuildOptions): string[] {
+  const selector = options.selector ? model.selectors.get(options.selector) : {};
+  if (!selector) {
+    throw badQuery(
+      `Unknown selector "${options.selector}". ${suggest(options.selector ?? '', model.selectors.keys()) ?? ''}`.trim(),
+    );
+  }
+  const allowed = new Set(selectTables(model, selector));
+  return selectTables(model, options).filter((name) => {
+    const table = model.tables.get(name);
+    if (!table || !allowed.has(name)) return false;
+    const { tests, snapshot, joins } = table.config;
+    if (tests?.length || options.testsOnly) return Boolean(tests?.length);
+    const parents = [...joins.keys()].map((parent) => model.tables.get(model.aliases.get(parent)?.of ?? parent));
+    const passive = table.origin === 'from' || table.origin === 'calendar';
+    return !passive || snapshot !== undefined || parents.some((parent) => parent?.config.late_arriving);
+  });
+}

@@ -1,0 +1,64 @@
+// What a computed table read, so that it can tell later whether any of that has changed.
+import type { ISql } from 'postgres';
+import { changedSince, currentMark, type Relation, relationKey } from '../changes/record.ts';
+import { parseSnapshot } from '../changes/snapshot.ts';
+import type { Database } from '../db/database.ts';
+import type { InputsRead } from '../db/state/build.ts';
+import { quoteName } from '../sql/print.ts';
+import { namedBy } from '../sql/statement.ts';
+import { parameter, type Sql, sql } from '../sql/tree.ts';
+import type { Writer } from '../tables/writer.ts';
+
+/** Call before running the query. */
+export async function noteInputs({ tx, database }: Writer, query: string): Promise<InputsRead> {
+  const named = namedBy(query).relations.map(({ schema, name }) =>
+    schema ? quoteName(schema, name) : quoteName(name),
+  );
+  const found = await tx<Relation[]>`
+    with recursive read (oid) as (
+      select to_regclass(each)::oid from unnest(${named}::text[]) each
+      union
+      select under.oid from read, lateral (
+        select d.refobjid from pg_rewrite r
+        join pg_depend d on d.classid = 'pg_rewrite'::regclass and d.objid = r.oid and d.refclassid = 'pg_class'::regclass
+        where r.ev_class = read.oid
+        union all select inhrelid from pg_inherits where inhparent = read.oid
+      ) under (oid)
+    )
+    select n.nspname as schema, c.relname as name
+    from read join pg_class c using (oid) join pg_namespace n on n.oid = c.relnamespace order by 1, 2`;
+  const relations = [...found];
+  return { relations, activity: await activityOf(tx, database, relations), mark: await currentMark(tx) };
+}
+
+/** Postgres's statistics are a few seconds late, but they notice writes to tables on which there is no trigger. */
+async function activityOf(tx: ISql, database: Database, relations: readonly Relation[]): Promise<string> {
+  const others = relations.filter(({ schema }) => schema !== database.schemas.data).map(relationKey);
+  if (!others.length) return '';
+  const [row] = await tx<{ activity: string | null }[]>`
+    select md5(string_agg(concat_ws(' ', pg_relation_filenode(oid), pg_stat_get_tuples_inserted(oid),
+      pg_stat_get_tuples_updated(oid), pg_stat_get_tuples_deleted(oid)), ',' order by oid)) as activity
+    from unnest(${others}::text[]) each, to_regclass(each) oid`;
+  return row?.activity ?? '';
+}
+
+export async function haveChanged(database: Database, { relations, mark, activity }: InputsRead): Promise<boolean> {
+  if (!relations.length) return false;
+  if ((await changedSince(database.sql, database, mark, relations)).length) return true;
+  return (await activityOf(database.sql, database, relations)) !== activity;
+}
+
+/** Rows carry 32 bits of their transaction's id, and ages are only true for half of that range. */
+const TRUSTED_TRANSACTIONS = 1e9;
+
+/**
+ * A condition for the rows of a table that a snapshot may not have seen, however long their transactions took.
+ * There is none if the earlier snapshot is too old, or is from another cluster.
+ */
+export function writtenSince(earlier: string, now: string): Sql | undefined {
+  const { xmax, running } = parseSnapshot(earlier);
+  const xmin = Math.min(xmax, ...running);
+  const elapsed = parseSnapshot(now).xmax - xmin;
+  if (elapsed < 0 || elapsed > TRUSTED_TRANSACTIONS) return undefined;
+  return sql`age(xmin) <= (select age(${parameter(String(xmin % 2 ** 32), 'xid')}))`;
+}

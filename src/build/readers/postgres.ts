@@ -1,0 +1,124 @@
+import type { ReservedSql } from 'postgres';
+import { createPool } from '../../db/pool.ts';
+import type { LoadEntry } from '../../model/schema/pipeline.ts';
+import { printInline, valueText } from '../../sql/print.ts';
+import { parseRelationName, renameRelations } from '../../sql/statement.ts';
+import { join, name, or, parameter, type Sql, sql, text } from '../../sql/tree.ts';
+import { type Column, isTimeType, typeName } from '../../tables/columns.ts';
+import { asText, type TextRow } from '../../tables/writer.ts';
+import { writtenSince } from '../inputs.ts';
+import { DEFAULT_LOOKBACK_MS, type Extract, type OpenRequest, type Reader, type Rows, type Since } from './reader.ts';
+
+const BATCH_ROWS = 5000;
+const CONNECT_SECONDS = 10;
+
+export function postgresReader(readerName: string, entry: LoadEntry, url: string): Reader {
+  return {
+    name: readerName,
+    async open(request) {
+      // The driver takes any text for a host name, and would then put the password in its error.
+      if (!/^postgres(ql)?:\/\/([^/?]*@)?[^@]*(\?.*)?$/.test(url)) {
+        throw new Error('Its URL must look like postgres://user:password@host:5432/database.');
+      }
+      const pool = createPool(url, { max: 1, prepare: false, connect_timeout: CONNECT_SECONDS });
+      const close = async (): Promise<void> => {
+        request.signal.removeEventListener('abort', close);
+        await pool.end({ timeout: 0 });
+      };
+      request.signal.addEventListener('abort', close);
+      try {
+        return { ...(await extract(await pool.reserve(), entry, request)), close };
+      } catch (error) {
+        await close();
+        throw error;
+      }
+    },
+  };
+}
+
+async function extract(
+  source: ReservedSql,
+  entry: LoadEntry,
+  { timeZone }: OpenRequest,
+): Promise<Omit<Extract, 'close'>> {
+  await source`begin isolation level repeatable read read only`;
+  // With these settings, text reads back as the value that was written.
+  const [started] = await source<[{ snapshot: string }]>`
+    select txid_current_snapshot()::text as snapshot, set_config('TimeZone', ${timeZone}, true) as zone,
+      set_config('IntervalStyle', 'iso_8601', true) as intervals, set_config('extra_float_digits', '3', true) as floats,
+      set_config('idle_in_transaction_session_timeout', '0', true) as idle`;
+  const from = fromOf(entry);
+  const { columns: described } = await source.unsafe(printInline(sql`select * from ${from} s`)).describe();
+  const types = await portableTypes(
+    source,
+    described.map((column) => column.type),
+  );
+  const columns = described.map((column, index) => ({ name: column.name, type: types[index] ?? 'text' }));
+  const table = entry.table === undefined ? undefined : await describeTable(source, from);
+  const read = (selected: readonly Column[], condition?: Sql): Rows => {
+    const values = selected.map((column) => sql`${name('s', column.name)}::${text(column.type)}`);
+    const query = printInline(sql`select ${join(values)} from ${from} s where ${condition ?? text('true')}`);
+    return {
+      partial: condition !== undefined,
+      batches: () => source.unsafe(query).values().parsers(asText).cursor(BATCH_ROWS) as AsyncIterable<TextRow[]>,
+      copy: () => source.unsafe(`copy (${query}) to stdout`).readable(),
+    };
+  };
+  return {
+    columns,
+    primaryKey: table?.key,
+    position: started.snapshot,
+    rows: (since) => read(columns, since && changedRows(since, table?.hasXmin ? started.snapshot : undefined)),
+    keys: (key) => read(key.flatMap((column) => columns.filter((each) => each.name === column))),
+  };
+}
+
+function fromOf({ table = '', sql: query }: LoadEntry): Sql {
+  if (query !== undefined) return text(`(${renameRelations(query, () => undefined)})`);
+  const parsed = parseRelationName(table);
+  if (!parsed) throw new Error(`"${table}" is not a table's name. Write it as schema.table.`);
+  return parsed.schema ? name(parsed.schema, parsed.name) : name(parsed.name);
+}
+
+/** A type that only the source has arrives as text, a domain as its base type, and money as a number. */
+async function portableTypes(source: ReservedSql, oids: readonly number[]): Promise<string[]> {
+  const rows = await source<{ type: string }[]>`
+    select case
+      when t.typname = 'money' then 'numeric'
+      when t.typnamespace = 'pg_catalog'::regnamespace and t.typtype in ('b', 'r', 'm') and t.typname !~ '^_?(reg|pg_)'
+        then format_type(t.oid, -1)
+      when t.typcategory = 'A' then 'text[]' else 'text' end as type
+    from unnest(${valueText(oids.map(String))}::text::oid[]) with ordinality asked (oid, place)
+    join pg_type t on t.oid = asked.oid order by place`;
+  return rows.map((row) => typeName(row.type));
+}
+
+async function describeTable(
+  source: ReservedSql,
+  table: Sql,
+): Promise<{ hasXmin: boolean; key: string[] } | undefined> {
+  // Only a right to the whole table covers its system columns.
+  const [row] = await source<{ hasXmin: boolean; key: string[] }[]>`
+    select c.relkind in ('r', 'p') and has_table_privilege(c.oid, 'select') as "hasXmin",
+      array(
+        select a.attname::text from pg_constraint k
+        join pg_attribute a on a.attrelid = c.oid and a.attnum = any(k.conkey)
+        where k.conrelid = c.oid and k.contype = 'p' order by array_position(k.conkey, a.attnum)
+      ) as key
+    from pg_class c where c.oid = ${printInline(table)}::text::regclass`;
+  return row;
+}
+
+/** Which rows to read again, or nothing for all of them. `snapshot` is given if rows say which transaction wrote them. */
+function changedRows({ cursor, watermark, position, lookback }: Since, snapshot: string | undefined): Sql | undefined {
+  if (watermark === undefined) return undefined;
+  const column = name('s', cursor.name);
+  const mark = parameter(watermark, cursor.type);
+  if (snapshot && position && lookback === undefined) {
+    const unseen = writtenSince(position, snapshot);
+    return unseen && or([sql`${column} > ${mark}`, unseen]);
+  }
+  const span = parameter(`${lookback ?? DEFAULT_LOOKBACK_MS} milliseconds`, 'interval');
+  const start = isTimeType(cursor.type) ? sql`(${mark} - ${span})::${text(cursor.type)}` : mark;
+  return or([sql`${column} >= ${start}`, sql`${column} is null`]);
+}

@@ -1,0 +1,75 @@
+import { pipeline } from 'node:stream/promises';
+import { printInline } from '../sql/print.ts';
+import { type Sql, sql } from '../sql/tree.ts';
+import { type Column, definitions, nameList, namesOf, rowsOf } from '../tables/columns.ts';
+import { run, type TextRow, type Writer } from '../tables/writer.ts';
+import type { Context } from './context.ts';
+import type { Rows } from './readers/reader.ts';
+import type { Transact } from './turn.ts';
+
+export interface Transfer {
+  readonly rows: Rows;
+  readonly columns: readonly Column[];
+  readonly into: Sql;
+  /** Told the number of rows in each piece as it passes. */
+  onRows(count: number): void;
+}
+
+/** Copies a source's rows into a new temporary table. Memory stays flat however many there are. */
+export async function stageRows({ database, signal }: Context, transact: Transact, transfer: Transfer): Promise<void> {
+  const { rows, columns, into } = transfer;
+  const create = sql`create temporary table ${into} (${definitions(columns)})`;
+  if (!database.embedded) {
+    return transact(async (writer) => {
+      await run(writer, sql`${create} on commit drop`);
+      await copyRows(writer, transfer, signal);
+      await run(writer, sql`analyze ${into}`);
+    });
+  }
+  // COPY would end the embedded database's session, and no transaction there may wait for a source.
+  await dropStage(transact, into);
+  await transact((writer) => run(writer, create));
+  for await (const batch of rows.batches()) {
+    await transact((writer) => run(writer, sql`insert into ${into} ${rowsOf(columns, batch)}`));
+    transfer.onRows(batch.length);
+  }
+  await transact((writer) => run(writer, sql`analyze ${into}`));
+}
+
+export async function dropStage(transact: Transact, stage: Sql): Promise<void> {
+  await transact((writer) => run(writer, sql`drop table if exists ${stage}`));
+}
+
+/** Gives the number of rows. */
+export async function copyRows(
+  { tx }: Writer,
+  { rows, columns, into, onRows }: Transfer,
+  signal: AbortSignal,
+): Promise<number> {
+  const source = rows.copy ? await rows.copy() : copyText(rows.batches());
+  let total = 0;
+  async function* counted(chunks: AsyncIterable<Buffer>): AsyncIterable<Buffer> {
+    for await (const chunk of chunks) {
+      let lines = 0;
+      for (let at = chunk.indexOf(NEWLINE); at >= 0; at = chunk.indexOf(NEWLINE, at + 1)) lines++;
+      total += lines;
+      onRows(lines);
+      yield chunk;
+    }
+  }
+  const copy = printInline(sql`copy ${into} (${nameList(namesOf(columns))}) from stdin`);
+  await pipeline(counted(source), await tx.unsafe(copy).writable(), { signal });
+  return total;
+}
+
+const NEWLINE = 10;
+const SPECIAL = /[\\\t\n\r]/g;
+const ESCAPES: Readonly<Record<string, string>> = { '\\': '\\\\', '\t': '\\t', '\n': '\\n', '\r': '\\r' };
+
+const copyValue = (value: string | null): string =>
+  value?.replace(SPECIAL, (found) => ESCAPES[found] ?? found) ?? '\\N';
+
+async function* copyText(batches: AsyncIterable<readonly TextRow[]>): AsyncIterable<Buffer> {
+  for await (const batch of batches)
+    yield Buffer.from(batch.map((row) => `${row.map(copyValue).join('\t')}\n`).join(''));
+}

@@ -1,0 +1,135 @@
+// The end of every load and derivation: staged rows become the table's.
+import { historyName, snapshotsName, stampedColumns } from '../bind/kept-tables.ts';
+import type { ModelTable } from '../model/model.ts';
+import { FALSE, name, or, parameter, type Sql, sql, TRUE, text } from '../sql/tree.ts';
+import { type Column, conformed, isTimeType, nameList, namesOf, type Shape, widerType } from '../tables/columns.ts';
+import { replaceRows } from '../tables/replace.ts';
+import { type Renames, renamed, shapeOf, shapeTable } from '../tables/shape.ts';
+import { deleteRows, upsertRows } from '../tables/upsert.ts';
+import { firstValue, oidOf, relation, run, savepoint, sqlState, type Target, type Writer } from '../tables/writer.ts';
+import type { Filled } from './context.ts';
+import { checkKeys } from './keys.ts';
+import { requireColumn } from './naming.ts';
+import { nextSchema, type SchemaRules } from './schema-change.ts';
+
+export type Scope =
+  /** The rows are all that there are, but for stored ones for which `keep` holds. */
+  | { readonly kind: 'all'; readonly keep?: Sql }
+  /** They are some of them. Stored rows, as `t`, for which `gone` holds have left the origin. */
+  | { readonly kind: 'some'; readonly gone?: Sql };
+
+export interface Delivery {
+  readonly table: ModelTable;
+  readonly key: readonly string[];
+  readonly rows: Sql;
+  readonly columns: readonly Column[];
+  readonly renames: Renames;
+  readonly scope: Scope;
+  readonly strategy: SchemaRules['strategy'];
+  /** Whether the stored columns may take the new types even where those are not wider. */
+  readonly retypes: boolean;
+}
+
+function targetOf({ table, key, columns }: Pick<Delivery, 'table' | 'key' | 'columns'>): Target {
+  const { incremental, late_arriving } = table.config;
+  for (const column of key) requireColumn('key column', column, namesOf(columns));
+  const needing = Object.entries({ incremental, late_arriving, history: table.keepsHistory }).find(([, on]) => on);
+  if (needing && !key.length) throw new Error(`"${needing[0]}" needs a "key", and the source has no primary key.`);
+  const cursor = columns.find((column) => typeof incremental === 'object' && column.name === incremental.cursor);
+  const datedBy = cursor && isTimeType(cursor.type) ? name(cursor.name) : undefined;
+  const ignored = table.origin === 'load' ? [] : ['_row_id'];
+  return { name: table.name, key, history: table.keepsHistory ? { datedBy, ignored } : undefined };
+}
+
+export async function store(writer: Writer, delivery: Delivery): Promise<Filled> {
+  const { table, columns } = delivery;
+  targetOf(delivery);
+  const shape = await shapeOf(writer, table.name);
+  if (shape?.kind === 'table') return update(writer, delivery, shape);
+  await shapeTable(writer, { name: table.name, key: [] }, columns);
+  const list = nameList(namesOf(columns));
+  const { count } = await run(
+    writer,
+    sql`insert into ${relation(writer, table.name)} (${list}) select ${list} from ${delivery.rows} r`,
+  );
+  await finishNewTable(writer, delivery);
+  return { rows: count };
+}
+
+/** Gives a table that has just been filled its key and its history. Indexing afterwards is several times faster. */
+export async function finishNewTable(
+  writer: Writer,
+  delivery: Pick<Delivery, 'table' | 'key' | 'columns'>,
+): Promise<void> {
+  const { table, key, columns } = delivery;
+  const target = targetOf(delivery);
+  try {
+    await savepoint(writer, (inner) => shapeTable(inner, target, columns));
+  } catch (error) {
+    if (sqlState(error)?.startsWith('23'))
+      await checkKeys(writer, relation(writer, table.name), key, table.origin === 'load');
+    throw error;
+  }
+  await run(writer, sql`analyze ${relation(writer, table.name)}`);
+}
+
+async function update(writer: Writer, delivery: Delivery, shape: Shape): Promise<Filled> {
+  const { table, key, scope, renames } = delivery;
+  const target = targetOf(delivery);
+  const replacesAll = scope.kind === 'all' && !scope.keep;
+  const stored = renamed(shape.columns, renames);
+  const { columns, warnings } = nextSchema(stored, delivery.columns, {
+    strategy: delivery.strategy,
+    retypes: delivery.retypes && replacesAll && !target.history,
+    stamps: [...stampedColumns(table).keys(), ...key],
+  });
+  const given = namesOf(delivery.columns).filter((column) => namesOf(columns).includes(column));
+  const rows = sql`(select ${conformed(columns, given)} from ${delivery.rows} r)`;
+  await checkKeys(writer, rows, key, table.origin === 'load');
+  if (replacesAll && !fits(stored, columns, shape.key, key))
+    await deleteRows(writer, { name: table.name, key: [] }, TRUE);
+  await shapeTable(writer, target, columns, renames);
+  const incoming = { rows, columns: given, uncompared: table.origin === 'load' ? ['_loaded_at'] : [] };
+  const placeholder = table.config.late_arriving ? text('_placeholder') : FALSE;
+  let count = 0;
+  if (scope.kind === 'all') {
+    count = await replaceRows(writer, target, { ...incoming, keep: or([placeholder, scope.keep ?? FALSE]) });
+  } else {
+    if (scope.gone) count = await deleteRows(writer, target, sql`${placeholder} is not true and ${scope.gone}`);
+    count += await upsertRows(writer, target, incoming);
+  }
+  await analyzeIfMoved(writer, table.name, count);
+  return { rows: count, warnings };
+}
+
+/** Whether the stored rows are sure to take the new types and key. */
+function fits(
+  stored: readonly Column[],
+  next: readonly Column[],
+  oldKey: readonly string[],
+  key: readonly string[],
+): boolean {
+  const types = new Map(next.map((column) => [column.name, column.type]));
+  const widens = stored.every(
+    ({ name: column, type }) => widerType(type, types.get(column) ?? type) === (types.get(column) ?? type),
+  );
+  return widens && (!key.length || oldKey.join() === key.join());
+}
+
+/** The next step reads the table sooner than autovacuum would look at it. */
+async function analyzeIfMoved(writer: Writer, table: string, count: number): Promise<void> {
+  const stored = relation(writer, table);
+  const moved = sql`select 1 from pg_class where oid = ${oidOf(stored)} and reltuples < ${parameter(String(count * 10), 'real')}`;
+  if (count && (await firstValue(writer, moved))) await run(writer, sql`analyze ${stored}`);
+}
+
+/** Gives columns that have held only nulls their first real type, wherever the table's rows are kept. */
+export async function typeBlankColumns(writer: Writer, table: ModelTable, typed: readonly Column[]): Promise<void> {
+  if (!typed.length) return;
+  const kept = [table.keepsHistory && historyName(table.name), table.config.snapshot && snapshotsName(table.name)];
+  for (const stored of [table.name, ...kept.filter((each) => typeof each === 'string')]) {
+    const shape = await shapeOf(writer, stored);
+    const columns = shape?.columns.map((column) => typed.find((each) => each.name === column.name) ?? column);
+    if (shape && columns) await shapeTable(writer, { name: stored, key: shape.key }, columns);
+  }
+}
