@@ -23,8 +23,8 @@ CREATE TABLE "baseview"."build_steps" (
 CREATE TABLE "baseview"."built_tables" (
 	"table" text PRIMARY KEY NOT NULL,
 	"definition" text NOT NULL,
-	"mark" text NOT NULL,
-	"complete_at" timestamp with time zone NOT NULL,
+	"inputs" jsonb,
+	"passed" boolean NOT NULL,
 	"sources" jsonb NOT NULL,
 	"blank_columns" jsonb NOT NULL,
 	"built_at" timestamp with time zone NOT NULL
