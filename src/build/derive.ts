@@ -1,6 +1,7 @@
 import { isMaterialized } from '../bind/kept-tables.ts';
 import type { InputsRead } from '../db/state/build.ts';
 import type { ModelTable } from '../model/model.ts';
+import { columnNamer } from '../model/naming.ts';
 import { join, name, parameter, type Sql, sql, text } from '../sql/tree.ts';
 import { type Column, namesOf, readShape, sameKey } from '../tables/columns.ts';
 import { shapeOf } from '../tables/shape.ts';
@@ -9,7 +10,7 @@ import { firstValue, relation, run, type Writer } from '../tables/writer.ts';
 import type { Context, Filled } from './context.ts';
 import { definitionOf, resolveSql } from './definitions.ts';
 import { noteInputs, writtenSince } from './inputs.ts';
-import { checkNames, columnNamer, renamesOf, requireColumn } from './naming.ts';
+import { checkNames, renamesOf, requireColumn } from './naming.ts';
 import { checkSavedQuery, savedQuerySql } from './saved-query.ts';
 import { readBuilt, saveBuilt } from './state.ts';
 import { type Scope, store } from './store.ts';

@@ -1,12 +1,13 @@
 // One reader's part in a load: what it gives under the table's names, and how far that takes its watermark.
 import type { SourceState } from '../db/state/build.ts';
 import type { ModelTable } from '../model/model.ts';
+import { columnNamer } from '../model/naming.ts';
 import { name, parameter, type Sql, sql, text } from '../sql/tree.ts';
 import { type Column, isTimeType, namesOf } from '../tables/columns.ts';
 import { firstValue, type Writer } from '../tables/writer.ts';
 import type { Context } from './context.ts';
 import { hashOf } from './definitions.ts';
-import { checkNames, columnNamer, requireColumn } from './naming.ts';
+import { checkNames, requireColumn } from './naming.ts';
 import type { Extract, Rows, SourceColumn } from './readers/reader.ts';
 import type { EntryReader } from './readers/readers.ts';
 
