@@ -2,6 +2,9 @@ import type { DataType } from '../query/data-type.ts';
 import type { Statement } from '../sql/print.ts';
 import type { Sql } from '../sql/tree.ts';
 
+/** A database error that holds this text means that a window or `fill` met more periods than its limit. */
+export const TOO_MANY_PERIODS = 'baseview: too many periods';
+
 export interface ResultColumn {
   readonly alias: string;
   /** The served type. Unknown for the SQL port's formulas and aggregates, which only Postgres can type. */

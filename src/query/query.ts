@@ -107,6 +107,8 @@ export interface Query {
   readonly columns: readonly Column[];
   /** One row for each base row, with dimensions only, instead of one for each group. */
   readonly records?: boolean;
+  /** A measure: the records come from the base that answers it. */
+  readonly recordsOf?: string;
   readonly where?: Where;
   readonly having?: Having;
   readonly orderBy?: readonly Ordering[];

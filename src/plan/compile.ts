@@ -1,0 +1,82 @@
+import { LRUCache } from 'lru-cache';
+import type { Access } from '../access/access.ts';
+import type { Generation } from '../bind/generation.ts';
+import { certain, remember } from '../query/collections.ts';
+import { isTimeKind } from '../query/data-type.ts';
+import type { Query, Test } from '../query/query.ts';
+import { testsIn } from '../query/walk.ts';
+import { type PrintedStatement, print, type Statement, valueText } from '../sql/print.ts';
+import type { Value } from '../sql/tree.ts';
+import { hasWholeOperands } from './conditions.ts';
+import { Context, type PlanOptions } from './context.ts';
+import type { CompiledPlan, Plan } from './plan.ts';
+import { planIn } from './planner.ts';
+
+/** A plan for every query of one shape, by callers of one role. */
+interface Shaped {
+  readonly plan: Omit<Plan, 'statement' | 'keyChecks'>;
+  readonly statement: PrintedStatement;
+  readonly keyChecks: readonly { table: string; columns: readonly string[]; statement: PrintedStatement }[];
+  readonly binders: ReadonlyMap<string, (test: Test) => Value>;
+}
+
+const CACHE_CHARACTERS = 4_000_000;
+const RELATIVE_TIME = /today|yesterday|tomorrow|last |this |next |to date/i;
+
+const shapes = new WeakMap<Generation, LRUCache<string, Shaped>>();
+
+/** The plan as text and values. Queries that differ only in operands and claims are planned once. */
+export function compileQuery(query: Query, access: Access, options: PlanOptions = {}): CompiledPlan {
+  const tests = replaceableTests(query, access);
+  const slots = new Map(tests.map((test, index) => [test, String(index)]));
+  const shape = JSON.stringify(query, (_, value) => (slots.has(value) ? [slots.get(value), value.operator, hasWholeOperands(value)] : value));
+  // A named period, here or fixed in a field, is resolved by the planner, and moves on each minute at the soonest.
+  const minute = Math.floor((options.now ?? Date.now()) / 60_000);
+  const readsClock = RELATIVE_TIME.test(shape) || hasFixedFilters(query, access);
+  const key = `${access.role.key} ${options.rollups?.key} ${readsClock && minute} ${shape}`;
+
+  const cache = remember(shapes, access.generation, newCache);
+  const shaped = remember(cache, key, () => planShape(query, new Context(query, access, { ...options, slots })));
+  const bind = ({ text, values, parameters }: PrintedStatement): Statement => ({
+    text,
+    values: parameters.map(({ slot }, index) => {
+      if (slot === undefined) return values[index] ?? null;
+      const binder = shaped.binders.get(slot);
+      return valueText(binder ? binder(certain(tests[Number(slot)], 'a test')) : certain(access.claim(slot), slot));
+    }),
+  });
+  const keyChecks = shaped.keyChecks.map((check) => ({ ...check, statement: bind(check.statement) }));
+  return { ...shaped.plan, statement: bind(shaped.statement), keyChecks };
+}
+
+function newCache(): LRUCache<string, Shaped> {
+  const sizeCalculation = ({ statement }: Shaped, key: string): number =>
+    key.length + statement.text.length + statement.values.join().length;
+  return new LRUCache<string, Shaped>({ max: 2000, maxSize: CACHE_CHARACTERS, sizeCalculation });
+}
+
+function planShape(query: Query, context: Context): Shaped {
+  const { statement, keyChecks, ...plan } = planIn(query, context);
+  return {
+    plan,
+    statement: print(statement),
+    keyChecks: keyChecks.map((check) => ({ ...check, statement: print(check.statement) })),
+    binders: context.binders,
+  };
+}
+
+/** The tests of `where` whose operands reach the SQL as they are. Times do not: they decide windows and rollups. */
+function replaceableTests({ view, where }: Query, access: Access): Test[] {
+  const fields = access.views.get(view)?.fields;
+  return testsIn(where).flatMap(({ subject, test }) => {
+    const type = subject.kind === 'field' ? fields?.get(subject.name)?.type : undefined;
+    return type && !isTimeKind(type.kind) && test.operator !== 'isNull' ? [test] : [];
+  });
+}
+
+function hasFixedFilters({ view }: Query, access: Access): boolean {
+  for (const field of access.views.get(view)?.fields.values() ?? []) {
+    if (field.kind === 'measure' && field.arguments?.where) return true;
+  }
+  return false;
+}

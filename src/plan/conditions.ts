@@ -1,0 +1,153 @@
+import { type DataType, isNumberKind, isTimeKind, TYPES } from '../query/data-type.ts';
+import { badQuery } from '../query/errors.ts';
+import type { Dimension, Filter, Test, Where } from '../query/query.ts';
+import { namedRange, rangeOfTest } from '../query/time-range.ts';
+import { and, or, type Sql, sql, text, type Value } from '../sql/tree.ts';
+import type { Context } from './context.ts';
+import { dimensionSql, dimensionType, type FieldReader, served } from './dimensions.ts';
+import { bound, type Typed, withinRange } from './time-sql.ts';
+
+/** What a test is applied to. Only Postgres knows the type of the SQL port's formulas. */
+export interface Subject {
+  readonly label: string;
+  readonly sql: Sql;
+  readonly type: DataType | undefined;
+}
+
+export interface FilterParts<Of> {
+  subject(subject: Of): Subject;
+  none(filter: Filter<Of>): Sql;
+}
+
+/** The condition may be null where the filter is false; whatever negates it says `is not true`. */
+export function filterSql<Of>(filter: Filter<Of>, parts: FilterParts<Of>, context: Context): Sql {
+  switch (filter.kind) {
+    case 'and':
+      return and(filter.filters.map((each) => filterSql(each, parts, context)));
+    case 'or':
+      return or(filter.filters.map((each) => filterSql(each, parts, context)));
+    case 'not':
+      return not(filterSql(filter.filter, parts, context));
+    case 'none':
+      return parts.none(filter.filter);
+    case 'test':
+      return testSql(parts.subject(filter.subject), filter.test, context);
+  }
+}
+
+/** A filter on dimensions. Unless `none` says otherwise, a row has one value of each, so `none` is `not`. */
+export function fieldFilterSql(filter: Where, read: FieldReader, context: Context, none?: (filter: Where) => Sql): Sql {
+  const subject = (dimension: Dimension): Subject => dimensionSubject(dimension, read, context);
+  return filterSql(filter, { subject, none: none ?? ((inner) => not(fieldFilterSql(inner, read, context))) }, context);
+}
+
+export function not(condition: Sql): Sql {
+  return sql`(${condition}) is not true`;
+}
+
+function dimensionSubject(dimension: Dimension, read: FieldReader, context: Context): Subject {
+  if (dimension.kind === 'formula') {
+    return { label: 'The expression', sql: dimensionSql(dimension, read, context), type: undefined };
+  }
+  const [label, type] = [dimension.name, dimensionType(dimension, context)];
+  // Bounds are converted to the column's type, and not the other way round, for its index.
+  if (dimension.kind === 'field' && isTimeKind(type.kind)) return { label, ...served(read(label)) };
+  return { label, sql: dimensionSql(dimension, read, context), type };
+}
+
+const SYMBOLS = { eq: '=', ne: 'is distinct from', gt: '>', gte: '>=', lt: '<', lte: '<=' } as const;
+
+function testSql(subject: Subject, test: Test, context: Context): Sql {
+  if (test.operator === 'isNull') return sql`${subject.sql} is ${text(test.isNull ? 'null' : 'not null')}`;
+  const { type } = subject;
+  if (type === undefined) {
+    if (test.operator === 'eq' && test.value === 'true') return subject.sql;
+    throw badQuery(`${subject.label} can only be tested for being true.`);
+  }
+  if (isTimeKind(type.kind)) return timeTest({ sql: subject.sql, type }, subject.label, test, context);
+  const operand = (): Sql => {
+    const cast = `${operandType(type, test)}${'values' in test ? '[]' : ''}`;
+    return context.operand(test, cast, (each) => checkedOperand(each, subject.label, type));
+  };
+  switch (test.operator) {
+    case 'in':
+      return sql`${subject.sql} = any(${operand()})`;
+    case 'notIn':
+      return not(sql`${subject.sql} = any(${operand()})`);
+    case 'contains':
+    case 'startsWith':
+    case 'endsWith':
+    case 'like':
+      return patternTest(subject, type, test, context);
+    case 'during':
+      throw badQuery(`${subject.label} is not a time, so during does not apply to it.`);
+    default:
+      return sql`${subject.sql} ${text(SYMBOLS[test.operator])} ${operand()}`;
+  }
+}
+
+function timeTest(time: Typed, label: string, test: Test, context: Context): Sql {
+  const range = rangeOfTest(test, context.calendar);
+  if (range) return withinRange(time, range, context);
+  if (test.operator === 'ne') return not(timeTest(time, label, { operator: 'eq', value: test.value }, context));
+  if (!('values' in test)) throw badQuery(`${label} is a time, so ${test.operator} does not apply to it.`);
+  const matches = test.values.map((value) => {
+    const each = namedRange(value, context.calendar);
+    const isOneDate = time.type.kind === 'date' && /^\d{4}-\d\d-\d\d$/.test(value);
+    return isOneDate && each.start
+      ? sql`${time.sql} = ${bound(each.start, time.type, context)}`
+      : withinRange(time, each, context);
+  });
+  return test.operator === 'in' ? or(matches) : not(or(matches));
+}
+
+function patternTest(subject: Subject, type: DataType, test: Test, context: Context): Sql {
+  if (type.kind !== 'text' && type.kind !== 'other') {
+    throw badQuery(`${subject.label} is not text, so ${test.operator} does not apply to it.`);
+  }
+  const value = type.oid === TYPES.text.oid ? subject.sql : sql`(${subject.sql})::text`;
+  const pattern = context.operand(test, 'text', (each) => patternOf(each, subject.label));
+  return sql`${value} ${text(test.operator === 'like' ? 'like' : 'ilike')} ${pattern}`;
+}
+
+function patternOf(test: Test, label: string): string {
+  const written = String(checkedOperand(test, label, TYPES.text));
+  if (test.operator === 'like') {
+    // Postgres raises this error only on reaching a row that matches so far, which could be a hidden one.
+    if (written.replaceAll('\\\\', '').endsWith('\\')) {
+      throw badQuery(`The like pattern for ${label} ends with a backslash. Write \\\\ to match one.`);
+    }
+    return written;
+  }
+  const plain = written.replace(/[\\%_]/g, '\\$&');
+  return `${test.operator === 'startsWith' ? '' : '%'}${plain}${test.operator === 'endsWith' ? '' : '%'}`;
+}
+
+const NUMBER = /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,3})?$/i;
+
+export function operandsOf(test: Test): readonly string[] {
+  if (test.operator === 'isNull') return [];
+  return 'values' in test ? test.values : [test.value];
+}
+
+/** The only thing about a test's operands, times aside, that changes the SQL. */
+export function hasWholeOperands(test: Test): boolean {
+  return operandsOf(test).every((operand) => /^-?\d{1,18}$/.test(operand));
+}
+
+function operandType(type: DataType, test: Test): string {
+  if (type.kind !== 'integer' && type.kind !== 'bigint') return type.sql;
+  return hasWholeOperands(test) ? 'bigint' : 'numeric';
+}
+
+function checkedOperand(test: Test, label: string, type: DataType): Value {
+  for (const operand of operandsOf(test)) {
+    const shown = JSON.stringify(operand.slice(0, 80));
+    if (operand.includes('\0')) throw badQuery(`The filter on ${label} holds a NUL character, which no text can have.`);
+    if (isNumberKind(type.kind) && !NUMBER.test(operand)) throw badQuery(`${label} is a number, and ${shown} is not.`);
+    if (type.kind === 'boolean' && operand !== 'true' && operand !== 'false') {
+      throw badQuery(`${label} is true or false, and ${shown} is neither.`);
+    }
+  }
+  return 'values' in test ? test.values : (operandsOf(test)[0] ?? null);
+}

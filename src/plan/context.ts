@@ -1,0 +1,122 @@
+import type { Access } from '../access/access.ts';
+import { type Grant, grantFor } from '../access/grant.ts';
+import type { Generation, Table, View, ViewDimension, ViewField, ViewMeasure } from '../bind/generation.ts';
+import { WEEKDAYS } from '../model/schema/settings.ts';
+import { didYouMean } from '../model/suggest.ts';
+import { certain } from '../query/collections.ts';
+import { BaseviewError, badQuery } from '../query/errors.ts';
+import type { Calendar } from '../query/periods.ts';
+import type { Query, Test } from '../query/query.ts';
+import { zoneName } from '../query/time-zone.ts';
+import { fieldsInQuery } from '../query/walk.ts';
+import { name, type Parameter, parameter, type Sql, type Value } from '../sql/tree.ts';
+import type { Scan } from './logical/scan.ts';
+import type { Stream } from './operators/stream.ts';
+import type { KeyCheck } from './plan.ts';
+
+/** Offers other rows in place of a scan's raw ones. */
+export interface Rollups {
+  /** Equal only while every scan would be given the same stream. */
+  readonly key: string;
+  /** A stream that gives exactly the scan's answer for the context's grant, if there is one. */
+  streamFor(scan: Scan, context: Context): Stream | undefined;
+}
+
+export interface PlanOptions {
+  readonly rollups?: Rollups | undefined;
+  /** In milliseconds since 1970. */
+  readonly now?: number;
+  /** Names the tests whose operands a cached plan must be able to replace. */
+  readonly slots?: ReadonlyMap<Test, string>;
+}
+
+/** One query's surroundings, and what its planning has gathered so far. */
+export class Context {
+  readonly generation: Generation;
+  readonly view: View;
+  readonly fields: readonly string[];
+  readonly grant: Grant;
+  readonly calendar: Calendar;
+  /** The zone of the session that will run the statement. */
+  readonly sessionZone: string;
+  readonly options: PlanOptions;
+
+  readonly tablesRead = new Set<string>();
+  readonly keyChecks = new Map<string, KeyCheck<Sql> | undefined>();
+  readonly sharedQueries: { name: string; query: Sql }[] = [];
+  readonly rollupsUsed = new Set<string>();
+  readonly rollupsPassedOver = new Map<string, string>();
+  /** For each slot, how a test's operand becomes its parameter. */
+  readonly binders = new Map<string, (test: Test) => Value>();
+  #aliases = 0;
+
+  constructor(query: Query, access: Access, options: PlanOptions = {}) {
+    const { settings } = access.generation.model;
+    this.generation = access.generation;
+    this.options = options;
+    this.view = viewOf(query, access);
+    this.fields = fieldsInQuery(query);
+    for (const field of this.fields) this.field(field);
+    this.grant = grantFor(access, this.view, this.fields);
+    this.sessionZone = zoneName(settings.time_zone);
+    this.calendar = {
+      zone: zoneName(query.timeZone ?? settings.time_zone),
+      weekStart: WEEKDAYS.indexOf(settings.week_start) + 1,
+      fiscalYearStart: settings.fiscal_year_start,
+      now: options.now ?? Date.now(),
+    };
+  }
+
+  table(table: string): Table {
+    return certain(this.generation.tables.get(table), `table ${table}`);
+  }
+
+  field(field: string): ViewField {
+    const found = this.view.fields.get(field);
+    if (found) return found;
+    const hint = didYouMean(field, [...this.view.fields.keys()]) ?? 'The catalog lists its fields.';
+    throw badQuery(`View ${this.view.name} has no field "${field.slice(0, 100)}". ${hint}`);
+  }
+
+  dimension(field: string): ViewDimension {
+    const found = this.field(field);
+    if (found.kind === 'dimension') return found;
+    throw badQuery(`${field} is a measure, and a dimension is needed here. To filter on a measure, use having.`);
+  }
+
+  measure(field: string): ViewMeasure {
+    const found = this.field(field);
+    if (found.kind === 'measure') return found;
+    throw badQuery(`${field} is a dimension, and a measure is needed here. To filter on a dimension, use where.`);
+  }
+
+  /** A name that is new in this statement, and short enough that Postgres does not cut it. */
+  alias(hint: string): string {
+    return `${hint.replace(/\W/g, '_').slice(0, 40)}_${++this.#aliases}`;
+  }
+
+  /** Puts a query under WITH, and gives its name. */
+  share(hint: string, query: Sql): Sql {
+    const alias = this.alias(`_${hint}`);
+    this.sharedQueries.push({ name: alias, query });
+    return name(alias);
+  }
+
+  operand(test: Test, type: string, bind: (test: Test) => Value): Parameter {
+    const slot = this.options.slots?.get(test);
+    if (slot !== undefined) this.binders.set(slot, bind);
+    return parameter(bind(test), type, slot);
+  }
+}
+
+function viewOf(query: Query, access: Access): View {
+  const view = access.views.get(query.view);
+  if (!view) {
+    const hint = didYouMean(query.view, [...access.views.keys()]) ?? 'The catalog lists your views.';
+    throw badQuery(`There is no view "${query.view.slice(0, 100)}". ${hint}`);
+  }
+  if (view.unavailable === undefined) return view;
+  throw new BaseviewError('UNAVAILABLE', `View ${view.name} is waiting for data that has not been loaded yet.`, {
+    adminDetail: view.unavailable,
+  });
+}

@@ -1,0 +1,118 @@
+import { certain, remember } from '../query/collections.ts';
+import { badQuery } from '../query/errors.ts';
+import {
+  type AliasReference,
+  type Dimension,
+  type Expression,
+  isMeasure,
+  type Measure,
+  type Query,
+} from '../query/query.ts';
+import { conjuncts, dimensionKey, testsIn } from '../query/walk.ts';
+import { type Sql, sql } from '../sql/tree.ts';
+import { filterSql, type Subject } from './conditions.ts';
+import type { Context } from './context.ts';
+import { type Found, type PlacedMeasure, placeMeasure } from './formulas.ts';
+import { Branches } from './logical/branches.ts';
+import { aliasedColumn, orderOf, type SortedBy, selectedDimensions } from './logical/order.ts';
+import type { Aggregate, Branch } from './logical/scan.ts';
+import { answerBranches } from './operators/branches.ts';
+import { fillPeriods } from './operators/fill.ts';
+import { limitPer, type SortKey, type Unsorted } from './operators/finish.ts';
+import { type Answered, attach, merge } from './operators/merge.ts';
+
+/** A grouped query in domain terms: everything is decided, and refused if it must be, but no SQL is written. */
+export interface GroupedQuery {
+  readonly query: Query;
+  readonly placing: Branches;
+  readonly branches: readonly Branch[];
+  /** By the name of the dimension that has a `sort_by`. */
+  readonly sorts: ReadonlyMap<string, Aggregate>;
+  readonly order: readonly SortedBy[];
+  measure(measure: Measure): PlacedMeasure;
+}
+
+export function decideGroups(query: Query, context: Context): GroupedQuery {
+  const placing = new Branches(query, context);
+  const placed = new Map<string, PlacedMeasure>();
+  const measure = (each: Measure): PlacedMeasure =>
+    remember(placed, JSON.stringify(each), () => placeMeasure(each, placing, context));
+  const order = orderOf(query, context);
+  const expressions = [
+    ...query.columns.map(({ expression }) => expression),
+    ...testsIn(query.having).map(({ subject }) => havingMeasure(subject, query)),
+    ...order.map(({ by }) => by),
+  ];
+  for (const expression of expressions) if (isMeasure(expression)) measure(expression);
+  const sorts = sortAggregates(placing.dimensions, context);
+  return { query, placing, branches: placing.close([...sorts.values()]), sorts, order, measure };
+}
+
+/** Finish(Merge(Branch…)), up to the sorting and paging. */
+export function groupRows(decided: GroupedQuery, context: Context): Unsorted {
+  const { query, placing, sorts } = decided;
+  const { grouped, aggregates } = merged(decided, context);
+  const found: Found = ({ id }) => certain(grouped.values[aggregates.findIndex((each) => each.id === id)], 'a value');
+  const keys = placing.dimensions.map(dimensionKey);
+  const measures = new Map<PlacedMeasure, Sql>();
+  const columnFor = (expression: Expression): Sql => {
+    if (!isMeasure(expression)) return certain(grouped.groups[keys.indexOf(dimensionKey(expression))], 'a group');
+    const measure = decided.measure(expression);
+    return remember(measures, measure, () => measure.value(found));
+  };
+
+  const subject = (each: Measure | AliasReference): Subject => {
+    const measure = havingMeasure(each, query);
+    const label = measure.kind === 'measure' ? measure.name : 'The aggregate';
+    return { label, sql: columnFor(measure), type: decided.measure(measure).type };
+  };
+  const having = conjuncts(query.having).map((filter) => filterSql(filter, { subject, none: refuseNone }, context));
+
+  const order = decided.order.flatMap(({ by, descending }): SortKey[] => {
+    const sort = by.kind === 'field' ? sorts.get(by.name) : undefined;
+    // Over all groups with this value, so that they stay together and filled ones get it too.
+    const first = sort ? [{ value: sql`min(${found(sort)}) over (partition by ${columnFor(by)})`, descending }] : [];
+    return [...first, { value: columnFor(by), descending }];
+  });
+  const columns = query.columns.map(({ expression }) => columnFor(expression));
+  const rows: Unsorted = grouped.aggregated
+    ? { from: grouped.from, where: grouped.where, groups: grouped.groups, having, columns, order }
+    : { from: grouped.from, where: [...grouped.where, ...having], columns, order };
+  if (!query.limitPer) return rows;
+  const per = query.limitPer.fields.flatMap((field) => selectedDimensions(field, query, 'limitPer'));
+  return limitPer(rows, per.map(columnFor), query.limitPer.count, context);
+}
+
+function merged({ query, placing, branches }: GroupedQuery, context: Context): Answered {
+  const { dimensions, filters } = placing;
+  const sides = answerBranches(branches, filters, context);
+  let answer = merge(sides.filter((_, index) => branches[index]?.makesRows), context);
+  if (query.fill) answer = fillPeriods(answer, dimensions, filters, context);
+  for (const [index, side] of sides.entries()) {
+    const branch = certain(branches[index], 'a branch');
+    if (!branch.makesRows) answer = attach(answer, dimensions, side, branch.dimensions, context);
+  }
+  return answer;
+}
+
+function havingMeasure(subject: Measure | AliasReference, query: Query): Measure {
+  const expression = subject.kind === 'alias' ? aliasedColumn(subject.alias, query, 'having') : subject;
+  if (isMeasure(expression)) return expression;
+  throw badQuery('having takes measures, and the alias that it names is a dimension. Filter on that in where.');
+}
+
+function refuseNone(): never {
+  throw badQuery('none looks at rows, so it belongs in where. In having, use not.');
+}
+
+function sortAggregates(dimensions: readonly Dimension[], context: Context): Map<string, Aggregate> {
+  const sorts = new Map<string, Aggregate>();
+  for (const dimension of dimensions) {
+    if (dimension.kind !== 'field') continue;
+    const { name: field, byBase } = context.dimension(dimension.name);
+    const [first, ...others] = [...byBase.values()].map(({ sortBy }) => sortBy?.type);
+    if (!first || !others.every((type) => type?.kind === first.kind)) continue;
+    sorts.set(field, { id: `sort ${field}`, aggregation: { kind: 'sort', field }, where: [], type: first });
+  }
+  return sorts;
+}

@@ -1,0 +1,153 @@
+import type { Path, ViewAggregate } from '../../bind/generation.ts';
+import { certain, remember, uniqueBy } from '../../query/collections.ts';
+import { badQuery } from '../../query/errors.ts';
+import { type Dimension, isMeasure, type PrintedSql, type Query, type Where } from '../../query/query.ts';
+import {
+  conjuncts,
+  dimensionKey,
+  dimensionsInSql,
+  type FieldDimension,
+  fieldsIn,
+  fieldsInFilter,
+  leavesOf,
+  testsIn,
+} from '../../query/walk.ts';
+import { ignoresRepeats } from '../aggregates.ts';
+import type { Context } from '../context.ts';
+import { chooseBase, firstBaseReaching, reachesAll } from './bases.ts';
+import type { Modifiers } from './measures.ts';
+import { dimensionsOf } from './order.ts';
+import type { Aggregate, Aggregation, Branch } from './scan.ts';
+import { joinedSteps, stepsOfDimension, stepsOfFilter, stepsOnPath } from './steps.ts';
+import { cutsPeriods } from './whole-periods.ts';
+import { type Window, windowOf } from './window.ts';
+
+/** The rows behind an aggregate, before it is known which others share them. */
+interface Reading {
+  readonly base: string;
+  readonly dimensions: readonly Dimension[];
+  readonly filters: readonly Where[];
+  readonly window: Window | undefined;
+  readonly makesRows: boolean;
+}
+
+export interface Placed {
+  readonly base: string;
+  /** Missing where the value is null for every group. */
+  readonly aggregate: Aggregate | undefined;
+}
+
+/** Sorts a query's aggregate calls into branches: those that can be read from the same rows share one. */
+export class Branches {
+  /** The query's distinct dimensions, in selection order. */
+  readonly dimensions: readonly Dimension[];
+  readonly filters: readonly Where[];
+  readonly #query: Query;
+  readonly #context: Context;
+  readonly #branches = new Map<string, Branch & { aggregates: Aggregate[] }>();
+  readonly #basesUsed: string[] = [];
+
+  constructor(query: Query, context: Context) {
+    this.dimensions = uniqueBy(dimensionsOf(query), dimensionKey);
+    this.filters = conjuncts(query.where);
+    this.#query = query;
+    this.#context = context;
+  }
+
+  placeCall({ call, homePaths }: ViewAggregate, measure: string, modifiers: Modifiers): Placed {
+    const context = this.#context;
+    const dimensions = this.#keptDimensions(modifiers, measure);
+    const filters = this.filters.filter((filter) => !isIgnored(filter, modifiers.ignoringFilters));
+    const fields = [...dimensions.flatMap(fieldsIn), ...[...filters, ...modifiers.where].flatMap(fieldsInFilter)];
+    const { pinnedBase } = context.measure(measure);
+    const base = chooseBase({ measure, home: call.home, homePaths, pinnedBase, fields }, context);
+    const homePath = certain(homePaths.get(base), `the path to ${call.home}`);
+    const window = windowOf(modifiers, dimensions, filters, measure, context);
+    this.#basesUsed.push(base);
+    if (cutsPeriods({ base, homePath, dimensions, filters: [...filters, ...modifiers.where], window }, context)) {
+      return { base, aggregate: undefined };
+    }
+    const isWhole = dimensions.length === this.dimensions.length && filters.length === this.filters.length;
+    const makesRows = isWhole || this.dimensions.length === 0;
+    const reading = { base, dimensions, filters: window?.axis.rowFilters ?? filters, window, makesRows };
+    const needed = [
+      ...stepsOnPath(base, homePath, context),
+      ...modifiers.where.flatMap((filter) => stepsOfFilter(base, filter, context)),
+    ];
+    const home = ignoresRepeats(call) ? undefined : homePath;
+    const aggregation: Aggregation = { kind: 'call', call, homePath };
+    const identity = JSON.stringify([call.id, homePath, modifiers.where]);
+    const aggregate = this.#add(reading, needed, home, identity, { aggregation, where: modifiers.where, type: call.type });
+    return { base, aggregate };
+  }
+
+  placePrinted(sql: PrintedSql): Placed {
+    const inputs = dimensionsInSql(sql);
+    const base = firstBaseReaching([...this.#ownFields(), ...inputs.flatMap(fieldsIn)], this.#context);
+    const needed = inputs.flatMap((input) => stepsOfDimension(base, input, this.#context));
+    const fields = { aggregation: { kind: 'printed', sql }, where: [], type: undefined } as const;
+    return { base, aggregate: this.#add(this.#whole(base), needed, [], JSON.stringify(sql), fields) };
+  }
+
+  /** Ends the placing. `sorts` are taken in every branch that makes rows. */
+  close(sorts: readonly Aggregate[]): Branch[] {
+    if (![...this.#branches.values()].some(({ makesRows }) => makesRows)) {
+      const fields = this.#ownFields();
+      const own = this.#basesUsed.find((base) => reachesAll(base, fields, this.#context));
+      this.#branchFor(this.#whole(own ?? firstBaseReaching(fields, this.#context)), [], undefined);
+    }
+    return [...this.#branches.values()].map((branch) =>
+      branch.makesRows ? { ...branch, aggregates: [...branch.aggregates, ...sorts] } : branch,
+    );
+  }
+
+  #ownFields(): string[] {
+    return [...this.dimensions.flatMap(fieldsIn), ...this.filters.flatMap(fieldsInFilter)];
+  }
+
+  #whole(base: string): Reading {
+    return { base, dimensions: this.dimensions, filters: this.filters, window: undefined, makesRows: true };
+  }
+
+  #add(reading: Reading, needed: Path[], home: Path | undefined, identity: string, fields: Omit<Aggregate, 'id'>): Aggregate {
+    const { key, aggregates } = this.#branchFor(reading, needed, home);
+    const id = `${key} ${identity}`;
+    const known = aggregates.find((each) => each.id === id);
+    if (known) return known;
+    const aggregate = { id, ...fields };
+    aggregates.push(aggregate);
+    return aggregate;
+  }
+
+  #branchFor(reading: Reading, needed: Path[], home: Path | undefined): { key: string; aggregates: Aggregate[] } {
+    const { base, dimensions, filters, window } = reading;
+    const grouped = dimensions.flatMap((dimension) => stepsOfDimension(base, dimension, this.#context));
+    const steps = joinedSteps(base, [...needed, ...grouped], filters, this.#context);
+    const once = home && (home.length > 0 || steps.length > 0) ? home : undefined;
+    // Filters go by position and not by value, so that the plan holds for other operands.
+    const positions = filters.map((filter) => this.filters.indexOf(filter));
+    const frame = window && [window.ago, window.rolling, window.toDate, window.axis];
+    const key = JSON.stringify([base, dimensions.map(dimensionKey), positions, frame, steps, once]);
+    return { key, aggregates: remember(this.#branches, key, () => ({ ...reading, steps, once, aggregates: [] })).aggregates };
+  }
+
+  #keptDimensions({ ignoring, ignoringAliases }: Modifiers, measure: string): Dimension[] {
+    const aliased = ignoringAliases.flatMap((alias) => {
+      const { expression } = this.#query.columns.find((column) => column.alias === alias) ?? {};
+      if (expression && isMeasure(expression)) throw badQuery(`${measure} cannot ignore ${alias}: it is a measure.`);
+      return expression ? [dimensionKey(expression)] : [];
+    });
+    return this.dimensions.filter(
+      (each) => !aliased.includes(dimensionKey(each)) && !leavesOf(each).some((leaf) => isNamed(leaf, ignoring)),
+    );
+  }
+}
+
+function isNamed({ kind, name }: FieldDimension, names: readonly string[]): boolean {
+  return names.includes(name) || (kind === 'part' && names.includes(`${name}_part`));
+}
+
+function isIgnored(filter: Where, names: readonly string[]): boolean {
+  const leaves = testsIn(filter).flatMap(({ subject }) => leavesOf(subject));
+  return leaves.length > 0 && leaves.every((leaf) => isNamed(leaf, names));
+}

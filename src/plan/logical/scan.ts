@@ -1,0 +1,42 @@
+import type { AggregateCall, Path } from '../../bind/generation.ts';
+import type { DataType } from '../../query/data-type.ts';
+import type { Dimension, PrintedSql, Where } from '../../query/query.ts';
+import type { Window } from './window.ts';
+
+export type Aggregation =
+  /** The model's own call. `homePath` starts at the scan's base. */
+  | { readonly kind: 'call'; readonly call: AggregateCall; readonly homePath: Path }
+  /** The SQL port's aggregate over dimensions. */
+  | { readonly kind: 'printed'; readonly sql: PrintedSql }
+  /** The least `sort_by` value of a dimension. */
+  | { readonly kind: 'sort'; readonly field: string };
+
+/** One value for each group. */
+export interface Aggregate {
+  /** Equal in one query for aggregates that give the same values. */
+  readonly id: string;
+  readonly aggregation: Aggregation;
+  /** A measure's own filters, which remove no group. */
+  readonly where: readonly Where[];
+  readonly type: DataType | undefined;
+}
+
+/** One reading of a base: its visible rows, filtered and grouped. */
+export interface Scan {
+  readonly base: string;
+  readonly dimensions: readonly Dimension[];
+  /** All must hold, as must the view's own filter. */
+  readonly filters: readonly Where[];
+  /** The `has_many` steps that are joined, and so repeat base rows. Filters test other steps with EXISTS. */
+  readonly steps: readonly Path[];
+  /** The home whose rows must be made to count once in each group, if they could be repeated. */
+  readonly once: Path | undefined;
+  readonly aggregates: readonly Aggregate[];
+}
+
+/** A scan and how its groups enter the answer. With a window, `filters` leaves out the time filter. */
+export interface Branch extends Scan {
+  readonly window: Window | undefined;
+  /** If not, it only gives values to the rows of other branches. */
+  readonly makesRows: boolean;
+}

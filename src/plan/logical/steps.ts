@@ -1,0 +1,84 @@
+import type { Path, RowExpression } from '../../bind/generation.ts';
+import { uniqueBy } from '../../query/collections.ts';
+import type { Dimension, Where } from '../../query/query.ts';
+import { leavesOf } from '../../query/walk.ts';
+import { holes } from '../../sql/tree.ts';
+import type { Context } from '../context.ts';
+
+export function pathKey(path: Path): string {
+  return path.join('.');
+}
+
+export function startsWith(path: Path, prefix: Path): boolean {
+  return prefix.every((step, index) => path[index] === step);
+}
+
+export function distinctPaths(paths: readonly Path[]): Path[] {
+  return uniqueBy(paths, pathKey).sort((a, b) => (pathKey(a) < pathKey(b) ? -1 : 1));
+}
+
+/** Each beginning of the path that ends with a `has_many` step. */
+export function stepsOnPath(base: string, path: Path, context: Context): Path[] {
+  return path.flatMap((step, index) => {
+    const isJoin = context.table(path[index - 1] ?? base).joins.has(step);
+    return isJoin ? [] : [path.slice(0, index + 1)];
+  });
+}
+
+export function stepsOfExpression(base: string, expression: RowExpression, context: Context): Path[] {
+  return holes(expression).flatMap((each) => (each.kind === 'field' ? stepsOnPath(base, each.path, context) : []));
+}
+
+export function stepsOfDimension(base: string, dimension: Dimension, context: Context): Path[] {
+  return leavesOf(dimension).flatMap(({ name }) =>
+    stepsOfExpression(base, context.dimension(name).byBase.get(base)?.expression ?? [], context),
+  );
+}
+
+/** The steps that a filter needs joined. Those under `none` are not: it looks at the children by itself. */
+export function stepsOfFilter(base: string, filter: Where, context: Context): Path[] {
+  if (filter.kind === 'none') return [];
+  if (filter.kind === 'test') return stepsOfDimension(base, filter.subject, context);
+  return ('filters' in filter ? filter.filters : [filter.filter]).flatMap((each) => stepsOfFilter(base, each, context));
+}
+
+/** The steps that start from the base's own side, without those further down. */
+export function firstSteps(steps: readonly Path[]): Path[] {
+  const distinct = distinctPaths(steps);
+  return distinct.filter((step) => !distinct.some((other) => other !== step && startsWith(step, other)));
+}
+
+/** Whether the filter is false for the null row that a left join gives a parent with no children. */
+export function needsChild(base: string, filter: Where, context: Context): boolean {
+  switch (filter.kind) {
+    case 'and':
+      return filter.filters.some((each) => needsChild(base, each, context));
+    case 'or':
+      return filter.filters.every((each) => needsChild(base, each, context));
+    case 'test': {
+      const { subject, test } = filter;
+      const keepsNull = test.operator === 'isNull' ? test.isNull : test.operator === 'ne' || test.operator === 'notIn';
+      if (keepsNull || subject.kind === 'formula') return false;
+      const isOneField = context.dimension(subject.name).byBase.get(base)?.expression.length === 1;
+      return isOneField && stepsOfDimension(base, subject, context).length > 0;
+    }
+    default:
+      return false;
+  }
+}
+
+/** The steps to join: those that give values, and those of filters that EXISTS would not test exactly. */
+export function joinedSteps(base: string, needed: readonly Path[], filters: readonly Where[], context: Context): Path[] {
+  const always = [...needed, ...stepsOfExpression(base, context.view.filters.get(base) ?? [], context)];
+  const crossing = filters.map((filter) => ({ filter, steps: stepsOfFilter(base, filter, context) }));
+  const filtered = crossing.flatMap(({ steps }) => steps);
+  const testable = firstSteps(filtered).filter((step) => {
+    const own = crossing.filter(({ steps }) => steps.some((each) => startsWith(each, step)));
+    return (
+      !always.some((each) => startsWith(each, step)) &&
+      own.every(({ steps }) => steps.every((each) => startsWith(each, step))) &&
+      own.some(({ filter }) => needsChild(base, filter, context))
+    );
+  });
+  return distinctPaths([...always, ...filtered.filter((each) => !testable.some((step) => startsWith(each, step)))]);
+}

@@ -1,0 +1,69 @@
+import type { Path, RowExpression } from '../../bind/generation.ts';
+import { isTimeKind } from '../../query/data-type.ts';
+import { GRAIN_LENGTHS, lengthOf, nestsIn } from '../../query/periods.ts';
+import type { Dimension, Grain, Where } from '../../query/query.ts';
+import { keepsPeriodsWhole } from '../../query/time-range.ts';
+import { type FieldDimension, leavesOf, testsIn } from '../../query/walk.ts';
+import { holes } from '../../sql/tree.ts';
+import type { Context } from '../context.ts';
+import { grainOf } from './axis.ts';
+import { pathKey } from './steps.ts';
+import { movesWholePeriods, type Window } from './window.ts';
+
+interface Reading {
+  readonly base: string;
+  readonly homePath: Path;
+  readonly dimensions: readonly Dimension[];
+  readonly filters: readonly Where[];
+  readonly window: Window | undefined;
+}
+
+const CALENDAR_GRAINS: Readonly<Record<string, Grain>> = {
+  year: 'YEAR',
+  quarter: 'QUARTER',
+  month: 'MONTH',
+  month_name: 'MONTH',
+  fiscal_year: 'FISCAL_YEAR',
+  fiscal_quarter: 'FISCAL_QUARTER',
+};
+
+/** Whether the home's rows each stand for a period (a month's budget) that the query would cut into. */
+export function cutsPeriods({ base, homePath, dimensions, filters, window }: Reading, context: Context): boolean {
+  const home = context.table(homePath.at(-1) ?? base);
+  const { period } = home;
+  if (!period) return false;
+  const { calendar } = context;
+  const isPeriod = (expression: RowExpression, path: Path): boolean =>
+    holes(expression).some((each) => each.kind === 'field' && each.name === period.field && pathKey(each.path) === pathKey(path));
+  const calendars = [...home.joins.values()]
+    .filter(({ parent, by }) => context.table(parent).isCalendar && by.some((each) => isPeriod(each, [])))
+    .map(({ parent }) => pathKey([...homePath, parent]));
+  const expressionOf = (field: string): RowExpression => context.dimension(field).byBase.get(base)?.expression ?? [];
+  const calendarFields = (field: string): string[] =>
+    holes(expressionOf(field)).flatMap((each) => (each.kind === 'field' && calendars.includes(pathKey(each.path)) ? [each.name] : []));
+  const isPeriodTime = (field: string): boolean =>
+    isTimeKind(context.dimension(field).type.kind) && (isPeriod(expressionOf(field), homePath) || calendarFields(field).length > 0);
+  const isCoarse = (grain: Grain | undefined): boolean => grain !== undefined && nestsIn(period.unit, grain, calendar);
+  const inOtherZone = (field: string): boolean =>
+    context.dimension(field).byBase.get(base)?.type.kind === 'timestamptz' && calendar.zone !== context.sessionZone;
+
+  const cuts = (leaf: FieldDimension): boolean => {
+    if (!isPeriodTime(leaf.name)) return calendarFields(leaf.name).some((name) => !isCoarse(CALENDAR_GRAINS[name] ?? 'DAY'));
+    // With no grain, a field that only this table gives names its periods; a shared one names days.
+    const { byBase } = context.dimension(leaf.name);
+    if (leaf.kind === 'field' && byBase.size === 1 && isPeriod(expressionOf(leaf.name), homePath)) return false;
+    return inOtherZone(leaf.name) || !isCoarse(grainOf(leaf, context));
+  };
+  const filterCuts = filters.flatMap(testsIn).some(({ subject, test }) => {
+    if (subject.kind !== 'field' || !isPeriodTime(subject.name)) return leavesOf(subject).some(cuts);
+    return inOtherZone(subject.name) || !keepsPeriodsWhole(test, period.unit, calendar);
+  });
+  if (filterCuts || dimensions.flatMap(leavesOf).some(cuts)) return true;
+  return window !== undefined && isPeriodTime(window.axis.field) && windowCuts(window, period.unit, context);
+}
+
+function windowCuts({ ago, rolling, toDate }: Window, unit: Grain, { calendar }: Context): boolean {
+  const period = GRAIN_LENGTHS[unit];
+  const spansAreWhole = [ago, rolling].every((span) => span === undefined || movesWholePeriods(lengthOf(span), period));
+  return !spansAreWhole || (toDate !== undefined && toDate !== 'ALL' && !nestsIn(unit, toDate, calendar));
+}

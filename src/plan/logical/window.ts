@@ -1,0 +1,112 @@
+import { badQuery } from '../../query/errors.ts';
+import {
+  addPeriods,
+  GRAIN_LENGTHS,
+  isStartOf,
+  isWithinDay,
+  type Length,
+  lengthOf,
+  nestsIn,
+  startOf,
+  type WallTime,
+} from '../../query/periods.ts';
+import type { Dimension, Grain, Span, ToDateStart, Where } from '../../query/query.ts';
+import { boundsOf, boundText, type TimeRange } from '../../query/time-range.ts';
+import type { Context } from '../context.ts';
+import { type Axis, findAxis } from './axis.ts';
+import type { Modifiers } from './measures.ts';
+
+/** For each period of the axis, the stretch of time whose rows count towards it. */
+export interface Window {
+  readonly axis: Axis;
+  readonly ago: Span | undefined;
+  readonly rolling: Span | undefined;
+  readonly toDate: ToDateStart | undefined;
+  /** The coarsest grain whose periods are each wholly inside or outside every stretch. */
+  readonly atom: Grain | undefined;
+}
+
+export function windowOf(
+  { ago, rolling, toDate }: Modifiers,
+  dimensions: readonly Dimension[],
+  filters: readonly Where[],
+  measure: string,
+  context: Context,
+): Window | undefined {
+  if (!ago && !rolling && !toDate) return undefined;
+  const purpose = `${measure} with ${ago ? 'ago' : rolling ? 'rolling' : 'toDate'}`;
+  const axis = findAxis(dimensions, filters, purpose, context);
+  const { field, grain, range } = axis;
+  const spans = [ago, rolling].filter((span) => span !== undefined);
+  if (context.dimension(field).type.kind === 'date' && spans.some(({ unit }) => isWithinDay(unit))) {
+    throw badQuery(`${purpose} cannot count hours or minutes: ${field} is a date.`);
+  }
+  if (ago && grain && !movesWholePeriods(lengthOf(ago), GRAIN_LENGTHS[grain])) {
+    throw badQuery(`${purpose}: ${ago.count} ${ago.unit} back from a ${grain} is not a whole ${grain}. Count in ${grain}s.`);
+  }
+  if (rolling && grain && isWithinDay(grain) && lengthOf(rolling).unit === 'months') {
+    throw badQuery(`${purpose}: months differ in length, so by ${grain} count the span in days or less.`);
+  }
+  if ((rolling || toDate) && !grain && !range.end) {
+    throw badQuery(`${purpose} needs an end. Select ${field} with a grain, or give it an upper bound in where.`);
+  }
+  const grains = [grain, ...spans.map(({ unit }) => (unit === 'WEEK' ? 'DAY' : unit)), toDate === 'ALL' ? undefined : toDate];
+  return { axis, ago, rolling, toDate, atom: commonGrain(grains, [range], context) };
+}
+
+/** The coarsest of month, day, hour and minute that nests in all the grains and that no range cuts. */
+export function commonGrain(
+  grains: readonly (Grain | undefined)[],
+  ranges: readonly TimeRange[],
+  { calendar }: Context,
+): Grain | undefined {
+  return (['MONTH', 'DAY', 'HOUR', 'MINUTE'] as const).find(
+    (atom) =>
+      grains.every((grain) => grain === undefined || nestsIn(atom, grain, calendar)) &&
+      ranges.flatMap(boundsOf).every(({ wall }) => isStartOf(wall, atom, calendar)),
+  );
+}
+
+export function movesWholePeriods(move: Length, period: Length): boolean {
+  if (move.unit === period.unit) return move.count % period.count === 0;
+  const order = ['minutes', 'hours', 'days', 'months'];
+  if (order.indexOf(move.unit) > order.indexOf(period.unit)) return period.count === 1;
+  return move.count === 0 || (move.unit === 'minutes' && period.unit === 'hours' && move.count % 60 === 0);
+}
+
+/** The dimension that places a row on the axis. */
+export function timeDimension(field: string, atom: Grain | undefined): Dimension {
+  return atom ? { kind: 'grain', name: field, grain: atom } : { kind: 'field', name: field };
+}
+
+/** Plain conditions that pass every row of every stretch, and a few more. They let an index narrow the scan. */
+export function coveringFilters(window: Window, context: Context): Where[] {
+  const subject: Dimension = { kind: 'field', name: window.axis.field };
+  const bounds = [['gte', earliest(window, context)] as const, ['lt', latest(window, context)] as const];
+  return bounds.flatMap(([operator, wall]): Where[] => {
+    if (!wall || wall.year < 1 || wall.year > 9999) return [];
+    return [{ kind: 'test', subject, test: { operator, value: boundText({ wall }, 'date', context.calendar.zone) } }];
+  });
+}
+
+function back(time: WallTime, span: Span | undefined): WallTime {
+  return span ? addPeriods(time, -span.count, span.unit) : time;
+}
+
+function earliest({ axis, ago, rolling, toDate, atom }: Window, { calendar }: Context): WallTime | undefined {
+  const endsOnlyPeriod = !axis.grain && (rolling || toDate);
+  const from = endsOnlyPeriod ? axis.range.end?.wall.subtract({ microseconds: 1 }) : axis.range.start?.wall;
+  if (!from || toDate === 'ALL') return undefined;
+  const moved = toDate ? startOf(back(from, ago), toDate, calendar) : back(back(from, ago), rolling);
+  if (atom === 'MONTH' || atom === 'DAY') return startOf(moved, atom, calendar);
+  // A clock change moves a stretch counted in hours.
+  return startOf(moved.subtract({ hours: 2 }), 'DAY', calendar);
+}
+
+function latest({ axis, ago, atom }: Window, { calendar }: Context): WallTime | undefined {
+  const end = axis.range.end?.wall;
+  if (!end) return undefined;
+  if (atom === 'MONTH' || (atom === 'DAY' && (!ago || lengthOf(ago).unit === 'days'))) return back(end, ago);
+  // Months end on different days, so a stretch can end up to three days after its bound moved back.
+  return startOf(back(end, ago), 'DAY', calendar).add({ days: 4 });
+}

@@ -1,0 +1,64 @@
+import { certain, remember } from '../../query/collections.ts';
+import { dimensionsInSql } from '../../query/walk.ts';
+import { and, holes, type Sql, sql } from '../../sql/tree.ts';
+import type { Context } from '../context.ts';
+import { printedSql } from '../dimensions.ts';
+import type { Aggregate, Scan } from '../logical/scan.ts';
+import { callOn } from '../rows/calls.ts';
+import type { Node } from '../rows/joins.ts';
+import { ViewRows } from '../rows/view-rows.ts';
+import { type Call, combiningCall, type Stream } from './stream.ts';
+
+/** The scan's rows, from a rollup if one gives exactly the same answer. */
+export function scan(what: Scan, context: Context): Stream {
+  return context.options.rollups?.streamFor(what, context) ?? scanRaw(what, context);
+}
+
+export function scanRaw(what: Scan, context: Context): Stream {
+  const view = new ViewRows(what.base, what.steps, what.once, context);
+  const groups = what.dimensions.map((dimension) => view.dimension(dimension));
+  const conditions = new Map<string, Sql>();
+  const calls = what.aggregates.map((each) => callOf(each, view, conditions));
+  const home = what.once && view.rows.at(what.once);
+  const identity = home && identityOf(home, what, view);
+  const inputsVary = home !== undefined && inputsMayVary(home, what, context);
+  return { ...view.relation(what.filters), groups, calls, identity, inputsVary };
+}
+
+function callOf({ aggregation, where }: Aggregate, view: ViewRows, conditions: Map<string, Sql>): Call {
+  if (aggregation.kind === 'sort') {
+    return combiningCall({ combiners: ['min'], finish: ([least]) => certain(least, 'a part') }, [view.sortValue(aggregation.field)]);
+  }
+  if (aggregation.kind === 'printed') {
+    const dimensions = dimensionsInSql(aggregation.sql);
+    const whole = (inputs: readonly Sql[]): Sql =>
+      printedSql(aggregation.sql, (each) => certain(inputs[dimensions.indexOf(each)], 'an input'));
+    return { inputs: dimensions.map((each) => view.dimension(each)), condition: and([]), whole };
+  }
+  const home = view.rows.at(aggregation.homePath);
+  const condition = remember(conditions, JSON.stringify([home.alias, where]), () =>
+    and([view.rows.values.present(home), ...where.map((filter) => view.condition(filter))]),
+  );
+  return callOn(aggregation.call, home, condition, view.rows.values);
+}
+
+function identityOf(home: Node, { aggregates }: Scan, view: ViewRows): Sql[] {
+  const own = view.rows.joins.identity(home);
+  // The SQL port's aggregates may read `has_many` children, each of which then counts.
+  const inputs = aggregates.flatMap(({ aggregation }) => (aggregation.kind === 'printed' ? dimensionsInSql(aggregation.sql) : []));
+  return [...own, ...inputs.map((each) => sql`(${view.dimension(each)})::text`)];
+}
+
+/** A mask that only some profiles lift, or a parent read as of the child's time, depends on the base row too. */
+function inputsMayVary(home: Node, { aggregates }: Scan, context: Context): boolean {
+  if (context.grant.anyOf.length > 1 || home.instant) return true;
+  return aggregates.some(({ aggregation }) => {
+    if (aggregation.kind !== 'call') return false;
+    const { call } = aggregation;
+    return [call.arguments, call.withinGroup ?? [], call.filter ?? []].flatMap(holes).some((each) => {
+      if (each.kind !== 'field') return false;
+      const { type } = certain(context.table(each.path.at(-1) ?? call.home).dimensions.get(each.name), each.name);
+      return type.kind === 'json' || type.kind === 'other' || type.kind === 'array';
+    });
+  });
+}

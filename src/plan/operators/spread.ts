@@ -1,0 +1,63 @@
+import { certain } from '../../query/collections.ts';
+import type { Dimension } from '../../query/query.ts';
+import { type Sql, sql, text } from '../../sql/tree.ts';
+import type { Context } from '../context.ts';
+import { dimensionType } from '../dimensions.ts';
+import type { Window } from '../logical/window.ts';
+import { timeAs } from '../time-sql.ts';
+import { aggregateParts, callsOverParts, canSplit, closed } from './aggregate.ts';
+import { partition } from './pick.ts';
+import { type Extent, periodDimension, startType } from './series.ts';
+import { type Stream, Subquery } from './stream.ts';
+import { clockType, stretches } from './stretches.ts';
+
+/**
+ * Repeats each row for every period towards which it counts. The stream's last group is the row's time, and the others
+ * are the dimensions that are not the axis's; the result has a group for each of `dimensions`.
+ */
+export function spread(
+  stream: Stream,
+  dimensions: readonly Dimension[],
+  window: Window,
+  extent: Extent,
+  context: Context,
+): Stream {
+  const { axis, atom } = window;
+  const periods = context.share('periods', stretches(window, extent, context));
+  const array = (column: string): Sql => sql`(select ${text(column)} from ${periods})`;
+  const type = dimensionType(atom ? { kind: 'grain', name: axis.field, grain: atom } : { kind: 'field', name: axis.field }, context);
+  const time = timeAs({ sql: certain(stream.groups.at(-1), 'the time'), type }, clockType(window, context), context);
+  // A binary search finds the first and last period of a row, where a join on the ranges would try them all.
+  const reach = [sql`width_bucket(${time}, ${array('ends')}) + 1`, sql`width_bucket(${time}, ${array('starts')})`];
+  const placed = { ...stream, groups: [...stream.groups.slice(0, -1), ...reach] };
+  const rows = window.toDate && axis.grain && canSplit(placed) ? accumulate(placed, context) : placed;
+
+  const subquery = new Subquery('spread', context);
+  const { others, first, last } = placeOf(rows);
+  const kept = others.map(subquery.column);
+  const period = subquery.column(sql`generate_series(${first}, ${last})`);
+  const groups = dimensions.map((dimension) => {
+    if (!axis.grain || !axis.dimensions.includes(dimension)) return certain(kept.shift(), 'a group');
+    const start = { sql: sql`${array('labels')}[${period}]`, type: startType(axis, axis.grain, context) };
+    return periodDimension(dimension, start, context);
+  });
+  const identity = rows.identity?.map(subquery.column);
+  const calls = rows.calls.map((call) => subquery.call(call));
+  return { ...rows, from: subquery.from({ from: rows.from, where: rows.where }), where: [], groups, identity, calls };
+}
+
+function placeOf({ groups }: Pick<Stream, 'groups'>): { others: Sql[]; first: Sql; last: Sql } {
+  return { others: groups.slice(0, -2), first: certain(groups.at(-2), 'first'), last: certain(groups.at(-1), 'last') };
+}
+
+/** Turns pieces into running totals that each hold until the next one, so that every period gets one row and not all. */
+function accumulate(stream: Stream, context: Context): Stream {
+  const pieces = closed(aggregateParts(stream, context), 'pieces', context);
+  const { others, first, last } = placeOf(pieces);
+  const run = sql`over (${partition([...others, last])} order by ${first})`;
+  const combiners = stream.calls.flatMap(({ split }) => split?.combiners ?? []);
+  const subquery = new Subquery('running', context);
+  const groups = [...others, first, sql`least(lead(${first}) ${run} - 1, ${last})`].map(subquery.column);
+  const totals = pieces.values.map((part, index) => subquery.column(sql`${text(combiners[index] ?? '')}(${part}) ${run}`));
+  return { from: subquery.from({ from: pieces.from }), where: [], groups, calls: callsOverParts(stream.calls, totals) };
+}

@@ -1,0 +1,39 @@
+import type { Access } from '../access/access.ts';
+import { type Expression, isMeasure, type Query } from '../query/query.ts';
+import { Context, type PlanOptions } from './context.ts';
+import { dimensionType } from './dimensions.ts';
+import { decideGroups, type GroupedQuery, groupRows } from './groups.ts';
+import { finish } from './operators/finish.ts';
+import type { Plan, ResultColumn } from './plan.ts';
+import { decideRecords, recordRows } from './records.ts';
+
+/** Turns a query into SQL that gives the caller exactly its answer, or fails with the reason why it has none. */
+export function planQuery(query: Query, access: Access, options?: PlanOptions): Plan {
+  return planIn(query, new Context(query, access, options));
+}
+
+export function planIn(query: Query, context: Context): Plan {
+  const groups = query.records ? undefined : decideGroups(query, context);
+  const rows = groups ? groupRows(groups, context) : recordRows(query, decideRecords(query, context), context);
+  return {
+    statement: finish(rows, query, context),
+    keyChecks: [...context.keyChecks.values()].filter((check) => check !== undefined),
+    columns: query.columns.map(({ alias, expression }) => ({ alias, type: typeOf(expression, groups, context) })),
+    tables: [...context.tablesRead],
+    bases: query.columns.flatMap(({ alias, expression }) =>
+      groups && isMeasure(expression) ? [{ alias, bases: groups.measure(expression).bases }] : [],
+    ),
+    fields: context.fields,
+    profiles: [...context.grant.anyOf, ...context.grant.allOf].map(({ name }) => name),
+    timeZone: context.calendar.zone,
+    rollup: [...context.rollupsUsed].join(', ') || null,
+    rollupsPassedOver: [...context.rollupsPassedOver]
+      .filter(([name]) => !context.rollupsUsed.has(name))
+      .map(([name, reason]) => ({ name, reason })),
+  };
+}
+
+function typeOf(expression: Expression, groups: GroupedQuery | undefined, context: Context): ResultColumn['type'] {
+  if (isMeasure(expression)) return groups?.measure(expression).type;
+  return expression.kind === 'formula' ? undefined : dimensionType(expression, context);
+}

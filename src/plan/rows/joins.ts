@@ -1,0 +1,159 @@
+import type { Join, Path, RowExpression, Table, Versions } from '../../bind/generation.ts';
+import { certain, remember } from '../../query/collections.ts';
+import { and, join, name, type Sql, sql, TRUE, text } from '../../sql/tree.ts';
+import type { Context } from '../context.ts';
+import type { Typed } from '../time-sql.ts';
+
+/** The joins of one FROM clause, in an order in which each comes after those that its condition reads. */
+interface JoinList {
+  clauses: Sql[];
+}
+
+/** One table in one place of a FROM clause. */
+export interface Node {
+  readonly table: Table;
+  readonly alias: string;
+  /** How the node was reached; the base has neither. */
+  readonly from?: Node;
+  readonly via?: Join;
+  /** It was reached by a `has_many` step. */
+  readonly isChild?: boolean;
+  /** It is `from`'s own row, read as the table that `from` is an alias of. */
+  readonly isOriginal?: boolean;
+  /** The time at which versioned tables from here on are read, if not now. */
+  readonly instant?: Typed | undefined;
+  /** False or null where a left join found no row. */
+  present: Sql;
+  readonly source: Sql;
+  readonly list: JoinList;
+  readonly next: Map<string, Node>;
+}
+
+export interface JoinRules {
+  /** The expression with real values. */
+  real(node: Node, expression: RowExpression): Sql;
+  /** Whether the caller may see a `has_many` child. */
+  admits(child: Node): Sql;
+  /** The parent's join columns are about to be relied on. */
+  relyOn(parent: Node, join: Join): void;
+}
+
+/** Adds left joins as paths are followed, so that a table which nothing reads is never joined. */
+export class Joins {
+  readonly base: Node;
+  readonly #context: Context;
+  readonly #rules: JoinRules;
+  readonly #home: string | undefined;
+
+  /** `home` names the table whose `identity` will be asked for. */
+  constructor(base: Table, home: string | undefined, rules: JoinRules, context: Context) {
+    this.#home = home;
+    this.#context = context;
+    this.#rules = rules;
+    this.base = this.#node(base, this.#sourceOf(base), { clauses: [] });
+  }
+
+  /** Call it last: whatever is read afterwards would not be joined. */
+  from(node: Node = this.base): Sql {
+    return join([sql`${node.source} as ${name(node.alias)}`, ...node.list.clauses], '\n');
+  }
+
+  follow(start: Node, path: Path): Node {
+    return path.reduce((node, step) => remember(node.next, step, () => this.#step(node, step)), start);
+  }
+
+  /** The same row with the joins of the table that it is an alias of. */
+  original(node: Node): Node {
+    const { aliasOf } = node.table;
+    if (aliasOf === undefined) return node;
+    return remember(node.next, '', () => {
+      const table = this.#context.table(aliasOf);
+      return { ...node, table, from: node, via: undefined, isChild: false, isOriginal: true, next: new Map() };
+    });
+  }
+
+  /** A `has_many` child in a FROM clause of its own, and the conditions that tie its visible rows to the parent. */
+  child(parent: Node, step: string): { node: Node; conditions: Sql[] } {
+    const table = this.#context.table(step);
+    const via = certain(table.joins.get(parent.table.name) ?? table.joins.get(parent.table.aliasOf ?? ''), 'a join back');
+    const node = { ...this.#node(table, this.#sourceOf(table), { clauses: [] }), from: parent, via, isChild: true };
+    const by = via.by.map((each) => this.#rules.real(node, each));
+    const conditions = [...matches(parent, via, by), ...currentVersion(node), this.#rules.admits(node)];
+    node.present = sql`${certain(by[0], 'a join column')} is not null`;
+    return { node, conditions };
+  }
+
+  /** Columns that tell the node's rows apart. */
+  identity(node: Node): Sql[] {
+    const { table, via, isChild, instant } = node;
+    const versioned = table.versions && (instant || !table.versions.kept) ? [table.versions.from] : [];
+    const key = via && !isChild ? [...via.to, ...(via.between ?? []), ...versioned] : table.provenKey;
+    return (key ?? ['_row']).map((each) => column(node, each));
+  }
+
+  /** A home with no proven key has its rows numbered, as nothing else tells them apart. */
+  #sourceOf(table: Table): Sql {
+    if (table.name !== this.#home || table.provenKey) return table.source;
+    return sql`(select *, row_number() over () as _row from ${table.source} as _rows)`;
+  }
+
+  #node(table: Table, source: Sql, list: JoinList): Node {
+    this.#context.tablesRead.add(table.modelTable);
+    return { table, alias: this.#context.alias(table.name), present: TRUE, source, list, next: new Map() };
+  }
+
+  #step(node: Node, step: string): Node {
+    const via = node.table.joins.get(step);
+    return via ? this.#up(node, via) : this.#down(node, step);
+  }
+
+  #up(child: Node, via: Join): Node {
+    const table = this.#context.table(via.parent);
+    const instant = via.asOf ? { sql: this.#rules.real(child, via.asOf.expression), type: via.asOf.type } : child.instant;
+    const rows = instant && table.versions ? table.versions.source : table.source;
+    // A range may be open at both ends, and then no column shows that it was found.
+    const source = via.to.length > 0 ? rows : sql`(select *, true as _found from ${rows} as _rows)`;
+    const node = { ...this.#node(table, source, child.list), from: child, via, instant };
+    node.present = sql`${column(node, via.to[0] ?? '_found')} is not null`;
+    const by = via.by.map((each) => this.#rules.real(child, each));
+    const version = instant && table.versions ? versionAt(node, table.versions, instant) : currentVersion(node);
+    child.list.clauses.push(sql`left join ${source} as ${name(node.alias)} on ${and([...matches(node, via, by), ...version])}`);
+    this.#rules.relyOn(node, via);
+    return node;
+  }
+
+  #down(parent: Node, step: string): Node {
+    const { node, conditions } = this.child(parent, step);
+    const rows = node.list.clauses.length > 0 ? sql`(${this.from(node)})` : this.from(node);
+    parent.list.clauses.push(sql`left join ${rows} on ${and(conditions)}`);
+    node.list.clauses = parent.list.clauses;
+    return node;
+  }
+}
+
+export function column(node: Node, stored: string): Sql {
+  return name(node.alias, stored);
+}
+
+function matches(parent: Node, { to, between }: Join, by: readonly Sql[]): Sql[] {
+  const equal = to.map((stored, index) => sql`${column(parent, stored)} = ${certain(by[index], 'a join column')}`);
+  if (!between) return equal;
+  const value = certain(by.at(-1), 'the value in a range');
+  return [...equal, sql`${value} is not null`, ...holds(parent, between[0], between[1], value)];
+}
+
+function holds(node: Node, from: string, to: string, value: Sql): Sql[] {
+  const [low, high] = [column(node, from), column(node, to)];
+  return [sql`(${low} is null or ${low} <= ${value})`, sql`(${high} is null or ${high} > ${value})`];
+}
+
+export function currentVersion(node: Node): Sql[] {
+  const { versions } = node.table;
+  return versions && !versions.kept ? holds(node, versions.from, versions.to, text('now()')) : [];
+}
+
+function versionAt(node: Node, { from, to, kept }: Versions, instant: Typed): Sql[] {
+  const endOfDay = sql`(${instant.sql} + 1 - interval '1 microsecond')`;
+  const time = instant.type.kind === 'date' ? endOfDay : instant.sql;
+  return holds(node, from, to, sql`coalesce(${time}, ${text(kept ? "'infinity'" : 'now()')})`);
+}

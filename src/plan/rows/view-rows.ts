@@ -1,0 +1,132 @@
+import type { BaseDimension, Path, RowExpression } from '../../bind/generation.ts';
+import { certain, groupBy } from '../../query/collections.ts';
+import { badQuery } from '../../query/errors.ts';
+import type { Dimension, Where } from '../../query/query.ts';
+import { leavesOf, testsIn } from '../../query/walk.ts';
+import { and, holes, or, type Sql, select, sql, TRUE } from '../../sql/tree.ts';
+import { fieldFilterSql, not } from '../conditions.ts';
+import type { Context } from '../context.ts';
+import { dimensionSql, type FieldReader } from '../dimensions.ts';
+import { firstSteps, pathKey, startsWith, stepsOfDimension, stepsOfFilter, stepsOnPath } from '../logical/steps.ts';
+import type { Node } from './joins.ts';
+import { Rows } from './rows.ts';
+import { onlyIf } from './values.ts';
+
+type Locate = (path: Path) => Node;
+
+/** Comparisons of columns and constants, which cannot raise an error. */
+const HARMLESS = /^(?:'[^']*'|\b(?:in|not|and|or)\s*\(|\w+\b(?!\s*\()|[\s<>=!(),.])*$/i;
+
+/** A base's rows, read through the view's fields. */
+export class ViewRows {
+  readonly rows: Rows;
+  readonly #base: string;
+  readonly #steps: readonly Path[];
+  readonly #context: Context;
+
+  /** `steps` are the `has_many` steps that may be joined; `home` is as for Rows. */
+  constructor(base: string, steps: readonly Path[], home: Path | undefined, context: Context) {
+    this.rows = new Rows(context.table(base), context, home && (home.at(-1) ?? base));
+    this.#base = base;
+    this.#steps = steps;
+    this.#context = context;
+  }
+
+  dimension(dimension: Dimension): Sql {
+    return dimensionSql(dimension, this.#reader(this.#locate), this.#context);
+  }
+
+  sortValue(field: string): Sql {
+    const { sortBy, expression } = this.#entry(field);
+    return this.#seen(sortBy?.expression ?? expression, this.#locate);
+  }
+
+  /** For a filter that is tested only on rows which have already passed the rules. */
+  condition(filter: Where, locate: Locate = this.#locate): Sql {
+    return fieldFilterSql(filter, this.#reader(locate), this.#context, (inner) => this.#none(inner, locate));
+  }
+
+  /** The rows that pass the rules, the view's filter and these filters. Call it last. */
+  relation(filters: readonly Where[]): { from: Sql; where: Sql[] } {
+    const unjoined = (filter: Where): Path | undefined =>
+      firstSteps(stepsOfFilter(this.#base, filter, this.#context)).find(
+        (step) => !this.#steps.some((joined) => pathKey(joined) === pathKey(step)),
+      );
+    const conditions = groupBy(filters, (filter) => pathKey(unjoined(filter) ?? [])).flatMap((alike) => {
+      const step = unjoined(alike[0]);
+      return step ? [this.#exists(step, alike, this.#locate)] : alike.map((each) => this.#fenced(each, this.#locate));
+    });
+    const own = this.#context.view.filters.get(this.#base);
+    if (own) conditions.unshift(this.#fence(this.#seen(own, this.#locate), [own], false, this.#locate));
+    for (const step of this.#steps) this.rows.at(step);
+    return this.rows.relation(conditions);
+  }
+
+  readonly #locate: Locate = (path) => this.rows.at(path);
+
+  #entry(field: string): BaseDimension {
+    return certain(this.#context.dimension(field).byBase.get(this.#base), `${field} from ${this.#base}`);
+  }
+
+  #seen(expression: RowExpression, locate: Locate): Sql {
+    return this.rows.values.seen(this.rows.joins.base, expression, locate);
+  }
+
+  #reader(locate: Locate): FieldReader {
+    return (field) => {
+      const { expression, type } = this.#entry(field);
+      return { sql: this.#seen(expression, locate), type };
+    };
+  }
+
+  #none(filter: Where, locate: Locate): Sql {
+    const stepsFrom = (base: string): Path[] =>
+      firstSteps(testsIn(filter).flatMap(({ subject }) => stepsOfDimension(base, subject, this.#context)));
+    const [step, other] = stepsFrom(this.#base);
+    if (step && !other) return sql`not ${this.#exists(step, [filter], locate)}`;
+    // From a base that is itself the child, the row's own value is its only one.
+    if (!step && this.#context.view.bases.some((base) => stepsFrom(base).length > 0)) return not(this.condition(filter, locate));
+    throw badQuery(
+      step
+        ? 'One none can look at one list only. Give each list its own none, joined with and.'
+        : 'none needs a field of which a row can have many. For this field, use not.',
+    );
+  }
+
+  #exists(step: Path, filters: readonly Where[], outer: Locate): Sql {
+    const { joins } = this.rows;
+    const { node, conditions } = joins.child(outer(step.slice(0, -1)), certain(step.at(-1), 'a step'));
+    const locate: Locate = (path) => (startsWith(path, step) ? joins.follow(node, path.slice(step.length)) : outer(path));
+    const where = [...conditions, ...filters.map((filter) => this.#fenced(filter, locate))];
+    return sql`exists (${select({ columns: [], from: joins.from(node), where })})`;
+  }
+
+  #fenced(filter: Where, locate: Locate): Sql {
+    const subjects = outsideNone(filter);
+    const read = subjects.flatMap(leavesOf).map(({ name }) => this.#entry(name).expression);
+    return this.#fence(this.condition(filter, locate), read, subjects.some(({ kind }) => kind === 'formula'), locate);
+  }
+
+  /** Postgres tests conditions in any order, so one that can fail (`1 / x`) could do so on a hidden row and betray it. */
+  #fence(condition: Sql, read: readonly RowExpression[], isFormula: boolean, locate: Locate): Sql {
+    const references = read.flatMap(holes);
+    const children = references
+      .flatMap((each) => (each.kind === 'field' ? stepsOnPath(this.#base, each.path, this.#context) : []))
+      .map(locate);
+    const admitted = children.map((child) => or([this.rows.visibility.shown(child), not(child.present)]));
+    const visible = and([this.rows.visible, ...admitted]);
+    if (visible === TRUE) return condition;
+    const isHarmless =
+      !isFormula &&
+      read.every((expression) => HARMLESS.test(expression.map((part) => (typeof part === 'string' ? part : ' 0 ')).join(''))) &&
+      references.every((each) => this.#seen([each], locate).kind === 'name');
+    return isHarmless ? condition : onlyIf(visible, condition);
+  }
+}
+
+/** What a filter tests on the row itself. Each `none` has a fence of its own. */
+function outsideNone(filter: Where): Dimension[] {
+  if (filter.kind === 'test') return [filter.subject];
+  if (filter.kind === 'none') return [];
+  return ('filters' in filter ? filter.filters : [filter.filter]).flatMap(outsideNone);
+}

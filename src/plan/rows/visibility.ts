@@ -1,0 +1,119 @@
+import type { Profile, RowExpression, Table } from '../../bind/generation.ts';
+import { remember } from '../../query/collections.ts';
+import { and, or, type Sql, TRUE } from '../../sql/tree.ts';
+import type { Context } from '../context.ts';
+import type { Joins, Node } from './joins.ts';
+
+type Real = (node: Node, expression: RowExpression) => Sql;
+
+/** One profile's row rules, as conditions on the nodes of one FROM clause. */
+export class ProfileRules {
+  readonly profile: Profile;
+  readonly #joins: () => Joins;
+  readonly #real: Real;
+  readonly #context: Context;
+  readonly #visible = new Map<Node, Sql>();
+  readonly #shown = new Map<Node, Sql>();
+
+  constructor(profile: Profile, joins: () => Joins, real: Real, context: Context) {
+    this.profile = profile;
+    this.#joins = joins;
+    this.#real = real;
+    this.#context = context;
+  }
+
+  /** Whether the base row is visible. */
+  baseRow(): Sql {
+    const { base } = this.#joins();
+    return and([this.#passes(base), this.throughAlias(base)]);
+  }
+
+  /** Whether the node's row is shown, given that the base row is visible. If not, it reads as missing. */
+  shown(node: Node): Sql {
+    const { from } = node;
+    if (!from) return TRUE;
+    return remember(this.#shown, node, () =>
+      and([this.shown(from), node.isChild ? this.#passes(node) : TRUE, this.throughAlias(node)]),
+    );
+  }
+
+  /** The rules of the table that the node is an alias of. They do not hide the node's children. */
+  throughAlias(node: Node): Sql {
+    const { aliasOf } = node.table;
+    if (aliasOf === undefined || !isRestricted(this.profile, this.#context.table(aliasOf), this.#context)) return TRUE;
+    const original = this.#joins().original(node);
+    return and([this.#passes(original), this.throughAlias(original)]);
+  }
+
+  /** The row passes its table's rules, and leads to a visible row of every restricted parent. */
+  #passes(node: Node): Sql {
+    return remember(this.#visible, node, () => {
+      const own = rulesOn(this.profile, node.table).map((rule) => this.#real(node, rule));
+      const parents = [...node.table.joins.keys()]
+        .filter((parent) => isRestricted(this.profile, this.#context.table(parent), this.#context))
+        .map((parent) => this.#joins().follow(node, [parent]));
+      return and([...own, ...parents.flatMap((parent) => [parent.present, this.#passes(parent)])]);
+    });
+  }
+}
+
+function rulesOn({ rules }: Profile, { name, inheritsFrom }: Table): RowExpression[] {
+  return [name, inheritsFrom].flatMap((each) => {
+    const rule = each === undefined ? undefined : rules.get(each);
+    return rule ? [rule] : [];
+  });
+}
+
+const restricted = new WeakMap<Profile, Map<string, boolean>>();
+
+/** Whether the profile has a rule on the table or on one that it reaches. */
+export function isRestricted(profile: Profile, table: Table, context: Context): boolean {
+  if (profile.rules.size === 0) return false;
+  return remember(
+    remember(restricted, profile, () => new Map<string, boolean>()),
+    table.name,
+    () =>
+      rulesOn(profile, table).length > 0 ||
+      [...table.joins.keys()].some((parent) => isRestricted(profile, context.table(parent), context)),
+  );
+}
+
+/** The rules of all the profiles that take part, united row by row. */
+export class Visibility {
+  readonly anyOf: readonly ProfileRules[];
+  readonly allOf: readonly ProfileRules[];
+  readonly #guards = new Map<Node, Sql>();
+
+  constructor(joins: () => Joins, real: Real, context: Context) {
+    const rulesOf = (profile: Profile): ProfileRules => new ProfileRules(profile, joins, real, context);
+    this.anyOf = context.grant.anyOf.map(rulesOf);
+    this.allOf = context.grant.allOf.map(rulesOf);
+  }
+
+  baseRow(): Sql {
+    return and([...this.allOf.map((each) => each.baseRow()), or(this.anyOf.map((each) => each.baseRow()))]);
+  }
+
+  /** Whether the node's row is shown on this base row. */
+  shown(node: Node): Sql {
+    const byOwn = this.anyOf.every((each) => each.shown(node) === TRUE)
+      ? TRUE
+      : or(this.anyOf.map((each) => this.allowedBy(each, node)));
+    return and([...this.allOf.map((each) => each.shown(node)), byOwn]);
+  }
+
+  /** Whether this profile, and not merely another, lets the caller see the node's row. */
+  allowedBy(rules: ProfileRules, node: Node): Sql {
+    return and([this.anyOf.length > 1 ? rules.baseRow() : TRUE, rules.shown(node)]);
+  }
+
+  /** What must be checked before reading the node. A hidden `has_many` child is never joined, and so needs no check. */
+  guard(node: Node): Sql {
+    const { from } = node;
+    if (!from || node.isChild) return TRUE;
+    return remember(this.#guards, node, () => {
+      const addsRule = [...this.anyOf, ...this.allOf].some((each) => each.throughAlias(node) !== TRUE);
+      return addsRule && !node.isOriginal ? this.shown(node) : this.guard(from);
+    });
+  }
+}

@@ -1,0 +1,68 @@
+import type { Dimension, Expression, Filter, PrintedSql, Query, Test, Where } from './query.ts';
+
+export interface TestOf<Subject> {
+  readonly kind: 'test';
+  readonly subject: Subject;
+  readonly test: Test;
+}
+
+/** The conditions that must all hold, with nested `and`s opened. */
+export function conjuncts<Subject>(filter: Filter<Subject> | undefined): Filter<Subject>[] {
+  if (!filter) return [];
+  return filter.kind === 'and' ? filter.filters.flatMap(conjuncts) : [filter];
+}
+
+export function testsIn<Subject>(filter: Filter<Subject> | undefined): TestOf<Subject>[] {
+  if (!filter) return [];
+  if (filter.kind === 'test') return [filter];
+  return 'filters' in filter ? filter.filters.flatMap(testsIn) : testsIn(filter.filter);
+}
+
+export function dimensionsInSql(sql: PrintedSql): Dimension[] {
+  return sql.filter((part): part is Dimension => typeof part !== 'string' && part.kind !== 'literal');
+}
+
+export type FieldDimension = Exclude<Dimension, { kind: 'formula' }>;
+
+/** The dimension itself or, for a formula, those that it is made of. */
+export function leavesOf(dimension: Dimension): FieldDimension[] {
+  return dimension.kind === 'formula' ? dimensionsInSql(dimension.sql).flatMap(leavesOf) : [dimension];
+}
+
+export function fieldsInFilter(filter: Where | undefined): string[] {
+  return testsIn(filter).flatMap(({ subject }) => fieldsIn(subject));
+}
+
+/** The view's fields whose values an expression reads. */
+export function fieldsIn(expression: Expression): string[] {
+  if ('sql' in expression) return dimensionsInSql(expression.sql).flatMap(fieldsIn);
+  return [expression.name, ...(expression.kind === 'measure' ? fieldsInFilter(expression.arguments?.where) : [])];
+}
+
+export function fieldsInQuery({ columns, where, having, orderBy = [], recordsOf }: Query): string[] {
+  const others = [...testsIn(having).map(({ subject }) => subject), ...orderBy.map(({ by }) => by)];
+  const names = [
+    ...columns.flatMap(({ expression }) => fieldsIn(expression)),
+    ...fieldsInFilter(where),
+    ...(recordsOf === undefined ? [] : [recordsOf]),
+    ...others.flatMap((each) => {
+      if (each.kind === 'alias') return [];
+      return each.kind === 'name' ? [each.name] : fieldsIn(each);
+    }),
+  ];
+  return [...new Set(names)];
+}
+
+/** Equal for equal dimensions. */
+export function dimensionKey(dimension: Dimension): string {
+  switch (dimension.kind) {
+    case 'field':
+      return dimension.name;
+    case 'grain':
+      return `${dimension.name} by ${dimension.grain}`;
+    case 'part':
+      return `${dimension.name} part ${dimension.part}`;
+    case 'formula':
+      return JSON.stringify(dimension.sql);
+  }
+}
