@@ -25,9 +25,13 @@ export function grantFor(access: Access, view: View, fields: readonly string[]):
   const allOf = access.role.always;
   const waiting = [...anyOf, ...allOf].find(({ unavailable }) => unavailable !== undefined);
   if (waiting) {
-    throw new BaseviewError('UNAVAILABLE', `Profile ${waiting.name} depends on data that is not loaded yet. Try later.`, {
-      adminDetail: waiting.unavailable,
-    });
+    throw new BaseviewError(
+      'UNAVAILABLE',
+      `Profile ${waiting.name} depends on data that is not loaded yet. Try later.`,
+      {
+        adminDetail: waiting.unavailable,
+      },
+    );
   }
   return { access, anyOf, allOf };
 }

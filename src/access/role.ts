@@ -77,7 +77,9 @@ function narrowed(view: View, fields: readonly ViewField[], hidden: readonly Hid
 function withoutHiddenOrder(field: ViewField, hidden: readonly Hidden[]): ViewField {
   if (field.kind === 'measure') return field;
   const entries = [...field.byBase];
-  const leaks = entries.some(([base, { sortBy }]) => hidden.some((each) => each.expression(base, sortBy?.expression ?? [])));
+  const leaks = entries.some(([base, { sortBy }]) =>
+    hidden.some((each) => each.expression(base, sortBy?.expression ?? [])),
+  );
   if (!leaks) return field;
   return { ...field, byBase: new Map(entries.map(([base, { expression, type }]) => [base, { expression, type }])) };
 }

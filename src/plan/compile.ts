@@ -29,7 +29,9 @@ const shapes = new WeakMap<Generation, LRUCache<string, Shaped>>();
 export function compileQuery(query: Query, access: Access, options: PlanOptions = {}): CompiledPlan {
   const tests = replaceableTests(query, access);
   const slots = new Map(tests.map((test, index) => [test, String(index)]));
-  const shape = JSON.stringify(query, (_, value) => (slots.has(value) ? [slots.get(value), value.operator, hasWholeOperands(value)] : value));
+  const shape = JSON.stringify(query, (_, value) =>
+    slots.has(value) ? [slots.get(value), value.operator, hasWholeOperands(value)] : value,
+  );
   // A named period, here or fixed in a field, is resolved by the planner, and moves on each minute at the soonest.
   const minute = Math.floor((options.now ?? Date.now()) / 60_000);
   const readsClock = RELATIVE_TIME.test(shape) || hasFixedFilters(query, access);

@@ -86,7 +86,10 @@ export function groupRows(decided: GroupedQuery, context: Context): Unsorted {
 function merged({ query, placing, branches }: GroupedQuery, context: Context): Answered {
   const { dimensions, filters } = placing;
   const sides = answerBranches(branches, filters, context);
-  let answer = merge(sides.filter((_, index) => branches[index]?.makesRows), context);
+  let answer = merge(
+    sides.filter((_, index) => branches[index]?.makesRows),
+    context,
+  );
   if (query.fill) answer = fillPeriods(answer, dimensions, filters, context);
   for (const [index, side] of sides.entries()) {
     const branch = certain(branches[index], 'a branch');

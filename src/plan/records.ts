@@ -39,7 +39,8 @@ export function recordRows(query: Query, base: string, context: Context): Unsort
   const view = new ViewRows(base, steps, steps.length > 0 ? [] : undefined, context);
 
   const values = new Map<string, Sql>();
-  const read = (dimension: Dimension): Sql => remember(values, dimensionKey(dimension), () => view.dimension(dimension));
+  const read = (dimension: Dimension): Sql =>
+    remember(values, dimensionKey(dimension), () => view.dimension(dimension));
   const sortKeys = (by: Dimension, descending: boolean): SortKey[] => {
     const hasSortBy = by.kind === 'field' && context.dimension(by.name).byBase.get(base)?.sortBy;
     return [...(hasSortBy ? [view.sortValue(by.name)] : []), read(by)].map((value) => ({ value, descending }));
@@ -62,8 +63,12 @@ export function recordRows(query: Query, base: string, context: Context): Unsort
 
 /** A field's `orderBy` serves its rows too, so entries that name measures are passed over here. */
 function recordOrder(query: Query, context: Context): { by: Dimension; descending: boolean }[] {
-  const orderBy = query.orderBy?.filter(({ by }) => by.kind !== 'alias' || query.columns.some(({ alias }) => alias === by.alias));
-  return askedOrder({ ...query, orderBy }, context).flatMap(({ by, descending }) => (isMeasure(by) ? [] : [{ by, descending }]));
+  const orderBy = query.orderBy?.filter(
+    ({ by }) => by.kind !== 'alias' || query.columns.some(({ alias }) => alias === by.alias),
+  );
+  return askedOrder({ ...query, orderBy }, context).flatMap(({ by, descending }) =>
+    isMeasure(by) ? [] : [{ by, descending }],
+  );
 }
 
 /** The order of a key that is hidden or masked would show something of it, so it is read as the caller sees it. */

@@ -35,7 +35,8 @@ const FORMS: readonly (readonly [RegExp, Reader])[] = [
   ],
   [
     new RegExp(`^(last|next) ([1-9]\\d{0,5}) ${UNIT}s?$`),
-    ([which, count, unit = ''], calendar) => around(calendar, unit, which === 'last' ? -Number(count) : 1, Number(count)),
+    ([which, count, unit = ''], calendar) =>
+      around(calendar, unit, which === 'last' ? -Number(count) : 1, Number(count)),
   ],
   [
     /^(week|month|quarter|year|fiscal quarter|fiscal year) to date$/,
@@ -99,7 +100,8 @@ export function keepsPeriodsWhole(test: Test, grain: Grain, calendar: Calendar):
 }
 
 export function intersection(ranges: readonly TimeRange[]): TimeRange {
-  const sorted = (bounds: (Moment | undefined)[]): Moment[] => bounds.filter((bound) => bound !== undefined).sort(compare);
+  const sorted = (bounds: (Moment | undefined)[]): Moment[] =>
+    bounds.filter((bound) => bound !== undefined).sort(compare);
   return { start: sorted(ranges.map(({ start }) => start)).at(-1), end: sorted(ranges.map(({ end }) => end))[0] };
 }
 

@@ -38,7 +38,8 @@ export function findAxis(
     const tests = testsIn(filter).filter(({ test }) => test.operator !== 'isNull');
     const picksPeriods = (subject: Dimension): boolean => subject.kind !== 'field' && isDecided(subject);
     if (range) ranges.push(range);
-    else if (tests.length > 0 && testsIn(filter).every(({ subject }) => picksPeriods(subject))) periodFilters.push(filter);
+    else if (tests.length > 0 && testsIn(filter).every(({ subject }) => picksPeriods(subject)))
+      periodFilters.push(filter);
     else if (tests.some(({ subject }) => namesTimes(subject, field))) throw notOneRange(field, purpose);
     else rowFilters.push(filter);
   }
@@ -80,7 +81,12 @@ export function rangeOf(filter: Where, context: Context): TimeRange | undefined 
   return isTime ? rangeOfTest(filter.test, context.calendar) : undefined;
 }
 
-function axisField(dimensions: readonly Dimension[], filters: readonly Where[], purpose: string, context: Context): string {
+function axisField(
+  dimensions: readonly Dimension[],
+  filters: readonly Where[],
+  purpose: string,
+  context: Context,
+): string {
   const grained = dimensions.flatMap((each) => (each.kind === 'grain' ? [each.name] : []));
   const bounded = filters.flatMap((filter) => boundedField(filter, context) ?? []);
   const dates = dimensions.flatMap((each) => (each.kind === 'field' && grainOf(each, context) ? [each.name] : []));
@@ -94,7 +100,12 @@ function axisField(dimensions: readonly Dimension[], filters: readonly Where[], 
   );
 }
 
-function finestGrain(field: string, dimensions: readonly Dimension[], purpose: string, context: Context): Grain | undefined {
+function finestGrain(
+  field: string,
+  dimensions: readonly Dimension[],
+  purpose: string,
+  context: Context,
+): Grain | undefined {
   const grains = dimensions.flatMap((each) => {
     if (each.kind === 'part' || each.kind === 'formula' || each.name !== field) return [];
     const grain = grainOf(each, context);
@@ -103,7 +114,9 @@ function finestGrain(field: string, dimensions: readonly Dimension[], purpose: s
   });
   const finest = grains.find((fine) => grains.every((coarse) => nestsIn(fine, coarse, context.calendar)));
   if (finest || grains.length === 0) return finest;
-  throw badQuery(`${purpose} needs one series of periods, and ${grains.join(' and ')} cut across each other. Drop one.`);
+  throw badQuery(
+    `${purpose} needs one series of periods, and ${grains.join(' and ')} cut across each other. Drop one.`,
+  );
 }
 
 /** Whether the subject tells particular times apart, unlike a weekday or a month of any year. */

@@ -77,7 +77,11 @@ export class Branches {
     const home = ignoresRepeats(call) ? undefined : homePath;
     const aggregation: Aggregation = { kind: 'call', call, homePath };
     const identity = JSON.stringify([call.id, homePath, modifiers.where]);
-    const aggregate = this.#add(reading, needed, home, identity, { aggregation, where: modifiers.where, type: call.type });
+    const aggregate = this.#add(reading, needed, home, identity, {
+      aggregation,
+      where: modifiers.where,
+      type: call.type,
+    });
     return { base, aggregate };
   }
 
@@ -109,7 +113,13 @@ export class Branches {
     return { base, dimensions: this.dimensions, filters: this.filters, window: undefined, makesRows: true };
   }
 
-  #add(reading: Reading, needed: Path[], home: Path | undefined, identity: string, fields: Omit<Aggregate, 'id'>): Aggregate {
+  #add(
+    reading: Reading,
+    needed: Path[],
+    home: Path | undefined,
+    identity: string,
+    fields: Omit<Aggregate, 'id'>,
+  ): Aggregate {
     const { key, aggregates } = this.#branchFor(reading, needed, home);
     const id = `${key} ${identity}`;
     const known = aggregates.find((each) => each.id === id);
@@ -128,7 +138,10 @@ export class Branches {
     const positions = filters.map((filter) => this.filters.indexOf(filter));
     const frame = window && [window.ago, window.rolling, window.toDate, window.axis];
     const key = JSON.stringify([base, dimensions.map(dimensionKey), positions, frame, steps, once]);
-    return { key, aggregates: remember(this.#branches, key, () => ({ ...reading, steps, once, aggregates: [] })).aggregates };
+    return {
+      key,
+      aggregates: remember(this.#branches, key, () => ({ ...reading, steps, once, aggregates: [] })).aggregates,
+    };
   }
 
   #keptDimensions({ ignoring, ignoringAliases }: Modifiers, measure: string): Dimension[] {

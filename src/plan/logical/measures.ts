@@ -54,7 +54,9 @@ function withLayers(layers: readonly MeasureArguments[], outer: Modifiers, field
   const plain = withLayers(inner, outer, field);
   if (layer.as === 'CHANGE') return { kind: 'difference', left: plain, right: modified };
   if (layer.as === 'PERCENT_CHANGE') return { kind: 'growth', left: plain, right: modified };
-  return layer.where ? { kind: 'ratio', left: modified, right: plain } : { kind: 'ratio', left: plain, right: modified };
+  return layer.where
+    ? { kind: 'ratio', left: modified, right: plain }
+    : { kind: 'ratio', left: plain, right: modified };
 }
 
 function modifierNames(layer: MeasureArguments): string[] {
@@ -82,7 +84,9 @@ function checkIgnorable(name: string, context: Context): void {
 function combine(outer: Modifiers, layer: MeasureArguments, name: string): Modifiers {
   const spans = [outer.rolling, outer.toDate, layer.rolling, layer.toDate].filter((each) => each !== undefined);
   if (spans.length > 1) {
-    throw badQuery(`${name} is given two starts for its window, counting any that its field fixes. Use one rolling or toDate.`);
+    throw badQuery(
+      `${name} is given two starts for its window, counting any that its field fixes. Use one rolling or toDate.`,
+    );
   }
   checkSpan(layer.ago, 'ago', 0);
   checkSpan(layer.rolling, 'rolling', 1);

@@ -33,7 +33,9 @@ export function aliasedColumn(alias: string, { columns }: Query, argument: strin
   const column = columns.find((each) => each.alias === alias);
   if (column) return column.expression;
   const known = columns.map((each) => each.alias).join(', ');
-  throw badQuery(`${argument} names the alias "${alias.slice(0, 100)}", which is not selected. The columns are: ${known}.`);
+  throw badQuery(
+    `${argument} names the alias "${alias.slice(0, 100)}", which is not selected. The columns are: ${known}.`,
+  );
 }
 
 /** The selected dimensions that a name means: a field's values and grains, failing that its parts, or an alias. */
@@ -42,5 +44,7 @@ export function selectedDimensions(name: string, query: Query, argument: string)
   const aliased = dimensionsOf({ ...query, columns: query.columns.filter(({ alias }) => alias === name) });
   const found = [own.filter(({ kind }) => kind !== 'part'), own, aliased].find((each) => each.length > 0);
   if (found) return found;
-  throw badQuery(`${argument} names ${name.slice(0, 100)}, which is not a selected dimension. Select it, or leave it out.`);
+  throw badQuery(
+    `${argument} names ${name.slice(0, 100)}, which is not a selected dimension. Select it, or leave it out.`,
+  );
 }

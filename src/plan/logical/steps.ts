@@ -68,7 +68,12 @@ export function needsChild(base: string, filter: Where, context: Context): boole
 }
 
 /** The steps to join: those that give values, and those of filters that EXISTS would not test exactly. */
-export function joinedSteps(base: string, needed: readonly Path[], filters: readonly Where[], context: Context): Path[] {
+export function joinedSteps(
+  base: string,
+  needed: readonly Path[],
+  filters: readonly Where[],
+  context: Context,
+): Path[] {
   const always = [...needed, ...stepsOfExpression(base, context.view.filters.get(base) ?? [], context)];
   const crossing = filters.map((filter) => ({ filter, steps: stepsOfFilter(base, filter, context) }));
   const filtered = crossing.flatMap(({ steps }) => steps);

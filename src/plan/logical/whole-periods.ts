@@ -34,21 +34,27 @@ export function cutsPeriods({ base, homePath, dimensions, filters, window }: Rea
   if (!period) return false;
   const { calendar } = context;
   const isPeriod = (expression: RowExpression, path: Path): boolean =>
-    holes(expression).some((each) => each.kind === 'field' && each.name === period.field && pathKey(each.path) === pathKey(path));
+    holes(expression).some(
+      (each) => each.kind === 'field' && each.name === period.field && pathKey(each.path) === pathKey(path),
+    );
   const calendars = [...home.joins.values()]
     .filter(({ parent, by }) => context.table(parent).isCalendar && by.some((each) => isPeriod(each, [])))
     .map(({ parent }) => pathKey([...homePath, parent]));
   const expressionOf = (field: string): RowExpression => context.dimension(field).byBase.get(base)?.expression ?? [];
   const calendarFields = (field: string): string[] =>
-    holes(expressionOf(field)).flatMap((each) => (each.kind === 'field' && calendars.includes(pathKey(each.path)) ? [each.name] : []));
+    holes(expressionOf(field)).flatMap((each) =>
+      each.kind === 'field' && calendars.includes(pathKey(each.path)) ? [each.name] : [],
+    );
   const isPeriodTime = (field: string): boolean =>
-    isTimeKind(context.dimension(field).type.kind) && (isPeriod(expressionOf(field), homePath) || calendarFields(field).length > 0);
+    isTimeKind(context.dimension(field).type.kind) &&
+    (isPeriod(expressionOf(field), homePath) || calendarFields(field).length > 0);
   const isCoarse = (grain: Grain | undefined): boolean => grain !== undefined && nestsIn(period.unit, grain, calendar);
   const inOtherZone = (field: string): boolean =>
     context.dimension(field).byBase.get(base)?.type.kind === 'timestamptz' && calendar.zone !== context.sessionZone;
 
   const cuts = (leaf: FieldDimension): boolean => {
-    if (!isPeriodTime(leaf.name)) return calendarFields(leaf.name).some((name) => !isCoarse(CALENDAR_GRAINS[name] ?? 'DAY'));
+    if (!isPeriodTime(leaf.name))
+      return calendarFields(leaf.name).some((name) => !isCoarse(CALENDAR_GRAINS[name] ?? 'DAY'));
     // With no grain, a field that only this table gives names its periods; a shared one names days.
     const { byBase } = context.dimension(leaf.name);
     if (leaf.kind === 'field' && byBase.size === 1 && isPeriod(expressionOf(leaf.name), homePath)) return false;

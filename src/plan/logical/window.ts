@@ -42,7 +42,9 @@ export function windowOf(
     throw badQuery(`${purpose} cannot count hours or minutes: ${field} is a date.`);
   }
   if (ago && grain && !movesWholePeriods(lengthOf(ago), GRAIN_LENGTHS[grain])) {
-    throw badQuery(`${purpose}: ${ago.count} ${ago.unit} back from a ${grain} is not a whole ${grain}. Count in ${grain}s.`);
+    throw badQuery(
+      `${purpose}: ${ago.count} ${ago.unit} back from a ${grain} is not a whole ${grain}. Count in ${grain}s.`,
+    );
   }
   if (rolling && grain && isWithinDay(grain) && lengthOf(rolling).unit === 'months') {
     throw badQuery(`${purpose}: months differ in length, so by ${grain} count the span in days or less.`);
@@ -50,7 +52,11 @@ export function windowOf(
   if ((rolling || toDate) && !grain && !range.end) {
     throw badQuery(`${purpose} needs an end. Select ${field} with a grain, or give it an upper bound in where.`);
   }
-  const grains = [grain, ...spans.map(({ unit }) => (unit === 'WEEK' ? 'DAY' : unit)), toDate === 'ALL' ? undefined : toDate];
+  const grains = [
+    grain,
+    ...spans.map(({ unit }) => (unit === 'WEEK' ? 'DAY' : unit)),
+    toDate === 'ALL' ? undefined : toDate,
+  ];
   return { axis, ago, rolling, toDate, atom: commonGrain(grains, [range], context) };
 }
 

@@ -54,14 +54,24 @@ function scanOf(branch: Branch, context: Context): Scan {
 }
 
 /** A window's periods go on for as long as any branch makes rows, so that a running total never drops to zero. */
-function extentOf(own: Read, window: Window, reads: readonly Read[], filters: readonly Where[], context: Context): Extent {
+function extentOf(
+  own: Read,
+  window: Window,
+  reads: readonly Read[],
+  filters: readonly Where[],
+  context: Context,
+): Extent {
   const { field, grain } = window.axis;
   const edge = (end: 'min' | 'max', { scan, stream }: Read): Sql[] => {
     const times = scan.dimensions.filter((each) => isTimeOf(each, field));
     const finest = times.find((each) => grainOf(each, context) === grain) ?? times.at(-1);
     if (!grain || !finest || finest.kind === 'formula') return [];
     const time = sql`${text(end)}(${certain(stream.groups[scan.dimensions.indexOf(finest)], 'the time')})`;
-    const period = dimensionSql({ kind: 'grain', name: field, grain }, () => ({ sql: time, type: dimensionType(finest, context) }), context);
+    const period = dimensionSql(
+      { kind: 'grain', name: field, grain },
+      () => ({ sql: time, type: dimensionType(finest, context) }),
+      context,
+    );
     return [sql`(${select({ columns: [period], from: stream.from, where: stream.where })})`];
   };
   const shared = (value: Sql): Sql => sql`(select edge from ${context.share('edge', sql`select ${value} as edge`)})`;
@@ -71,9 +81,12 @@ function extentOf(own: Read, window: Window, reads: readonly Read[], filters: re
       const making = reads.filter(({ branch }) => branch.makesRows);
       // Branches that share their partial aggregates still have their own ranges, so each is asked.
       const edges = making.flatMap((read) => edge('max', read));
-      const ranges = filters.filter((each) => boundedField(each, context) === field).flatMap((each) => rangeOf(each, context) ?? []);
+      const ranges = filters
+        .filter((each) => boundedField(each, context) === field)
+        .flatMap((each) => rangeOf(each, context) ?? []);
       const { end } = intersection(ranges);
-      if (end && grain) edges.push(sql`${bound(end, startType(window.axis, grain, context), context)} - ${MICROSECOND}`);
+      if (end && grain)
+        edges.push(sql`${bound(end, startType(window.axis, grain, context), context)} - ${MICROSECOND}`);
       return shared(sql`greatest(${join(edges)})`);
     },
   };

@@ -26,8 +26,16 @@ export function fillPeriods(
 
   const others = dimensions.filter((dimension) => !axis.dimensions.includes(dimension));
   const seen = closed({ ...found, groups: others.map(groupOf), values: [], aggregated: true }, 'seen', context);
-  const groups = dimensions.map((each) => seen.groups[others.indexOf(each)] ?? periodDimension(each, periods.start, context));
+  const groups = dimensions.map(
+    (each) => seen.groups[others.indexOf(each)] ?? periodDimension(each, periods.start, context),
+  );
   const from = others.length > 0 ? sql`${periods.from} cross join ${seen.from}` : periods.from;
   const empty = { from, where: periods.where, groups, values: [], aggregated: false };
-  return merge([{ ...answered, grouped: found }, { grouped: empty, aggregates: [] }], context);
+  return merge(
+    [
+      { ...answered, grouped: found },
+      { grouped: empty, aggregates: [] },
+    ],
+    context,
+  );
 }

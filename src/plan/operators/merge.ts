@@ -15,7 +15,10 @@ export interface Answered {
 /** Rule 5: unites groups on their dimension values. Postgres has no null-safe full join, so this is a union. */
 export function merge(sides: readonly Answered[], context: Context): Answered {
   if (sides.length === 1) return certain(sides[0], 'a branch');
-  const aggregates = uniqueBy(sides.flatMap((side) => side.aggregates), ({ id }) => id);
+  const aggregates = uniqueBy(
+    sides.flatMap((side) => side.aggregates),
+    ({ id }) => id,
+  );
   // Postgres types a union from the left, so a side whose types only it knows must not come after two nulls.
   const isUntyped = (side: Answered): number => Number(side.aggregates.some(({ type }) => !type));
   const selects = sides.toSorted((a, b) => isUntyped(b) - isUntyped(a)).map((side) => aligned(side, aggregates));
@@ -41,7 +44,8 @@ function aligned({ grouped, aggregates: own }: Answered, all: readonly Aggregate
 function theOneValue(column: Sql, type: DataType | undefined): Sql {
   if (!type) return sql`(array_agg(${column}) filter (where ${column} is not null))[1]`;
   if (type.kind === 'boolean') return sql`bool_or(${column})`;
-  const isOrdered = isNumberKind(type.kind) || isTimeKind(type.kind) || type.kind === 'text' || type.kind === 'interval';
+  const isOrdered =
+    isNumberKind(type.kind) || isTimeKind(type.kind) || type.kind === 'text' || type.kind === 'interval';
   return isOrdered ? sql`min(${column})` : sql`min(${column}::text)::${text(type.sql)}`;
 }
 

@@ -21,7 +21,8 @@ export function once(stream: Stream, context: Context): Stream {
     anyRepeat.set(condition, subquery.column(any));
   }
   const calls = withInputs.map((call) => ({ ...call, condition: anyRepeat.get(call.condition) ?? TRUE }));
-  if (!stream.inputsVary) return { from: subquery.from({ from, where, groupBy: allPositions }), where: [], groups, calls };
+  if (!stream.inputsVary)
+    return { from: subquery.from({ from, where, groupBy: allPositions }), where: [], groups, calls };
 
   // Of several readings of one home row, always the same one is kept; a mask's null comes last.
   const readings = stream.calls.flatMap(({ inputs }) => inputs.map((input) => sql`(${input})::text desc nulls last`));

@@ -17,7 +17,14 @@ export function pick(stream: Stream, context: Context): Stream {
   const groups = stream.groups.map(subquery.column);
   const identity = stream.identity?.map(subquery.column);
   const calls = stream.calls.map(narrowed);
-  return { ...stream, from: subquery.from({ from: stream.from, where: stream.where }), where: [], groups, identity, calls };
+  return {
+    ...stream,
+    from: subquery.from({ from: stream.from, where: stream.where }),
+    where: [],
+    groups,
+    identity,
+    calls,
+  };
 }
 
 export function partition(by: readonly Sql[]): Sql {

@@ -27,7 +27,9 @@ export function scanRaw(what: Scan, context: Context): Stream {
 
 function callOf({ aggregation, where }: Aggregate, view: ViewRows, conditions: Map<string, Sql>): Call {
   if (aggregation.kind === 'sort') {
-    return combiningCall({ combiners: ['min'], finish: ([least]) => certain(least, 'a part') }, [view.sortValue(aggregation.field)]);
+    return combiningCall({ combiners: ['min'], finish: ([least]) => certain(least, 'a part') }, [
+      view.sortValue(aggregation.field),
+    ]);
   }
   if (aggregation.kind === 'printed') {
     const dimensions = dimensionsInSql(aggregation.sql);
@@ -45,7 +47,9 @@ function callOf({ aggregation, where }: Aggregate, view: ViewRows, conditions: M
 function identityOf(home: Node, { aggregates }: Scan, view: ViewRows): Sql[] {
   const own = view.rows.joins.identity(home);
   // The SQL port's aggregates may read `has_many` children, each of which then counts.
-  const inputs = aggregates.flatMap(({ aggregation }) => (aggregation.kind === 'printed' ? dimensionsInSql(aggregation.sql) : []));
+  const inputs = aggregates.flatMap(({ aggregation }) =>
+    aggregation.kind === 'printed' ? dimensionsInSql(aggregation.sql) : [],
+  );
   return [...own, ...inputs.map((each) => sql`(${view.dimension(each)})::text`)];
 }
 

@@ -44,7 +44,10 @@ function addsUp({ once, steps, aggregates }: Scan): boolean {
 }
 
 function partsKey({ aggregation, where }: Aggregate): string {
-  return JSON.stringify([aggregation.kind === 'call' ? [aggregation.call.id, aggregation.homePath] : aggregation, where]);
+  return JSON.stringify([
+    aggregation.kind === 'call' ? [aggregation.call.id, aggregation.homePath] : aggregation,
+    where,
+  ]);
 }
 
 function sharedParts(
@@ -53,7 +56,10 @@ function sharedParts(
   isTimeBound: (filter: Where) => boolean,
   context: Context,
 ): ((each: Scan) => Stream) | undefined {
-  const asked = uniqueBy(alike.flatMap((each) => each.dimensions), dimensionKey);
+  const asked = uniqueBy(
+    alike.flatMap((each) => each.dimensions),
+    dimensionKey,
+  );
   const bounds = alike.map((each) => each.filters.filter(isTimeBound));
   const onAxis = asked.filter((each) => each.kind !== 'formula' && each.name === axis);
   const usesAxis = axis !== undefined && onAxis.length + bounds.flat().length > 0;
@@ -63,14 +69,20 @@ function sharedParts(
   const time = axis !== undefined && atom ? ({ kind: 'grain', name: axis, grain: atom } as const) : undefined;
   const others = asked.filter((each) => !time || !decidedBy(each, time.name, time.grain, context));
   const anyRange: Where = { kind: 'or', filters: bounds.map((filters) => ({ kind: 'and', filters })) };
-  const aggregates = uniqueBy(alike.flatMap((each) => each.aggregates), partsKey);
+  const aggregates = uniqueBy(
+    alike.flatMap((each) => each.aggregates),
+    partsKey,
+  );
   const filters = alike[0].filters.filter((filter) => !isTimeBound(filter));
   if (bounds.every((each) => each.length > 0)) filters.push(anyRange);
   const stream = scan({ ...alike[0], dimensions: time ? [...others, time] : others, filters, aggregates }, context);
   const parts = closed(aggregateParts(stream, context), 'parts', context, true);
   const calls = callsOverParts(stream.calls, parts.values);
 
-  const readTime: FieldReader = () => ({ sql: certain(parts.groups.at(-1), 'the time'), type: dimensionType(certain(time, 'the time'), context) });
+  const readTime: FieldReader = () => ({
+    sql: certain(parts.groups.at(-1), 'the time'),
+    type: dimensionType(certain(time, 'the time'), context),
+  });
   return (each) => ({
     from: parts.from,
     where: each.filters.filter(isTimeBound).map((filter) => fieldFilterSql(filter, readTime, context)),
@@ -87,5 +99,9 @@ function sharedParts(
 function atomFor(onAxis: readonly Dimension[], bounds: readonly Where[], context: Context): Grain | undefined {
   const grains = onAxis.map((dimension) => grainOf(dimension, context));
   if (grains.includes(undefined)) return undefined;
-  return commonGrain(grains, bounds.flatMap((filter) => rangeOf(filter, context) ?? []), context);
+  return commonGrain(
+    grains,
+    bounds.flatMap((filter) => rangeOf(filter, context) ?? []),
+    context,
+  );
 }

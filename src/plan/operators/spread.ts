@@ -25,7 +25,10 @@ export function spread(
   const { axis, atom } = window;
   const periods = context.share('periods', stretches(window, extent, context));
   const array = (column: string): Sql => sql`(select ${text(column)} from ${periods})`;
-  const type = dimensionType(atom ? { kind: 'grain', name: axis.field, grain: atom } : { kind: 'field', name: axis.field }, context);
+  const type = dimensionType(
+    atom ? { kind: 'grain', name: axis.field, grain: atom } : { kind: 'field', name: axis.field },
+    context,
+  );
   const time = timeAs({ sql: certain(stream.groups.at(-1), 'the time'), type }, clockType(window, context), context);
   // A binary search finds the first and last period of a row, where a join on the ranges would try them all.
   const reach = [sql`width_bucket(${time}, ${array('ends')}) + 1`, sql`width_bucket(${time}, ${array('starts')})`];
@@ -58,6 +61,8 @@ function accumulate(stream: Stream, context: Context): Stream {
   const combiners = stream.calls.flatMap(({ split }) => split?.combiners ?? []);
   const subquery = new Subquery('running', context);
   const groups = [...others, first, sql`least(lead(${first}) ${run} - 1, ${last})`].map(subquery.column);
-  const totals = pieces.values.map((part, index) => subquery.column(sql`${text(combiners[index] ?? '')}(${part}) ${run}`));
+  const totals = pieces.values.map((part, index) =>
+    subquery.column(sql`${text(combiners[index] ?? '')}(${part}) ${run}`),
+  );
   return { from: subquery.from({ from: pieces.from }), where: [], groups, calls: callsOverParts(stream.calls, totals) };
 }

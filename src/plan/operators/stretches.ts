@@ -44,7 +44,9 @@ export function stretches(window: Window, extent: Extent, context: Context): Sql
   const columns = { labels: label, starts: startOfStretch(moved, window, clock), ends: moved.end };
   const order = sql`order by ${counted.column(columns.starts)}, ${counted.column(columns.ends)}`;
   return select({
-    columns: Object.entries(columns).map(([as, each]) => sql`array_agg(${counted.column(each)} ${order}) as ${text(as)}`),
+    columns: Object.entries(columns).map(
+      ([as, each]) => sql`array_agg(${counted.column(each)} ${order}) as ${text(as)}`,
+    ),
     from: counted.from({ from: shown.from({ from: periods?.from, where: periods?.where }) }),
   });
 }
@@ -53,7 +55,8 @@ function movedBack({ start, end }: Stretch, { ago, axis }: Window, clock: Clock)
   if (!ago) return { start, end };
   const length = lengthOf(ago);
   const movedStart = clock.minus(start, length);
-  if (axis.grain && isWithinDay(axis.grain)) return { start: movedStart, end: sql`(${movedStart} + (${end} - ${start}))` };
+  if (axis.grain && isWithinDay(axis.grain))
+    return { start: movedStart, end: sql`(${movedStart} + (${end} - ${start}))` };
   if (length.unit !== 'months') return { start: movedStart, end: clock.minus(end, length) };
   // Months differ in length: a day stays one day, a month's end stays its end, and otherwise the last day is moved.
   const [from, to, months] = [clock.wall(start), clock.wall(end), interval(length)];

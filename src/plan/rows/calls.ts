@@ -14,7 +14,8 @@ export function callOn(call: AggregateCall, home: Node, condition: Sql, values: 
   const carried = references.filter(({ kind }) => kind !== 'table');
   const written = (expression: RowExpression, inputs: readonly Sql[]): Sql =>
     fill(expression, (each) => inputs[carried.indexOf(each)] ?? values.seen(home, [each]));
-  const conditions = (inputs: readonly Sql[], only: Sql): Sql[] => (filter ? [only, sql`(${written(filter, inputs)})`] : [only]);
+  const conditions = (inputs: readonly Sql[], only: Sql): Sql[] =>
+    filter ? [only, sql`(${written(filter, inputs)})`] : [only];
 
   const whole = (inputs: readonly Sql[], only: Sql): Sql => {
     const ordered = withinGroup ? sql` within group (${written(withinGroup, inputs)})` : text('');
@@ -26,9 +27,16 @@ export function callOn(call: AggregateCall, home: Node, condition: Sql, values: 
   return {
     inputs: carried.map((each) => values.seen(home, [each])),
     condition,
-    pick: pick && { end: pick.end, by: values.seen(home, pick.by), per: pick.per.map((each) => values.seen(home, each)) },
+    pick: pick && {
+      end: pick.end,
+      by: values.seen(home, pick.by),
+      per: pick.per.map((each) => values.seen(home, each)),
+    },
     whole,
-    split: split && { ...split, parts: (inputs, only) => partsSql(call, written(call.arguments, inputs), conditions(inputs, only)) },
+    split: split && {
+      ...split,
+      parts: (inputs, only) => partsSql(call, written(call.arguments, inputs), conditions(inputs, only)),
+    },
   };
 }
 

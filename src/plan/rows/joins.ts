@@ -75,7 +75,10 @@ export class Joins {
   /** A `has_many` child in a FROM clause of its own, and the conditions that tie its visible rows to the parent. */
   child(parent: Node, step: string): { node: Node; conditions: Sql[] } {
     const table = this.#context.table(step);
-    const via = certain(table.joins.get(parent.table.name) ?? table.joins.get(parent.table.aliasOf ?? ''), 'a join back');
+    const via = certain(
+      table.joins.get(parent.table.name) ?? table.joins.get(parent.table.aliasOf ?? ''),
+      'a join back',
+    );
     const node = { ...this.#node(table, this.#sourceOf(table), { clauses: [] }), from: parent, via, isChild: true };
     const by = via.by.map((each) => this.#rules.real(node, each));
     const conditions = [...matches(parent, via, by), ...currentVersion(node), this.#rules.admits(node)];
@@ -109,7 +112,9 @@ export class Joins {
 
   #up(child: Node, via: Join): Node {
     const table = this.#context.table(via.parent);
-    const instant = via.asOf ? { sql: this.#rules.real(child, via.asOf.expression), type: via.asOf.type } : child.instant;
+    const instant = via.asOf
+      ? { sql: this.#rules.real(child, via.asOf.expression), type: via.asOf.type }
+      : child.instant;
     const rows = instant && table.versions ? table.versions.source : table.source;
     // A range may be open at both ends, and then no column shows that it was found.
     const source = via.to.length > 0 ? rows : sql`(select *, true as _found from ${rows} as _rows)`;
@@ -117,7 +122,9 @@ export class Joins {
     node.present = sql`${column(node, via.to[0] ?? '_found')} is not null`;
     const by = via.by.map((each) => this.#rules.real(child, each));
     const version = instant && table.versions ? versionAt(node, table.versions, instant) : currentVersion(node);
-    child.list.clauses.push(sql`left join ${source} as ${name(node.alias)} on ${and([...matches(node, via, by), ...version])}`);
+    child.list.clauses.push(
+      sql`left join ${source} as ${name(node.alias)} on ${and([...matches(node, via, by), ...version])}`,
+    );
     this.#rules.relyOn(node, via);
     return node;
   }

@@ -41,7 +41,13 @@ const UNRULED = { name: '_checked', aliasOf: undefined, inheritsFrom: undefined,
  */
 function hidesItsChildren(node: Node): boolean {
   if (!node.from) return true;
-  return !node.isChild && !node.instant && node.table.aliasOf === undefined && !node.isOriginal && hidesItsChildren(node.from);
+  return (
+    !node.isChild &&
+    !node.instant &&
+    node.table.aliasOf === undefined &&
+    !node.isOriginal &&
+    hidesItsChildren(node.from)
+  );
 }
 
 function overlaps(

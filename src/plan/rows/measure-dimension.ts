@@ -12,14 +12,20 @@ import { Rows } from './rows.ts';
 /** A measure for each row of its owner, under the caller's rules and regardless of the query's filters. */
 export function measureDimension(owner: Node, formula: Template<OwnedAggregate>, context: Context): Sql {
   const found = new Map<OwnedAggregate, Sql | undefined>();
-  for (const alike of groupBy(holes(formula), ({ base, homePath, ownerPath }) => JSON.stringify([base, homePath, ownerPath]))) {
+  for (const alike of groupBy(holes(formula), ({ base, homePath, ownerPath }) =>
+    JSON.stringify([base, homePath, ownerPath]),
+  )) {
     const values = joinAggregates(owner, alike, context);
     for (const [index, each] of alike.entries()) found.set(each, values[index]);
   }
   return sql`(${fill(formula, (each) => overNoRows(found.get(each), each.call))})`;
 }
 
-function joinAggregates(owner: Node, alike: readonly [OwnedAggregate, ...OwnedAggregate[]], context: Context): readonly Sql[] {
+function joinAggregates(
+  owner: Node,
+  alike: readonly [OwnedAggregate, ...OwnedAggregate[]],
+  context: Context,
+): readonly Sql[] {
   const [{ base, homePath, ownerPath }] = alike;
   const fansOut = [homePath, ownerPath].some((path) => stepsOnPath(base, path, context).length > 0);
   const mayRepeat = fansOut && !alike.every(({ call }) => ignoresRepeats(call));

@@ -44,7 +44,9 @@ export class Values {
     const masking = this.#underMask.get(`${node.alias}.${name}`);
     if (masking) return masking;
     // What is worked out inside a mask may hold real values, and must not be used again outside it.
-    return this.#underMask.size > 0 ? this.#seenOnce(node, name) : remember(this.#seen, key, () => this.#seenOnce(node, name));
+    return this.#underMask.size > 0
+      ? this.#seenOnce(node, name)
+      : remember(this.#seen, key, () => this.#seenOnce(node, name));
   };
 
   #seenOnce(node: Node, name: string): Sql {
@@ -77,7 +79,9 @@ export class Values {
       .sort((a, b) => Number(b.value === value) - Number(a.value === value));
     let result = certain(readings.at(-1), 'a profile').value;
     if (readings.length > 1 && result !== value) {
-      const cases = readings.map((each) => sql`when ${this.#visibility.allowedBy(each.rules, node)} then ${each.value}`);
+      const cases = readings.map(
+        (each) => sql`when ${this.#visibility.allowedBy(each.rules, node)} then ${each.value}`,
+      );
       result = sql`(case ${join(cases, ' ')} end)`;
     }
     return allOf.reduce((inner, { profile }) => this.#withMasks(profile, node, name, inner), result);
@@ -119,7 +123,9 @@ export class Values {
       }
     };
     const [only] = expression;
-    return expression.length === 1 && typeof only === 'object' ? reference(only) : sql`(${fill(expression, reference)})`;
+    return expression.length === 1 && typeof only === 'object'
+      ? reference(only)
+      : sql`(${fill(expression, reference)})`;
   }
 }
 

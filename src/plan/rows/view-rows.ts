@@ -85,7 +85,8 @@ export class ViewRows {
     const [step, other] = stepsFrom(this.#base);
     if (step && !other) return sql`not ${this.#exists(step, [filter], locate)}`;
     // From a base that is itself the child, the row's own value is its only one.
-    if (!step && this.#context.view.bases.some((base) => stepsFrom(base).length > 0)) return not(this.condition(filter, locate));
+    if (!step && this.#context.view.bases.some((base) => stepsFrom(base).length > 0))
+      return not(this.condition(filter, locate));
     throw badQuery(
       step
         ? 'One none can look at one list only. Give each list its own none, joined with and.'
@@ -96,7 +97,8 @@ export class ViewRows {
   #exists(step: Path, filters: readonly Where[], outer: Locate): Sql {
     const { joins } = this.rows;
     const { node, conditions } = joins.child(outer(step.slice(0, -1)), certain(step.at(-1), 'a step'));
-    const locate: Locate = (path) => (startsWith(path, step) ? joins.follow(node, path.slice(step.length)) : outer(path));
+    const locate: Locate = (path) =>
+      startsWith(path, step) ? joins.follow(node, path.slice(step.length)) : outer(path);
     const where = [...conditions, ...filters.map((filter) => this.#fenced(filter, locate))];
     return sql`exists (${select({ columns: [], from: joins.from(node), where })})`;
   }
@@ -104,7 +106,12 @@ export class ViewRows {
   #fenced(filter: Where, locate: Locate): Sql {
     const subjects = outsideNone(filter);
     const read = subjects.flatMap(leavesOf).map(({ name }) => this.#entry(name).expression);
-    return this.#fence(this.condition(filter, locate), read, subjects.some(({ kind }) => kind === 'formula'), locate);
+    return this.#fence(
+      this.condition(filter, locate),
+      read,
+      subjects.some(({ kind }) => kind === 'formula'),
+      locate,
+    );
   }
 
   /** Postgres tests conditions in any order, so one that can fail (`1 / x`) could do so on a hidden row and betray it. */
@@ -118,7 +125,9 @@ export class ViewRows {
     if (visible === TRUE) return condition;
     const isHarmless =
       !isFormula &&
-      read.every((expression) => HARMLESS.test(expression.map((part) => (typeof part === 'string' ? part : ' 0 ')).join(''))) &&
+      read.every((expression) =>
+        HARMLESS.test(expression.map((part) => (typeof part === 'string' ? part : ' 0 ')).join('')),
+      ) &&
       references.every((each) => this.#seen([each], locate).kind === 'name');
     return isHarmless ? condition : onlyIf(visible, condition);
   }
