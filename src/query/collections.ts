@@ -18,9 +18,9 @@ export function groupBy<Item>(items: Iterable<Item>, keyOf: (item: Item) => stri
 
 /** The map's value for the key, made and stored if there is none. */
 export function remember<Key, Value>(
-  map: { get(key: Key): NoInfer<Value> | undefined; set(key: Key, value: NoInfer<Value>): unknown },
+  map: { get(key: Key): Value | undefined; set(key: Key, value: NoInfer<Value>): unknown },
   key: Key,
-  make: () => Value,
+  make: () => NoInfer<Value>,
 ): Value {
   const known = map.get(key);
   if (known !== undefined) return known;
