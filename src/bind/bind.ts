@@ -10,6 +10,7 @@ import { Report } from './faults.ts';
 import type { Generation, Profile, View } from './generation.ts';
 import { connect, outlineModel } from './outlines.ts';
 import { bindProfile, grantedViews } from './profiles.ts';
+import { checkRollups } from './rollups.ts';
 import { readShapes } from './shapes.ts';
 import { bindTables } from './tables.ts';
 import { Tasks } from './tasks.ts';
@@ -41,7 +42,10 @@ export async function bindModel(model: Model, database: Database): Promise<Bound
   const views = new Map(bound.map(({ value }) => [value.name, value]));
   const profiles = await bindProfiles(binder, bound);
   const generation = { id: ++generations, model, tables, views, profiles };
-  return { generation, problems: [...binder.report.problems, ...checkApiNames(views.values())] };
+  return {
+    generation,
+    problems: [...binder.report.problems, ...checkApiNames(views.values()), ...checkRollups(generation)],
+  };
 }
 
 async function createBinder(model: Model, database: Database): Promise<Binder> {

@@ -14,6 +14,7 @@ export interface CatalogRelation {
   /** The search path finds it without its schema. */
   readonly visible: boolean;
   readonly readable: boolean;
+  readonly estimatedRows?: number;
   readonly columns: readonly CatalogColumn[];
   readonly primaryKey: readonly string[];
   /** Sets of columns that no two rows can share, the primary key first. */
@@ -31,6 +32,7 @@ export function relationsQuery(sql: Sql, { names, schemas }: Wanted): PendingQue
   return sql`
     with wanted as materialized (
       select c.oid, n.nspname, c.relname, c.relnamespace,
+        case when c.relkind <> 'v' and c.reltuples >= 0 then c.reltuples::float8 end as estimate,
         c.relkind = 'r' and exists (select from pg_catalog.pg_inherits where inhparent = c.oid) as has_heirs
       from pg_catalog.pg_class c join pg_catalog.pg_namespace n on n.oid = c.relnamespace
       where c.relkind in ('r', 'p', 'v', 'm', 'f') and c.relpersistence <> 't'
@@ -51,7 +53,8 @@ export function relationsQuery(sql: Sql, { names, schemas }: Wanted): PendingQue
     select json_build_object(
       'schema', nspname, 'name', relname, 'hasHeirs', has_heirs, 'visible', pg_table_is_visible(oid),
       'readable', has_schema_privilege(relnamespace, 'usage') and has_any_column_privilege(oid, 'select'),
-      'columns', coalesce(columns.list, '[]'), 'indexes', coalesce(indexes.list, '[]'))::text as relation
+      'columns', coalesce(columns.list, '[]'), 'indexes', coalesce(indexes.list, '[]'))::text as relation,
+      estimate
     from wanted left join columns using (oid) left join indexes using (oid)
     order by nspname, relname`;
 }
@@ -69,6 +72,7 @@ export async function readRelations(sql: Sql, wanted: Wanted): Promise<CatalogRe
     const named = (numbers: number[] = []): string[] => numbers.flatMap((number) => names.get(number) ?? []);
     return {
       ...relation,
+      estimatedRows: row.estimate ?? undefined,
       columns: columns.map(([, name, oid, notNull]) => ({ name, oid, notNull })),
       primaryKey: named(indexes.find(([, primary]) => primary)?.[0]),
       // A parent's indexes do not cover the rows of the tables that inherit from it.

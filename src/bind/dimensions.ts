@@ -1,6 +1,6 @@
 import { isPartLeftOut } from '../model/model.ts';
 import type { Presentation } from '../model/schema/fields.ts';
-import { suggest } from '../model/suggest.ts';
+import { didYouMean, suggest } from '../model/suggest.ts';
 import type { NameSyntax } from '../sql/expression.ts';
 import { isStrict } from '../sql/strict.ts';
 import { type Binder, type Bound, combine, labelOf, NOTHING, type Typed, type Uses } from './binder.ts';
@@ -37,7 +37,10 @@ export function missingField(binder: Binder, outline: Outline, name: string, sit
   );
   if (isBroken) return new Fault();
   if (isFailure(outline.shape)) return outline.shape;
-  const hint = suggest(name, [...dimensionNames(outline), ...outline.measures.keys()]);
+  const others = [...dimensionNames(outline), ...outline.measures.keys()].filter((other) => other !== name);
+  const hint = outline.dimensions.has(name)
+    ? (didYouMean(name, others) ?? 'Give it "sql" to make it a formula.')
+    : suggest(name, others);
   return outline.shape.awaits?.(name) ?? fault(site, `Table "${outline.name}" has no field "${name}"`, hint);
 }
 

@@ -1,10 +1,11 @@
 // The shapes of the tables that Baseview fills, which may not be built yet, or be built from an older definition.
 import { ownerOf } from '../model/inputs.ts';
 import type { Model, ModelTable } from '../model/model.ts';
+import { columnNamer } from '../model/naming.ts';
 import { didYouMean } from '../model/suggest.ts';
 import type { DataType } from '../query/data-type.ts';
 import { printInline } from '../sql/print.ts';
-import { namedBy, renameRelations } from '../sql/statement.ts';
+import { namedBy, renameRelations, sameTokenIn } from '../sql/statement.ts';
 import { name as sqlName } from '../sql/tree.ts';
 import { type Describer, Refusal } from './describe.ts';
 import { fault, isFailure, NotYet, type Outcome } from './faults.ts';
@@ -129,7 +130,8 @@ async function inputShapes({ model, shapeOf }: Storage, sql: string): Promise<Ma
 const UNDEFINED_COLUMN = '42703';
 const GROUPING_ERROR = '42803';
 
-async function describeDerived(storage: Storage, { name, config }: ModelTable): Promise<Columns> {
+async function describeDerived(storage: Storage, table: ModelTable): Promise<Columns> {
+  const { name, config } = table;
   const place = { at: ['tables', name, 'sql'] };
   const inputs = await inputShapes(storage, config.sql ?? '');
   const query = renameRelations(config.sql ?? '', (relation) => {
@@ -137,14 +139,18 @@ async function describeDerived(storage: Storage, { name, config }: ModelTable): 
     return input && (input.unbuilt ? standIn(input.columns) : printInline(input.source));
   });
   try {
-    const { columns } = await storage.describer.query(query);
+    const rename = columnNamer(table);
+    const columns = (await storage.describer.query(query)).columns.map(
+      ([column, type]) => [rename(column), type] as const,
+    );
     const [repeated] =
       columns.find(([column], index) => columns.findIndex(([other]) => other === column) < index) ?? [];
     if (repeated) throw fault(place, `The query has two columns named "${repeated}"`, 'Name them apart with "as".');
     return new Map(columns);
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
-    throw excuseFor(error, name, [...inputs.values()]) ?? fault(place, error.message, error.hint);
+    const within = error.offset === undefined ? undefined : sameTokenIn(config.sql ?? '', query, error.offset);
+    throw excuseFor(error, name, [...inputs.values()]) ?? fault({ ...place, within }, error.message, error.hint);
   }
 }
 

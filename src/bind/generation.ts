@@ -135,6 +135,8 @@ export interface Table {
   /** What follows FROM: a relation's name, or a query in brackets. */
   readonly source: Sql;
   readonly relation?: { readonly schema: string; readonly name: string };
+  /** Postgres's own estimate at the time of binding, if it has one. */
+  readonly estimatedRows?: number;
   readonly isCalendar: boolean;
   readonly columns: ReadonlyMap<string, DataType>;
   readonly key: readonly string[];

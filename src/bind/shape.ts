@@ -9,6 +9,7 @@ import type { Table, Versions } from './generation.ts';
 export interface Shape {
   readonly source: Sql;
   readonly relation?: Table['relation'];
+  readonly estimatedRows?: number;
   readonly columns: ReadonlyMap<string, DataType>;
   readonly key: readonly string[];
   /** Sets of columns that constraints prove unique. */

@@ -92,6 +92,7 @@ async function relationShape(relation: CatalogRelation, describer: Describer): P
   return {
     source: sqlName(schema, name),
     relation: { schema, name },
+    estimatedRows: relation.estimatedRows,
     columns: new Map(
       await Promise.all(columns.map(async ({ name, oid }) => [name, await describer.type(oid)] as const)),
     ),

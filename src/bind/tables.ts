@@ -52,6 +52,7 @@ async function bindTable(binder: Binder, outline: Outline): Promise<Table | unde
     modelTable: modelTable.name,
     source: shape.source,
     relation: shape.relation,
+    estimatedRows: shape.estimatedRows,
     isCalendar: modelTable.origin === 'calendar',
     columns: shape.columns,
     key: shape.key.every((column) => shape.columns.has(column)) ? shape.key : [],

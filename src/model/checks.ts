@@ -1,16 +1,14 @@
-import { parseExpression } from '../sql/expression.ts';
-import { SqlSyntaxError } from '../sql/parse.ts';
 import { ownerOf } from './inputs.ts';
 import { isLeftOut, type Model, type Problem } from './model.ts';
-import { freshnessTableKeys } from './schema/rollups.ts';
+import { checkPipeline } from './schema/pipeline-checks.ts';
+import { checkFreshnessKeys } from './schema/rollups.ts';
 import { checkWebhooks, webhookTableKeys } from './schema/webhooks.ts';
 import { suggest } from './suggest.ts';
 
 /** What can be checked across entries without a database. */
 export function checkModel(model: Model): Problem[] {
-  return [checkTimeZone, checkTableNames, checkOriginKeys, checkEventSql, checkAliases, checkWebhooks].flatMap(
-    (check) => check(model),
-  );
+  const own = [checkTimeZone, checkTableNames, checkOriginKeys, checkAliases];
+  return [...own, checkWebhooks, checkPipeline, checkFreshnessKeys].flatMap((check) => check(model));
 }
 
 function checkTimeZone({ settings }: Model): Problem[] {
@@ -40,31 +38,13 @@ function checkTableNames(model: Model): Problem[] {
 function checkOriginKeys({ tables }: Model): Problem[] {
   return [...tables.values()].flatMap(({ name, origin, config, keepsHistory }) => {
     const place = (key: string) => ({ at: ['tables', name, key], within: 'key' }) as const;
-    const misplaced = Object.entries({ webhook: webhookTableKeys, from: freshnessTableKeys }).flatMap(([owner, keys]) =>
-      Object.keys(keys)
-        .filter((key) => owner !== origin && key in config)
-        .map((key): Problem => ({ ...place(key), message: `"${key}" is only for tables with "${owner}"` })),
-    );
+    const misplaced = Object.keys(origin === 'webhook' ? {} : webhookTableKeys)
+      .filter((key) => key in config)
+      .map((key): Problem => ({ ...place(key), message: `"${key}" is only for tables with "webhook"` }));
     if (!config.valid || !keepsHistory) return misplaced;
     const message = 'A table either holds versions ("valid") or has them kept ("history"), not both';
     return [...misplaced, { ...place('valid'), message }];
   });
-}
-
-function checkEventSql({ tables }: Model): Problem[] {
-  return [...tables.values()].flatMap(({ name, config }) =>
-    (['version', 'filter', 'delete_when'] as const).flatMap((key) =>
-      [config[key] ?? []].flat().flatMap((text, index): Problem[] => {
-        try {
-          parseExpression(text);
-          return [];
-        } catch (error) {
-          if (!(error instanceof SqlSyntaxError)) throw error;
-          return [{ at: ['tables', name, key, index], within: error.offset, message: error.message, hint: error.hint }];
-        }
-      }),
-    ),
-  );
 }
 
 function checkAliases(model: Model): Problem[] {

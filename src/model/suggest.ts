@@ -3,12 +3,15 @@ import { distance } from 'fastest-levenshtein';
 /** The candidate that `name` is most likely a slip for, if any is close. */
 export function closestName(name: string, candidates: Iterable<string>): string | undefined {
   const plain = (text: string): string => text.toLowerCase().replaceAll('_', '');
+  const letters = (text: string): string => [...text].sort().join('');
   const wanted = plain(name);
   let closest: string | undefined;
   let least = Math.min(wanted.length, Math.max(2, Math.floor(wanted.length / 3)) + 1);
   for (const candidate of candidates) {
     if (Math.abs(candidate.length - name.length) > 8) continue;
-    const edits = distance(wanted, plain(candidate));
+    let edits = distance(wanted, plain(candidate));
+    // Two letters typed in the wrong order are one slip.
+    if (edits === 2 && letters(wanted) === letters(plain(candidate))) edits = 1;
     if (edits < least) [closest, least] = [candidate, edits];
   }
   return closest;

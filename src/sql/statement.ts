@@ -100,3 +100,12 @@ export function renameRelations(query: string, sourceOf: (relation: QualifiedNam
   const isText = (token: { text: string }): boolean => token.text !== ';';
   return splice(tokens, splices, tokens.list.findIndex(isText), tokens.list.findLastIndex(isText) + 1).join('');
 }
+
+/** Where the token at `offset` in a renamed query stands in the query as it was written. */
+export function sameTokenIn(written: string, renamed: string, offset: number): number | undefined {
+  const before = tokenize(renamed).list.filter((token) => token.offset <= offset);
+  const text = before.at(-1)?.text;
+  const earlier = before.filter((token) => token.text === text).length - 1;
+  const matches = tokenize(written).list.filter((token) => token.text === text);
+  return (matches[earlier] ?? matches.at(-1))?.offset;
+}
