@@ -1,5 +1,6 @@
 import { type ApolloServer, HeaderMap } from '@apollo/server';
 import { LRUCache } from 'lru-cache';
+import { remember } from '../query/collections.ts';
 import { type ApolloContext, startApollo } from './apollo.ts';
 import { executeOperation, replyText } from './execute.ts';
 import { checkDocument } from './limits.ts';
@@ -37,11 +38,7 @@ export function createEndpoints(): (session: Session) => Endpoint {
   return (session) => {
     if (generation !== session.generation.id) endpoints.clear();
     generation = session.generation.id;
-    const known = endpoints.get(session.schemaKey);
-    if (known) return known;
-    const endpoint = createEndpoint(apiFor(session));
-    endpoints.set(session.schemaKey, endpoint);
-    return endpoint;
+    return remember(endpoints, session.access.schemaKey, () => createEndpoint(apiFor(session)));
   };
 }
 

@@ -3,7 +3,7 @@ import type { Answer } from '../engine/api.ts';
 import { type PublicError, publicError } from './errors.ts';
 import { LIMITS } from './limits.ts';
 import type { Operation, RootField } from './operation.ts';
-import { resolveField } from './resolvers/root.ts';
+import { rootValue } from './resolvers/root.ts';
 import type { Session } from './session.ts';
 import { tileLoader } from './tiles/shared-scans.ts';
 import { responseTooLarge, type Tile } from './tiles/tile.ts';
@@ -75,7 +75,6 @@ async function resolve({ api, document, name, variables }: Operation, session: S
     document,
     operationName: name,
     variableValues: variables,
-    contextValue: session,
-    fieldResolver: resolveField,
+    rootValue: rootValue(session),
   });
 }

@@ -26,17 +26,13 @@ export interface Session {
   readonly generation: Generation;
   readonly access: Access;
   readonly isAdmin: boolean;
-  /** Equal for sessions that have the same schema. */
-  readonly schemaKey: string;
 }
 
 /** Fails with FORBIDDEN if the caller is granted nothing. */
 export function openSession(services: Services, context: QueryContext): Session {
   const generation = services.models.current();
   const access = accessFor(generation, context.caller);
-  const { isAdmin } = access;
-  const schemaKey = `${generation.id} ${isAdmin} ${access.schemaKey}`;
-  return { services, log: services.log, context, generation, access, isAdmin, schemaKey };
+  return { services, log: services.log, context, generation, access, isAdmin: access.isAdmin };
 }
 
 export function apiFor({ access, generation }: Pick<Session, 'access' | 'generation'>): Api {

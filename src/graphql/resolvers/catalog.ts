@@ -1,5 +1,5 @@
 import type { Described, Join, Profile, RowExpression, Table, View } from '../../bind/generation.ts';
-import { addableFields } from '../../plan/planner.ts';
+import { addableFields } from '../../plan/addable.ts';
 import type { DataType } from '../../query/data-type.ts';
 import { parseQueryInput } from '../../query/input/query.ts';
 import type { InputObject } from '../../query/input/shapes.ts';

@@ -1,9 +1,9 @@
-import { defaultFieldResolver, type GraphQLFieldResolver } from 'graphql';
 import type { Session } from '../session.ts';
+import { adminRoots } from './admin.ts';
 import { catalog } from './catalog.ts';
 
-/** Root fields that read a view are answered as tiles, and are null here. */
-export const resolveField: GraphQLFieldResolver<unknown, Session> = (source, given, session, info) => {
-  if (source !== undefined) return defaultFieldResolver(source, given, session, info);
-  return info.fieldName === 'catalog' ? catalog(session) : null;
-};
+/** The root fields that graphql executes. Those that read a view are answered as tiles, and come out null there. */
+export function rootValue(session: Session): object {
+  // With no prototype, a view named `toString` finds nothing here.
+  return Object.assign(Object.create(null), { catalog: catalog(session) }, session.isAdmin && adminRoots(session));
+}

@@ -16,6 +16,7 @@ import {
   type GraphQLSchema,
   GraphQLString,
 } from 'graphql';
+import { typePrefix } from '../../bind/api-names.ts';
 import type { View, ViewField } from '../../bind/generation.ts';
 import { isTimeKind } from '../../query/data-type.ts';
 import { PART_SUFFIX } from '../../query/input/filters.ts';
@@ -36,8 +37,9 @@ const listOf = <Type extends GraphQLNullableType>(type: Type) => new GraphQLList
 const fixedInput = (fixed: GraphQLSchema, name: string): GraphQLInputType => assertInputType(fixed.getType(name));
 const hasParts = (field: ViewField): boolean => field.kind === 'dimension' && isTimeKind(field.type.kind);
 
-/** A view's root field, with types whose names start with `prefix`. */
-export function viewField(view: View, prefix: string, fixed: GraphQLSchema): Field {
+/** A view's root field, with the types that it leads to. */
+export function viewField(view: View, fixed: GraphQLSchema): Field {
+  const prefix = typePrefix(view.name);
   const fields = [...view.fields.values()];
   const all = fields.flatMap((field) => (hasParts(field) ? [field.name, field.name + PART_SUFFIX] : [field.name]));
   const names = new GraphQLEnumType({
@@ -56,6 +58,7 @@ export function viewField(view: View, prefix: string, fixed: GraphQLSchema): Fie
       orderBy: { type: listOf(orderType(parts)) },
       limitPer: { type: limitPerType(parts) },
       fill: { type: GraphQLBoolean, description: 'Add the periods that have no rows.' },
+      recordsOf: { type: names, description: 'Take `records` from the base that answers this measure.' },
       limit: { type: GraphQLInt },
       offset: { type: GraphQLInt },
       timeZone: { type: GraphQLString },

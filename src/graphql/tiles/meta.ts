@@ -1,4 +1,5 @@
 import type { Answer } from '../../engine/api.ts';
+import { uniqueBy } from '../../query/collections.ts';
 import type { Statement } from '../../sql/print.ts';
 import { projection, type Selected } from '../selection.ts';
 import type { Render } from './tile.ts';
@@ -21,8 +22,8 @@ function metaOf(answers: readonly Answer[], timeZone: string) {
     durationMs: Math.max(0, ...answers.map((answer) => answer.durationMs)),
     timeZone,
     get bases() {
-      const all = plans.flatMap((plan) => plan.bases).map(({ alias, bases }) => ({ measure: alias, bases }));
-      return all.filter((entry, index) => all.findIndex(({ measure }) => measure === entry.measure) === index);
+      const all = plans.flatMap((plan) => plan.bases);
+      return uniqueBy(all, ({ alias }) => alias).map(({ alias, bases }) => ({ measure: alias, bases }));
     },
     get sql() {
       return plans.map((plan) => statementText(plan.statement)).join('\n\n');

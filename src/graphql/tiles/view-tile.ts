@@ -25,9 +25,10 @@ interface Request {
   readonly view: string;
   readonly surface: Surface;
   readonly members: readonly Selected[];
-  /** Its arguments, but for `by`. */
+  /** Its arguments, but for `by` and `recordsOf`. */
   readonly input: InputObject;
   readonly by: unknown;
+  readonly recordsOf: unknown;
 }
 
 interface Sorting {
@@ -37,9 +38,9 @@ interface Sorting {
 
 /** Reads a view's typed root field: each of its parts that has rows becomes one query. */
 export function viewTile(field: Selected, surface: Surface): Tile {
-  const { by, ...input } = argumentsOf(field);
+  const { by, recordsOf, ...input } = argumentsOf(field);
   const members = subselection(field);
-  const request: Request = { view: field.name, surface, members, input, by };
+  const request: Request = { view: field.name, surface, members, input, by, recordsOf };
   const { settings } = surface;
   const queries: Query[] = [];
   const paged = pagedMember(members);
@@ -82,7 +83,8 @@ function partQuery(part: Selected, request: Request): Query {
   const besideRows = part.name === 'records' && members.some(({ name }) => name === 'rows');
   if (part.name === 'rows' || part.name === 'records') {
     const shaping = besideRows ? { ...filtered, limit: input.limit, offset: input.offset } : { ...input, fields };
-    const query = parse({ ...shaping, orderBy: orderOf(part, request), records: part.name === 'records' }, request);
+    const drilling = part.name === 'records' && { records: true, recordsOf: request.recordsOf };
+    const query = parse({ ...shaping, ...drilling, orderBy: orderOf(part, request) }, request);
     if (!besideRows) checkBy(request.by, query.columns, part.key);
     return query;
   }

@@ -24,6 +24,7 @@ const QUERY_KEYS = [
   'limitPer',
   'fill',
   'records',
+  'recordsOf',
   'limit',
   'offset',
   'timeZone',
@@ -40,10 +41,12 @@ export function parseQueryInput(json: unknown, views: ViewKinds): Query {
   const view = readName(input.view, 'view');
   if (input.fields === undefined) throw badQuery('The query needs "fields": a list such as [{ name: "revenue" }].');
   const columns = parseColumns(input.fields, views.get(view)?.fields ?? new Map());
+  const recordsOf = optional(input.recordsOf, 'recordsOf', readName);
   return defined({
     view,
     columns,
-    records: optional(input.records, 'records', readBoolean) || undefined,
+    records: optional(input.records, 'records', readBoolean) || recordsOf !== undefined || undefined,
+    recordsOf,
     where: parseWhere(input.where),
     having: parseHaving(input.having),
     orderBy: optional(input.orderBy, 'orderBy', (value) => readOrderings(value, columns)),

@@ -1,0 +1,58 @@
+import { createProject, serve } from '../support/index.ts';
+
+const model = `
+webhooks:
+  app: { provider: token, secret_env: APP_TOKEN, event_id: event }
+tables:
+  signups: { webhook: app, key: id, columns: { id: bigint, plan: text } }
+  plans:
+    sql: select distinct plan from signups
+    materialize: table
+    refresh: manual
+    tags: [nightly]
+    tests: [{ not_null: plan }]
+`;
+const APP_TOKEN = 'a-token-for-the-app-that-is-long-enough';
+const server = await serve(await createProject({ model, env: { APP_TOKEN } }));
+const events = [{ event: 'a', id: 1, plan: 'pro' }, { event: 'b' }];
+await server.post('/webhooks/app', JSON.stringify(events), { authorization: `Bearer ${APP_TOKEN}` });
+
+test('an admin starts a build, and then finds its run, lineage and tests', async () => {
+  const run = await server.result(
+    'mutation { build(select: "tag:nightly") { id trigger status steps { table status rows } } }',
+  );
+  expect(run).toMatchObject({ trigger: 'api', status: 'SUCCEEDED', steps: [{ table: 'plans', rows: 1 }] });
+  const admin = await server.result(
+    'admin { runs(limit: 1) { id } tables { name origin inputs tags refreshedAt } tests { table status failures } }',
+  );
+  expect(admin.runs).toEqual([{ id: run.id }]);
+  expect(admin.tables.at(-1)).toMatchObject({
+    name: 'plans',
+    inputs: ['signups'],
+    refreshedAt: expect.stringMatching(/^\d{4}-.*Z$/),
+  });
+  expect(admin.tests).toEqual([{ table: 'plans', status: 'PASSED', failures: 0 }]);
+});
+
+test('an admin sees deliveries and set-aside events, and can retry and replay', async () => {
+  expect(await server.result('mutation { replay(table: "signups") }')).toBe(true);
+  const admin = await server.result(`admin {
+    deliveries { eventId } setAside { table delivery { id eventId } } webhooks { name tables { table pending setAside } } }`);
+  expect(admin).toMatchObject({
+    deliveries: [{ eventId: 'b' }, { eventId: 'a' }],
+    setAside: [{ table: 'signups', delivery: { eventId: 'b' } }],
+    webhooks: [{ name: 'app', tables: [{ table: 'signups', pending: 0, setAside: 1 }] }],
+  });
+  expect(
+    await server.result(`mutation { retry(table: "signups", deliveries: "${admin.setAside[0].delivery.id}") }`),
+  ).toBe(1);
+});
+
+test.each([
+  'mutation { build(select: "nothing") { id } }',
+  'mutation { replay(table: "plans") }',
+  'mutation { retry(table: "signups", deliveries: "x") }',
+  'admin { deliveries(limit: -1) { id } }',
+])('%s is a bad query', async (text) => {
+  expect((await server.graphql(text)).errors[0].extensions.code).toBe('BAD_QUERY');
+});
