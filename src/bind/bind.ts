@@ -12,7 +12,7 @@ import { connect, outlineModel } from './outlines.ts';
 import { bindProfile, grantedViews } from './profiles.ts';
 import { checkRollups } from './rollups.ts';
 import { readShapes } from './shapes.ts';
-import { bindTables } from './tables.ts';
+import { bindTable, withUsableChildren } from './tables.ts';
 import { Tasks } from './tasks.ts';
 import { bindView } from './views.ts';
 import { readWebhookLists } from './webhook-tables.ts';
@@ -35,10 +35,10 @@ export async function openModel(directory: string, database: Database): Promise<
 /** Resolves every name in a model and learns every type from Postgres. It only reads the catalog. */
 export async function bindModel(model: Model, database: Database): Promise<BoundModel> {
   const binder = await createBinder(model, database);
-  const [tables, bound] = await Promise.all([
-    bindTables(binder),
-    Promise.all([...model.views].map(([name, config]) => bindView(binder, name, config))),
-  ]);
+  const tables = withUsableChildren(
+    await inRounds([...binder.outlines.values()], (outline) => bindTable(binder, outline)),
+  );
+  const bound = await inRounds([...model.views], ([name, config]) => bindView(binder, name, config));
   const views = new Map(bound.map(({ value }) => [value.name, value]));
   const profiles = await bindProfiles(binder, bound);
   const generation = { id: ++generations, model, tables, views, profiles };
@@ -46,6 +46,20 @@ export async function bindModel(model: Model, database: Database): Promise<Bound
     generation,
     problems: [...binder.report.problems, ...checkApiNames(views.values()), ...checkRollups(generation)],
   };
+}
+
+const ROUND_SIZE = 50;
+
+/** Each round shares its Describes. Starting everything at once would spend more time collecting garbage than binding. */
+async function inRounds<Item, Result>(
+  items: readonly Item[],
+  bind: (item: Item) => Promise<Result>,
+): Promise<Result[]> {
+  const results: Result[] = [];
+  for (let start = 0; start < items.length; start += ROUND_SIZE) {
+    results.push(...(await Promise.all(items.slice(start, start + ROUND_SIZE).map(bind))));
+  }
+  return results;
 }
 
 async function createBinder(model: Model, database: Database): Promise<Binder> {
@@ -57,7 +71,6 @@ async function createBinder(model: Model, database: Database): Promise<Binder> {
     readFunctionKinds(database.sql),
   ]);
   const outlines = outlineModel(model, shapes, lists);
-
   return {
     model,
     report,
@@ -68,6 +81,7 @@ async function createBinder(model: Model, database: Database): Promise<Binder> {
     dimensions: new Tasks(),
     measures: new Tasks(),
     joins: new Tasks(),
+    parsed: new Map(),
     subqueryReads: new Map(),
   };
 }

@@ -1,6 +1,6 @@
 import type { Model } from '../model/model.ts';
 import type { DataType } from '../query/data-type.ts';
-import type { FunctionKinds } from '../sql/expression.ts';
+import type { FunctionKinds, ParsedExpression } from '../sql/expression.ts';
 import type { QualifiedName } from '../sql/parse.ts';
 import type { Template } from '../sql/tree.ts';
 import type { Describer } from './describe.ts';
@@ -12,7 +12,7 @@ import type { Tasks } from './tasks.ts';
 /** What a bound piece of the model rests on, however indirectly. */
 export interface Uses {
   /** The tables that a query must join or aggregate to compute it. */
-  readonly tables: ReadonlySet<string>;
+  readonly tables: readonly string[];
   readonly tableMeasures: ViewMeasure['tableMeasures'];
   /** Characters of SQL once every name is written out. */
   readonly size: number;
@@ -51,43 +51,42 @@ export interface Binder extends Connections {
   readonly dimensions: Tasks<Bound<TableDimension>>;
   readonly measures: Tasks<Typed<RoutedAggregate>>;
   readonly joins: Tasks<Bound<Join>>;
+  /** By its text: many tables say `count(*)`, and many views name the same field. */
+  readonly parsed: Map<string, ParsedExpression>;
   /** The relations that subqueries read, by the entry that they are written in, such as `tables.orders`. */
   readonly subqueryReads: Map<string, QualifiedName[]>;
 }
 
-export const NOTHING: Uses = {
-  tables: new Set(),
-  tableMeasures: [],
-  aggregated: [],
-  size: 0,
-  depth: 0,
-  provisional: false,
-};
+const NONE: readonly never[] = [];
+
+/** Most unions here add nothing new, and then share the list that they were given. */
+function union<Item>(one: readonly Item[], other: readonly Item[] = NONE): readonly Item[] {
+  if (one.length === 0 || one === other) return other;
+  return other.length === 0 || (other.length === 1 && one.includes(other[0] as Item))
+    ? one
+    : [...new Set([...one, ...other])];
+}
 
 export function combine(all: readonly Partial<Uses>[]): Uses {
-  if (all.length === 0) return NOTHING;
-  const tables = new Set<string>();
-  const measures = new Map<string, Uses['tableMeasures'][number]>();
-  const aggregated = new Set<string>();
-  let { size, depth, provisional, unbuilt } = NOTHING;
-  for (const uses of all) {
-    for (const table of uses.tables ?? []) tables.add(table);
-    for (const measure of uses.tableMeasures ?? []) measures.set(`${measure.table}\0${measure.name}`, measure);
-    size += uses.size ?? 0;
-    depth = Math.max(depth, uses.depth ?? 0);
-    provisional ||= uses.provisional ?? false;
-    for (const base of uses.aggregated ?? []) aggregated.add(base);
-    unbuilt ??= uses.unbuilt;
-  }
-  return {
-    tables,
-    tableMeasures: [...measures.values()],
-    size,
-    depth,
-    provisional,
-    aggregated: [...aggregated],
-    unbuilt,
+  const sum: { -readonly [Key in keyof Uses]: Uses[Key] } = {
+    tables: NONE,
+    tableMeasures: NONE,
+    aggregated: NONE,
+    size: 0,
+    depth: 0,
+    provisional: false,
+    unbuilt: undefined,
   };
+  for (const uses of all) {
+    sum.tables = union(sum.tables, uses.tables);
+    sum.tableMeasures = union(sum.tableMeasures, uses.tableMeasures);
+    sum.aggregated = union(sum.aggregated, uses.aggregated);
+    sum.size += uses.size ?? 0;
+    sum.depth = Math.max(sum.depth, uses.depth ?? 0);
+    sum.provisional ||= uses.provisional ?? false;
+    sum.unbuilt ??= uses.unbuilt;
+  }
+  return sum;
 }
 
 /** `order_count` and `orderCount` become "Order count". */

@@ -1,9 +1,10 @@
 import { isPartLeftOut } from '../model/model.ts';
 import type { Presentation } from '../model/schema/fields.ts';
 import { didYouMean, suggest } from '../model/suggest.ts';
+import type { DataType } from '../query/data-type.ts';
 import type { NameSyntax } from '../sql/expression.ts';
 import { isStrict } from '../sql/strict.ts';
-import { type Binder, type Bound, combine, labelOf, NOTHING, type Typed, type Uses } from './binder.ts';
+import { type Binder, type Bound, combine, labelOf, type Typed, type Uses } from './binder.ts';
 import { Fault, fault, isFailure, type NotYet } from './faults.ts';
 import type { Described, Path, RowReference, TableDimension } from './generation.ts';
 import { usesOfPath } from './joins.ts';
@@ -48,11 +49,12 @@ function bindColumn(binder: Binder, outline: Outline, name: string, site: Site):
   const { columns, provisional, unbuilt } = shapeOf(outline);
   const type = columns.get(name);
   if (!type) throw missingField(binder, outline, name, site);
-  const uses = { ...NOTHING, tables: new Set([outline.name]), provisional: provisional?.has(name) ?? false, unbuilt };
-  return {
-    value: { ...described(name, outline.dimensions.get(name)?.config), type, definition: { kind: 'column' } },
-    uses,
-  };
+  const uses = combine([{ tables: [outline.name], provisional: provisional?.has(name), unbuilt }]);
+  return { value: columnDimension(name, type, outline.dimensions.get(name)?.config), uses };
+}
+
+export function columnDimension(name: string, type: DataType, presentation?: Presentation): TableDimension {
+  return { type, definition: { kind: 'column' }, ...described(name, presentation) };
 }
 
 export async function bindDimension(
@@ -87,12 +89,12 @@ export async function bindDimension(
       site,
     );
     const definition = { kind: 'formula', expression: template, strict: isStrict(tree) } as const;
-    return { value: { ...presented, type, definition }, uses: combine([uses, ownRows(outline)]) };
+    return { value: { type, definition, ...presented }, uses: combine([uses, ownRows(outline)]) };
   });
 }
 
 export function ownRows(outline: Outline): Partial<Uses> {
-  return { tables: new Set([outline.name]), unbuilt: shapeOf(outline).unbuilt };
+  return { tables: [outline.name], unbuilt: shapeOf(outline).unbuilt };
 }
 
 export interface ScopeOptions {

@@ -20,7 +20,7 @@ export interface Storage {
   readonly describer: Describer;
   readonly schema: string;
   /** The table as it stands in the data schema. */
-  stored(name: string): Promise<Shape | undefined>;
+  stored(name: string): Shape | undefined;
   shapeOf(name: string): Promise<Outcome<Shape>> | undefined;
 }
 
@@ -44,7 +44,7 @@ function unbuiltShape({ schema }: Storage, name: string, columns: Columns): Shap
 }
 
 export async function filledShape(storage: Storage, table: ModelTable): Promise<Shape> {
-  const stored = await storage.stored(table.name);
+  const stored = storage.stored(table.name);
   if (table.origin === 'webhook') return webhookShape(storage, table, stored);
   if (table.origin === 'sql') return derivedShape(storage, table, stored);
   if (!stored) throw notBuilt(table.name);
@@ -90,19 +90,24 @@ async function webhookShape(storage: Storage, table: ModelTable, stored: Shape |
   return table.config.discover === false ? shape : discovering(table.name, shape, declared);
 }
 
-export async function listShape(storage: Storage, { name, key }: WebhookList): Promise<Shape> {
-  const stored = await storage.stored(name);
+export function listShape(storage: Storage, { name, key }: WebhookList): Shape {
+  const stored = storage.stored(name);
   if (!stored) throw notArrived(name);
   return discovering(name, { ...stored, key, provenKey: key, unique: [key] }, new Map());
 }
 
 export async function keptShape(storage: Storage, table: ModelTable, name: string): Promise<Shape> {
-  const [own, stored] = await Promise.all([storage.shapeOf(table.name), storage.stored(name)]);
+  const own = await storage.shapeOf(table.name);
   if (!own || isFailure(own)) throw own;
   const { key = [], addedColumns = [] } = keptTablesOf(table, own.key).find((kept) => kept.name === name) ?? {};
   const columns = new Map([...own.columns, ...addedColumns]);
   const awaits = (column: string) => (columns.has(column) ? notBuilt(name) : own.awaits?.(column));
-  return { ...(stored ?? unbuiltShape(storage, name, columns)), key, awaits, provisional: own.provisional };
+  return {
+    ...(storage.stored(name) ?? unbuiltShape(storage, name, columns)),
+    key,
+    awaits,
+    provisional: own.provisional,
+  };
 }
 
 async function derivedShape(storage: Storage, table: ModelTable, stored: Shape | undefined): Promise<Shape> {

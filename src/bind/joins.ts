@@ -33,7 +33,7 @@ export async function usesOfPath(binder: Binder, from: Outline, path: Path, site
   });
   const joins = await Promise.all(steps);
   // A join is printed once however often it is used, so it adds nothing to a formula's size.
-  return combine([...joins.map(({ uses: { tables, unbuilt } }) => ({ tables, unbuilt })), { tables: new Set(path) }]);
+  return combine([...joins.map(({ uses: { tables, unbuilt } }) => ({ tables, unbuilt })), { tables: path }]);
 }
 
 async function joinOf(

@@ -1,6 +1,6 @@
 import { createHash, randomUUID } from 'node:crypto';
 import type { MeasureConfig } from '../model/schema/fields.ts';
-import { type NameSyntax, parseExpression, type RowSyntax } from '../sql/expression.ts';
+import type { NameSyntax, RowSyntax } from '../sql/expression.ts';
 import { type AggregateSyntax, measureSyntax } from '../sql/measure-syntax.ts';
 import { joinText } from '../sql/parse.ts';
 import { printInline } from '../sql/print.ts';
@@ -21,7 +21,7 @@ import type { AggregateCall, Path, RowExpression, RowReference } from './generat
 import type { Outline, Written } from './outlines.ts';
 import { outlineOf } from './routes.ts';
 import type { Site } from './tasks.ts';
-import { type NameScope, type Piece, pieceFor, reading, typeRow, typeSyntax } from './typing.ts';
+import { type NameScope, type Piece, parsed, pieceFor, reading, typeRow, typeSyntax } from './typing.ts';
 
 export type Formula = Typed<RoutedAggregate>;
 
@@ -56,7 +56,7 @@ interface Home {
 
 /** Binds aggregate calls, measures and arithmetic over them. A view's field has no `home`, and so no calls of its own. */
 export function bindFormula(binder: Binder, text: string, site: Site, home?: Home): Promise<Formula> {
-  const syntax = reading(site, () => measureSyntax(parseExpression(text), binder.kindOf));
+  const syntax = reading(site, () => measureSyntax(parsed(binder, text), binder.kindOf));
   const scope: NameScope<RoutedAggregate> = {
     has: () => false,
     table: (_, { source }) => [printInline(source)],
@@ -104,7 +104,8 @@ export function mapCalls<Result>(
 function identified(call: Omit<AggregateCall, 'id'>): AggregateCall {
   const { home, name, distinct, arguments: operands, withinGroup, filter, pick } = call;
   const identity = JSON.stringify([home, name, distinct, operands, withinGroup, filter, pick]);
-  return { ...call, id: createHash('sha256').update(identity).digest('hex').slice(0, 16) };
+  const id = createHash('sha256').update(identity).digest('hex').slice(0, 16);
+  return { id, home, name, distinct, arguments: operands, withinGroup, filter, type: call.type, pick };
 }
 
 /** A comment that marks where the parts of a call meet while the whole is typed. No literal can hold it by chance. */

@@ -1,6 +1,8 @@
 import type { Database } from '../db/database.ts';
 import type { Model, ModelTable } from '../model/model.ts';
 import { didYouMean, suggest } from '../model/suggest.ts';
+import { certain, groupBy } from '../query/collections.ts';
+import type { DataType } from '../query/data-type.ts';
 import type { QualifiedName } from '../sql/parse.ts';
 import { parseRelationName } from '../sql/statement.ts';
 import { name as sqlName } from '../sql/tree.ts';
@@ -11,6 +13,7 @@ import { type Fault, fault, type Outcome, type Report } from './faults.ts';
 import { filledShape, keptShape, listShape, type Storage } from './filled-shapes.ts';
 import { historyName, keptVersions, snapshotsName } from './kept-tables.ts';
 import type { Shape } from './shape.ts';
+import { describeTypes } from './types.ts';
 import type { WebhookList } from './webhook-tables.ts';
 
 /** As Postgres reads the name and, failing that, with its case kept. */
@@ -39,10 +42,12 @@ export async function readShapes(
   lists: readonly WebhookList[],
 ): Promise<Map<string, Outcome<Shape>>> {
   const { model, database, describer, report } = context;
-  const byName = new Map<string, CatalogRelation[]>();
-  for (const relation of await readRelations(database.sql, wantedRelations(model, database))) {
-    byName.set(relation.name, [...(byName.get(relation.name) ?? []), relation]);
-  }
+  const relations = await readRelations(database.sql, wantedRelations(model, database));
+  const types = await describeTypes(
+    database.sql,
+    relations.flatMap(({ columns }) => columns.map(({ oid }) => oid)),
+  );
+  const byName = new Map(groupBy(relations, ({ name }) => name).map((group) => [group[0].name, group]));
   const find = (name: QualifiedName) => byName.get(name.name)?.find((relation) => isNamed(relation, name));
   const shapes = new Map<string, Promise<Outcome<Shape>>>();
   const storage: Storage = {
@@ -50,9 +55,9 @@ export async function readShapes(
     describer,
     schema: database.schemas.data,
     shapeOf: (name) => shapes.get(name),
-    async stored(name) {
+    stored(name) {
       const relation = find({ schema: database.schemas.data, name });
-      return relation && relationShape(relation, describer);
+      return relation && relationShape(relation, types);
     },
   };
   const ownShape = async (table: ModelTable): Promise<Shape> => {
@@ -67,9 +72,9 @@ export async function readShapes(
     if (from === undefined) return filledShape(storage, table);
     const relation = spellings(from).flatMap((name) => find(name) ?? [])[0];
     if (!relation?.readable) throw await unreadable(database, table, relation);
-    return relationShape(relation, describer);
+    return relationShape(relation, types);
   };
-  const add = (name: string, work: () => Promise<Shape>) =>
+  const add = (name: string, work: () => Shape | Promise<Shape>) =>
     shapes.set(
       name,
       Promise.resolve().then(() => report.attempt(work)),
@@ -86,16 +91,14 @@ export function keptNames({ name, keepsHistory, config }: ModelTable): string[] 
   return [keepsHistory ? historyName(name) : [], config.snapshot ? snapshotsName(name) : []].flat();
 }
 
-async function relationShape(relation: CatalogRelation, describer: Describer): Promise<Shape> {
+function relationShape(relation: CatalogRelation, types: ReadonlyMap<number, DataType>): Shape {
   const { schema, name, columns, primaryKey, unique } = relation;
   const notNull = (column: string): boolean => columns.some((each) => each.name === column && each.notNull);
   return {
     source: sqlName(schema, name),
     relation: { schema, name },
     estimatedRows: relation.estimatedRows,
-    columns: new Map(
-      await Promise.all(columns.map(async ({ name, oid }) => [name, await describer.type(oid)] as const)),
-    ),
+    columns: new Map(columns.map(({ name, oid }) => [name, certain(types.get(oid), `type ${oid}`)])),
     key: primaryKey,
     unique,
     provenKey: unique.find((set) => set.every(notNull)),

@@ -1,26 +1,26 @@
 import { isTimeKind } from '../query/data-type.ts';
 import { holes } from '../sql/tree.ts';
 import type { Binder } from './binder.ts';
-import { bindDimension, bindSortOrder, dimensionNames } from './dimensions.ts';
+import { bindDimension, bindSortOrder, columnDimension } from './dimensions.ts';
 import { fault, isFailure, type Outcome, outcomeOf } from './faults.ts';
-import type { Table } from './generation.ts';
+import type { Table, TableDimension } from './generation.ts';
 import { bindJoin } from './joins.ts';
 import { bindMeasure } from './measures.ts';
 import type { Outline, Written } from './outlines.ts';
 
-/** Binds all that is written on each table, used by a view or not, and gives the tables whose columns are known. */
-export async function bindTables(binder: Binder): Promise<Map<string, Table>> {
-  const bound = await Promise.all([...binder.outlines.values()].map((outline) => bindTable(binder, outline)));
+/** The tables by name. A child whose join is not bound yet cannot be stepped down to. */
+export function withUsableChildren(bound: readonly (Table | undefined)[]): Map<string, Table> {
   const tables = new Map(bound.flatMap((table) => (table ? [[table.name, table] as const] : [])));
   for (const table of tables.values()) {
     const joined = (child: string) =>
       [table.name, table.aliasOf ?? ''].some((name) => tables.get(child)?.joins.has(name));
-    tables.set(table.name, { ...table, hasMany: table.hasMany.filter(joined) });
+    if (!table.hasMany.every(joined)) tables.set(table.name, { ...table, hasMany: table.hasMany.filter(joined) });
   }
   return tables;
 }
 
-async function bindTable(binder: Binder, outline: Outline): Promise<Table | undefined> {
+/** Binds all that is written on a table, used by a view or not. Gives nothing if its columns are unknown. */
+export async function bindTable(binder: Binder, outline: Outline): Promise<Table | undefined> {
   const { name, shape, modelTable } = outline;
   const site = { at: ['tables', name] };
   // An alias may lack the joins that some of its table's formulas need. That is a fault only where one is used.
@@ -28,10 +28,10 @@ async function bindTable(binder: Binder, outline: Outline): Promise<Table | unde
     written: Written<unknown> | undefined,
     work: () => Promise<Value>,
   ): Promise<Outcome<Value>> => (written?.on === name ? binder.report.attempt(work) : outcomeOf(work));
-  const [dimensions, joins, period] = await Promise.all([
+  const [written, joins, period] = await Promise.all([
     Promise.all(
-      dimensionNames(outline).map((each) =>
-        attempt(outline.dimensions.get(each), () => bindDimension(binder, outline, each, site)),
+      [...outline.dimensions].map(([each, written]) =>
+        attempt(written, () => bindDimension(binder, outline, each, site)),
       ),
     ),
     Promise.all(
@@ -44,6 +44,11 @@ async function bindTable(binder: Binder, outline: Outline): Promise<Table | unde
     ),
   ]);
   if (isFailure(shape)) return undefined;
+  const dimensions = new Map<string, TableDimension>();
+  for (const [column, type] of shape.columns) {
+    if (!outline.dimensions.has(column)) dimensions.set(column, columnDimension(column, type));
+  }
+  for (const each of written) if (!isFailure(each)) dimensions.set(each.value.name, each.value);
   return {
     name,
     description: outline.description,
@@ -61,9 +66,7 @@ async function bindTable(binder: Binder, outline: Outline): Promise<Table | unde
     period: isFailure(period) ? undefined : period,
     joins: new Map(joins.flatMap((join) => (isFailure(join) ? [] : [[join.value.parent, join.value] as const]))),
     hasMany: [...outline.hasMany.keys()],
-    dimensions: new Map(
-      dimensions.flatMap((each) => (isFailure(each) ? [] : [[each.value.name, each.value] as const])),
-    ),
+    dimensions,
   };
 }
 

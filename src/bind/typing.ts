@@ -1,5 +1,6 @@
 // Turns written SQL into a typed template: each name is resolved, and Postgres is asked for the type of the whole.
 import { ownerOf } from '../model/inputs.ts';
+import { remember } from '../query/collections.ts';
 import type { DataType } from '../query/data-type.ts';
 import {
   type NameSyntax,
@@ -46,6 +47,10 @@ export interface NameScope<Hole> {
   table(name: string, shape: Shape): Template<Hole>;
 }
 
+export function parsed(binder: Binder, text: string): ParsedExpression {
+  return remember(binder.parsed, text, () => parseExpression(text));
+}
+
 /** Runs a step that reads SQL, and places its syntax error in the model. */
 export function reading<Result>(site: Site, read: () => Result): Result {
   try {
@@ -62,11 +67,11 @@ export function readRow(
   text: string,
   site: Site,
   hint: string,
-): ParsedExpression & { syntax: RowSyntax } {
+): { tree: ParsedExpression['tree']; syntax: RowSyntax } {
   return reading(site, () => {
-    const parsed = parseExpression(text);
-    refuseAggregates(parsed.tree, parsed.tokens, binder.kindOf, hint);
-    return { ...parsed, syntax: rowSyntax(parsed) };
+    const expression = parsed(binder, text);
+    refuseAggregates(expression.tree, expression.tokens, binder.kindOf, hint);
+    return { tree: expression.tree, syntax: rowSyntax(expression) };
   });
 }
 
@@ -78,7 +83,7 @@ export async function pieceFor<Hole>(
   scope: NameScope<Hole>,
   site: Site,
 ): Promise<Piece<Hole>> {
-  const here = { ...site, within: hole.offset };
+  const here = { at: site.at, task: site.task, within: hole.offset };
   if (hole.kind === 'name') {
     if (!hole.mayBeLocal) return scope.resolve(hole, here);
     return { kind: 'text', otherwise: async () => (scope.has(hole) ? scope.resolve(hole, here) : undefined) };
@@ -187,7 +192,7 @@ async function describe<Written extends Located, Hole>(
   const uses = combine([...[...pieces.values()].map(usesOf), { size: probe.text.length }]);
   // A bare constant has no type of its own, and in GROUP BY it would be a position.
   const typed = pieces.size === 0 ? ['(', ...template, `)::${type.sql}`] : template;
-  return { template: joinText(typed), type, uses: withinLimits({ ...uses, depth: uses.depth + 1 }, site) };
+  return { template: joinText(typed), type, uses: withinLimits(combine([uses, { depth: uses.depth + 1 }]), site) };
 }
 
 function usesOf<Hole>(piece: Piece<Hole>): Partial<Uses> {
@@ -195,7 +200,7 @@ function usesOf<Hole>(piece: Piece<Hole>): Partial<Uses> {
   return piece.kind === 'value' ? piece.uses : {};
 }
 
-export function withinLimits(uses: Uses, site: Site): Uses {
+function withinLimits(uses: Uses, site: Site): Uses {
   const hint = 'Compute some of the steps in a "sql:" table.';
   if (uses.depth > MAX_DEPTH) throw fault(site, `Formulas are nested more than ${MAX_DEPTH} deep here`, hint);
   if (uses.size <= MAX_WRITTEN_OUT) return uses;

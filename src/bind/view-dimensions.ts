@@ -33,7 +33,7 @@ export async function bindEntry(binder: Binder, text: string, site: Site): Promi
     },
   };
   const { syntax } = readRow(binder, text, site, 'Define it under a table\'s "measures", and name that measure here.');
-  return { ...(await typeRow(binder, syntax, scope, site)), site };
+  return { site, ...(await typeRow(binder, syntax, scope, site)) };
 }
 
 function pathsOf(expression: RowExpression): Path[] {
@@ -100,8 +100,8 @@ export async function bindViewDimension(
       if (orders[0] && !order)
         throw unreached(binder, [base.name], firstUnreached(binder, base, orders[0]) ?? '', orders[0].site);
       const dimension: BaseDimension = {
-        ...converted(value, type),
         sortBy: order && { expression: order.template, type: order.type },
+        ...converted(value, type),
       };
       return [{ base: base.name, dimension, uses: order ? combine([value.uses, order.uses]) : value.uses }];
     }),

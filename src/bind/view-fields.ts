@@ -2,7 +2,7 @@ import type { ModelPath } from '../model/model.ts';
 import type { Presentation } from '../model/schema/fields.ts';
 import { measureArgumentKeys, type ViewFieldConfig } from '../model/schema/views.ts';
 import { TYPES } from '../query/data-type.ts';
-import { parseExpression, rowSyntax } from '../sql/expression.ts';
+import { rowSyntax } from '../sql/expression.ts';
 import { holes } from '../sql/tree.ts';
 import type { Binder, Bound, Uses } from './binder.ts';
 import { described, fieldName, hasDimension } from './dimensions.ts';
@@ -10,7 +10,7 @@ import { Fault, fault, NotYet, type Outcome } from './faults.ts';
 import type { Described, ViewField } from './generation.ts';
 import type { Outline } from './outlines.ts';
 import { spelling } from './routes.ts';
-import { reading } from './typing.ts';
+import { parsed, reading } from './typing.ts';
 import { bindViewDimension } from './view-dimensions.ts';
 import { bindViewMeasure } from './view-measures.ts';
 
@@ -61,7 +61,7 @@ interface Identity {
 
 /** Tells a measure from a dimension by what it names, which needs no types. */
 function identify(binder: Binder, name: string, config: ViewFieldConfig, at: ModelPath): Identity {
-  const syntax = reading({ at: [...at, 'sql', 0] }, () => rowSyntax(parseExpression(config.sql[0] ?? '')));
+  const syntax = reading({ at: [...at, 'sql', 0] }, () => rowSyntax(parsed(binder, config.sql[0] ?? '')));
   const named = holes(syntax).flatMap((hole) => {
     const qualifier = hole.kind === 'name' && hole.parts.at(-2);
     const outline = qualifier && binder.outlines.get(spelling(qualifier, (table) => binder.outlines.has(table)));

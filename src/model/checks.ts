@@ -1,9 +1,11 @@
+import { BaseviewError } from '../query/errors.ts';
+import { zoneName } from '../query/time-zone.ts';
 import { ownerOf } from './inputs.ts';
 import { isLeftOut, type Model, type Problem } from './model.ts';
 import { checkPipeline } from './schema/pipeline-checks.ts';
 import { checkFreshnessKeys } from './schema/rollups.ts';
 import { checkWebhooks, webhookTableKeys } from './schema/webhooks.ts';
-import { suggest } from './suggest.ts';
+import { didYouMean, suggest } from './suggest.ts';
 
 /** What can be checked across entries without a database. */
 export function checkModel(model: Model): Problem[] {
@@ -13,13 +15,13 @@ export function checkModel(model: Model): Problem[] {
 
 function checkTimeZone({ settings }: Model): Problem[] {
   try {
-    new Intl.DateTimeFormat('en', { timeZone: settings.time_zone });
-    // Postgres reads a bare offset with the opposite sign.
-    if (/^[A-Za-z]/.test(settings.time_zone)) return [];
+    zoneName(settings.time_zone);
+    return [];
   } catch (error) {
-    if (!(error instanceof RangeError)) throw error;
+    if (!(error instanceof BaseviewError)) throw error;
   }
-  const hint = suggest(settings.time_zone, Intl.supportedValuesOf('timeZone')) ?? 'Use a name such as Europe/Berlin.';
+  const hint =
+    didYouMean(settings.time_zone, Intl.supportedValuesOf('timeZone')) ?? 'Use a name such as Europe/Berlin.';
   return [{ at: ['settings', 'time_zone'], message: `Unknown time zone "${settings.time_zone}"`, hint }];
 }
 

@@ -1,4 +1,5 @@
-import { readdir, readFile, stat } from 'node:fs/promises';
+import { readFileSync, statSync } from 'node:fs';
+import { readdir } from 'node:fs/promises';
 import { join, sep } from 'node:path';
 import type { ModelFile, Problem } from './model.ts';
 
@@ -23,17 +24,17 @@ export async function readModelFiles(directory: string): Promise<{ files: ModelF
   }
   if (paths.length === 0)
     return { files: [], problems: [fileProblem(directory, 'The folder has no .yml files', start)] };
-  const read: (ModelFile | Problem)[] = [];
-  for (const path of paths) read.push(await readModelFile(join(directory, path)));
+  const read = paths.map((path) => readModelFile(join(directory, path)));
   return { files: read.filter((each) => 'text' in each), problems: read.filter((each) => 'message' in each) };
 }
 
-async function readModelFile(path: string): Promise<ModelFile | Problem> {
+/** Synchronous, since for hundreds of small files that is several times as fast. */
+function readModelFile(path: string): ModelFile | Problem {
   try {
-    if ((await stat(path)).size > MAX_FILE_MEGABYTES * 2 ** 20) {
+    if (statSync(path).size > MAX_FILE_MEGABYTES * 2 ** 20) {
       return fileProblem(path, `A model file may be at most ${MAX_FILE_MEGABYTES} MB`, 'Split it into several files.');
     }
-    return { path, text: new TextDecoder('utf-8', { fatal: true }).decode(await readFile(path)) };
+    return { path, text: new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(path)) };
   } catch (error) {
     return fileProblem(path, `Cannot read the file: ${reason(error)}`);
   }

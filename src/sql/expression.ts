@@ -51,6 +51,8 @@ export type RowSyntax = Template<NameSyntax | RelationSyntax>;
 const SELECT = 'select ';
 const MAX_EXPRESSION_LENGTH = 100_000;
 const MAX_NESTING = 1000;
+const QUALIFIED_NAME = /^[A-Za-z_]\w*(\.[A-Za-z_]\w*)+$/;
+const FIRST_TOKEN = new Map([[0, 0]]);
 const ALWAYS_PRESENT = ['targetList', 'limitOption', 'op'];
 
 /** Reads one SQL expression, such as could stand in a select list. */
@@ -58,6 +60,7 @@ export function parseExpression(text: string): ParsedExpression {
   if (text.length > MAX_EXPRESSION_LENGTH) {
     throw new SqlSyntaxError(`An expression may have at most ${MAX_EXPRESSION_LENGTH} characters`, 0);
   }
+  if (QUALIFIED_NAME.test(text)) return qualifiedNameExpression(text);
   const tokens = tokenize(text, SELECT);
   const [statement] = withQuotingHint(tokens, () => parseStatements(text, SELECT));
   const query = statement && 'SelectStmt' in statement ? statement.SelectStmt : {};
@@ -73,6 +76,18 @@ export function parseExpression(text: string): ParsedExpression {
   if (isDeeperThan(target.val, MAX_NESTING)) throw new SqlSyntaxError('This expression is nested too deeply', 0);
   refuseSideEffects(target.val);
   return { tree: target.val, tokens };
+}
+
+/** Most of a model is `table.field`, which needs no parser and so may be a reserved word too. */
+function qualifiedNameExpression(text: string): ParsedExpression {
+  const list = [...text.matchAll(/\w+|\./g)].map(({ 0: word, index }) => ({
+    text: word,
+    offset: index,
+    spaced: false,
+    reserved: false,
+  }));
+  const fields = text.split('.').map((part) => ({ String: { sval: identifierValue(part) } }));
+  return { tree: { ColumnRef: { fields, location: 0 } }, tokens: { list, indexByLocation: FIRST_TOKEN } };
 }
 
 function isDeeperThan(tree: unknown, levels: number): boolean {

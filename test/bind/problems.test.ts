@@ -45,7 +45,7 @@ test('formulas and measures, each reported once however many fields depend on it
       total: sum(fee)
       far: products.name
       series: generate_series(1, id)
-      reserved: order.id
+      reserved: order.id + 1
       nested: >
         (select max(id)
          from products where nme = status)

@@ -15,7 +15,7 @@ export function withShortForm<Long extends z.ZodType>(
   key: string,
   short: z.ZodType,
 ): z.ZodType<z.output<Long>> {
-  return z.union([long, short.transform((value) => long.parse({ [key]: value }))]);
+  return z.union([short.transform((value) => long.parse({ [key]: value })), long]);
 }
 
 /** A word from a list, in any case. It is read in upper case. */
