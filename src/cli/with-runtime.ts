@@ -1,9 +1,30 @@
 import type { Database } from '../db/database.ts';
 import type { DatabaseSettings } from '../db/settings.ts';
+import type { Runtime } from '../server/runtime.ts';
 
 /** The options that every command has. */
 export interface CommonOptions {
   readonly model: string;
+}
+
+export async function withRuntime<Result>(
+  options: CommonOptions,
+  work: (runtime: Runtime) => Promise<Result>,
+): Promise<Result> {
+  const [{ openRuntime }, { createLog }] = await Promise.all([
+    import('../server/runtime.ts'),
+    import('../server/log.ts'),
+  ]);
+  const runtime = await openRuntime({
+    model: options.model,
+    log: createLog(process.env, { level: 'warn', format: 'text' }),
+  });
+  try {
+    await runtime.prepare();
+    return await work(runtime);
+  } finally {
+    await runtime.close();
+  }
 }
 
 /** For commands that must run without a good model. */

@@ -6,6 +6,8 @@ export interface Database {
   readonly sql: Sql;
   /** The pool for callers' queries, kept apart so that they cannot starve ingest. Embedded, the same as `sql`. */
   readonly reader: Sql;
+  /** Pools like `reader`, one for each standby. Any of them may be down or behind. */
+  readonly replicas: readonly Sql[];
   /** Drizzle over `sql`. */
   readonly orm: PostgresJsDatabase;
   readonly embedded: boolean;
@@ -13,6 +15,8 @@ export interface Database {
   readonly writable: boolean;
   /** `baseview` and `baseview_data`, unless BASEVIEW_SCHEMA renames them. */
   readonly schemas: { readonly state: string; readonly data: string };
+  /** Whether the database answers. It does not wait behind other work. */
+  isUp(): Promise<boolean>;
   /** Stops whatever the embedded database is running, since it ignores time limits and cancel requests. */
   interrupt(): Promise<void>;
   close(): Promise<void>;

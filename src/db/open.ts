@@ -7,7 +7,7 @@ import { type DatabaseSettings, databaseSettings, schemaNames } from './settings
 /** Connects and, if the role can write, brings Baseview's state up to date. */
 export async function openDatabase(settings: DatabaseSettings = databaseSettings()): Promise<Database> {
   const schemas = schemaNames(settings.schema);
-  const connections = await connectRemote(settings.url ?? '');
+  const connections = await connectRemote(settings.url ?? '', settings.replicaUrls ?? []);
   try {
     const writable = !settings.readOnly && (await canKeepState(connections.sql, schemas));
     if (writable) await migrate(connections.sql, schemas);

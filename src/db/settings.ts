@@ -7,6 +7,7 @@ export type Environment = Readonly<Record<string, string | undefined>>;
 export interface DatabaseSettings {
   /** Without one, the embedded database is used. */
   readonly url?: string;
+  readonly replicaUrls?: readonly string[];
   /** Where the embedded database keeps its files. */
   readonly folder?: string;
   /** Baseview's own schemas are this and the same with `_data`. */
@@ -21,6 +22,9 @@ export const EMBEDDED_FOLDER = '.baseview';
 export function databaseSettings(env: Environment = process.env, workingFolder = '.'): DatabaseSettings {
   return {
     url: env.DATABASE_URL || undefined,
+    replicaUrls: env.DATABASE_REPLICA_URLS?.split(/[\s,]+(?=postgres(?:ql)?:)/)
+      .map((url) => url.trim())
+      .filter(Boolean),
     folder: resolve(workingFolder, EMBEDDED_FOLDER),
     schema: env.BASEVIEW_SCHEMA || undefined,
   };

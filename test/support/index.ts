@@ -7,3 +7,4 @@ export * from './docs.ts';
 export * from './eventually.ts';
 export * from './needs.ts';
 export * from './project.ts';
+export * from './server.ts';

@@ -1,0 +1,76 @@
+import type { Logger } from 'pino';
+import { type BoundModel, bindModel } from '../bind/bind.ts';
+import { catalogFingerprint } from '../bind/fingerprint.ts';
+import type { Generation, LiveModel } from '../bind/generation.ts';
+import type { Database } from '../db/database.ts';
+import type { LoadedModel } from '../model/load.ts';
+import { formatProblems, hasErrors } from '../model/problems.ts';
+
+export interface Binding extends BoundModel {
+  readonly loaded: LoadedModel;
+  /** Read before binding, so that a change made meanwhile is noticed next time. */
+  readonly fingerprint: string;
+}
+
+export interface ReplaceableModel extends LiveModel {
+  /** Serves this binding, which must have no errors, brought up to date with the catalog. */
+  replace(binding: Binding): Promise<void>;
+  /** What `check` would say of the model being served. */
+  warnings(): string;
+}
+
+export async function bind(loaded: LoadedModel, database: Database): Promise<Binding> {
+  const fingerprint = await catalogFingerprint(loaded.model, database);
+  const { generation, problems } = await bindModel(loaded.model, database);
+  return { loaded, fingerprint, generation, problems: [...loaded.problems, ...problems] };
+}
+
+export function problemsOf({ loaded, problems }: Binding): string {
+  return formatProblems(loaded.model, problems);
+}
+
+export function createLiveModel(first: Binding, database: Database, log: Logger): ReplaceableModel {
+  const listeners = new Set<(generation: Generation) => void>();
+  let served = first;
+  let running: Promise<unknown> = Promise.resolve();
+  let waiting: Promise<Generation> | undefined;
+
+  function inTurn<Result>(step: () => Promise<Result>): Promise<Result> {
+    const result = running.then(step);
+    running = result.catch(() => {});
+    return result;
+  }
+
+  async function serve(binding: Binding): Promise<Generation> {
+    const previous = served.generation;
+    served = await upToDate(binding);
+    if (served.generation !== previous) for (const listener of [...listeners]) listener(served.generation);
+    return served.generation;
+  }
+
+  async function upToDate(binding: Binding): Promise<Binding> {
+    if ((await catalogFingerprint(binding.loaded.model, database)) === binding.fingerprint) return binding;
+    const next = await bind(binding.loaded, database);
+    if (!hasErrors(next.problems)) return next;
+    log.error(`The database no longer fits the model, so the last good one is still served.\n${problemsOf(next)}`);
+    return { ...binding, fingerprint: next.fingerprint };
+  }
+
+  return {
+    current: () => served.generation,
+    warnings: () => problemsOf(served),
+    replace: async (binding) => void (await inTurn(() => serve(binding))),
+    refresh() {
+      // A check that has begun may have missed the caller's change, so callers share only one that is still waiting.
+      waiting ??= inTurn(() => {
+        waiting = undefined;
+        return serve(served);
+      });
+      return waiting;
+    },
+    onChange(listener) {
+      listeners.add(listener);
+      return () => void listeners.delete(listener);
+    },
+  };
+}

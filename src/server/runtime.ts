@@ -1,0 +1,77 @@
+import { relative, resolve } from 'node:path';
+import type { Logger } from 'pino';
+import { createVerifier, type Verifier } from '../access/tokens.ts';
+import { type TokenSettings, tokenSettings } from '../access/tokens-settings.ts';
+import { type Builder, createBuilder } from '../build/builder.ts';
+import type { Database } from '../db/database.ts';
+import { openDatabase } from '../db/open.ts';
+import { signingSecret } from '../db/secret.ts';
+import { databaseSettings } from '../db/settings.ts';
+import type { Engine } from '../engine/api.ts';
+import { createEngine } from '../engine/engine.ts';
+import { createIngest, type Ingest } from '../ingest/ingest.ts';
+import { loadModel } from '../model/load.ts';
+import { hasErrors } from '../model/problems.ts';
+import { bind, createLiveModel, problemsOf, type ReplaceableModel } from './live-model.ts';
+import { createLog } from './log.ts';
+
+export interface RuntimeOptions {
+  /** The model's folder. The default is `semantic`. */
+  readonly model?: string;
+  /** Where the model, files to load and the embedded database are found. The default is the process's. */
+  readonly cwd?: string;
+  /** DATABASE_URL, secrets and the other settings. The default is the process's. */
+  readonly env?: Record<string, string | undefined>;
+  readonly log?: Logger;
+}
+
+/** Baseview's parts, joined together. Nothing runs in the background until a server starts it. */
+export interface Runtime {
+  readonly log: Logger;
+  readonly modelFolder: string;
+  readonly tokens: TokenSettings;
+  readonly database: Database;
+  readonly models: ReplaceableModel;
+  readonly engine: Engine;
+  readonly ingest: Ingest;
+  readonly builder: Builder;
+  readonly verifier: Verifier;
+  /** Brings webhook tables in line with the model, which can take long. Queries must wait for it; deliveries need not. */
+  prepare(): Promise<void>;
+  close(): Promise<void>;
+}
+
+export function modelFolderOf({ model = 'semantic', cwd }: RuntimeOptions): string {
+  return cwd === undefined ? model : relative('.', resolve(cwd, model)) || '.';
+}
+
+export async function openRuntime(options: RuntimeOptions = {}): Promise<Runtime> {
+  const { env = process.env, cwd = process.cwd(), log = createLog(env) } = options;
+  const modelFolder = modelFolderOf(options);
+  const settings = databaseSettings(env, cwd);
+  const tokens = { ...tokenSettings(env), secret: await signingSecret(env, settings) };
+  const [loaded, database] = await Promise.all([loadModel(modelFolder), openDatabase(settings)]);
+  try {
+    const binding = await bind(loaded, database);
+    if (hasErrors(binding.problems)) throw new Error(`The model cannot be used.\n\n${problemsOf(binding)}`);
+    const models = createLiveModel(binding, database, log);
+    const verifier = createVerifier({ models, ...tokens });
+    const ingest = createIngest({ database, models, log, env });
+    const engine = createEngine({ database, models, log, catchUp: ingest.catchUp });
+    const builder = createBuilder({ database, models, ingest, log, env, cwd });
+    return {
+      ...{ log, modelFolder, tokens, database, models, engine, ingest, builder, verifier },
+      async prepare() {
+        await ingest.prepare(loaded.model);
+        await models.refresh();
+      },
+      async close() {
+        await Promise.allSettled([builder.stop(), ingest.stop(), engine.close()]);
+        await database.close();
+      },
+    };
+  } catch (error) {
+    await database.close();
+    throw error;
+  }
+}

@@ -1,0 +1,108 @@
+import type { AddressInfo } from 'node:net';
+import type { FastifyInstance } from 'fastify';
+import { ANONYMOUS_PROFILE } from '../access/caller.ts';
+import { createApp } from './app.ts';
+import type { Readiness } from './health-routes.ts';
+import { filesStamp, followModel } from './reload.ts';
+import { modelFolderOf, openRuntime, type Runtime, type RuntimeOptions } from './runtime.ts';
+
+/** Under the 30 seconds that Kubernetes allows between asking a process to stop and killing it. */
+const DRAIN_MS = 25_000;
+
+export interface ServerOptions extends RuntimeOptions {
+  /** The default is 4000; 0 picks a free port. */
+  readonly port?: number;
+  /** The default is 127.0.0.1. */
+  readonly host?: string;
+  /** Also speaks the Postgres wire protocol on this port. */
+  readonly sqlPort?: number;
+  /** The SQL port's certificate and key, in PEM. */
+  readonly sqlTls?: { readonly cert: string; readonly key: string };
+}
+
+export interface Server {
+  readonly url: string;
+  readonly sqlPort: number | undefined;
+  /** Resolves once missing tables are built. If it rejects, close the server. */
+  readonly ready: Promise<void>;
+  readonly runtime: Runtime;
+  /** Stops listening, lets requests in progress finish, and releases the database. */
+  close(): Promise<void>;
+}
+
+/** Resolves as soon as it listens, so that webhook deliveries are taken while tables are still being built. */
+export async function startServer(options: ServerOptions = {}): Promise<Server> {
+  const { host = '127.0.0.1', port = 4000, sqlPort, sqlTls } = options;
+  const stamp = await filesStamp(modelFolderOf(options));
+  const runtime = await openRuntime(options);
+  const readiness: Readiness = { phase: 'starting' };
+  const stops: (() => Promise<unknown>)[] = [];
+  let closing: Promise<void> | undefined;
+
+  function close(): Promise<void> {
+    readiness.phase = 'stopping';
+    closing ??= Promise.allSettled(stops.map((stop) => stop())).then(runtime.close);
+    return closing;
+  }
+
+  async function becomeReady(): Promise<void> {
+    await readiness.starting;
+    readiness.starting = undefined;
+    if (!closing) runtime.ingest.start();
+    if (!closing) await runtime.builder.buildMissing();
+    if (closing) return;
+    runtime.builder.start();
+    stops.push(followModel(runtime, stamp));
+    if (runtime.models.warnings()) runtime.log.warn(runtime.models.warnings());
+    readiness.phase = 'serving';
+  }
+
+  try {
+    checkCallersCanSignIn(runtime);
+    const app = await createApp(runtime, readiness);
+    stops.push(() => drain(app));
+    await app.listen({ host, port }).catch(explainListening);
+    readiness.starting = runtime.prepare();
+    const ready = becomeReady();
+    ready.catch(() => {});
+    let sql: { port: number; close(): Promise<void> } | undefined;
+    if (sqlPort !== undefined) {
+      const [{ startSqlPort }] = await Promise.all([import('../pgwire/server.ts'), readiness.starting]);
+      sql = await startSqlPort({ ...runtime, host, port: sqlPort, tls: sqlTls }).catch(explainListening);
+      stops.push(sql.close);
+    }
+    return { url: urlOf(app, host), sqlPort: sql?.port, ready, runtime, close };
+  } catch (error) {
+    await close();
+    throw error;
+  }
+}
+
+function checkCallersCanSignIn({ tokens, models }: Runtime): void {
+  if (tokens.secret || tokens.jwks || models.current().profiles.has(ANONYMOUS_PROFILE)) return;
+  throw new Error(
+    'Nobody could sign in. Set BASEVIEW_JWT_SECRET ("openssl rand -base64 32" makes one) or BASEVIEW_JWKS_URL.',
+  );
+}
+
+function explainListening(error: NodeJS.ErrnoException & { port?: number }): never {
+  if (error.code !== 'EADDRINUSE') throw error;
+  throw new Error(`Port ${error.port} is in use. Stop the program that has it, or choose another port.`, {
+    cause: error,
+  });
+}
+
+function urlOf(app: FastifyInstance, host: string): string {
+  const reachable = host === '0.0.0.0' || host === '::' ? 'localhost' : host;
+  return `http://${reachable.includes(':') ? `[${reachable}]` : reachable}:${(app.server.address() as AddressInfo).port}`;
+}
+
+async function drain(app: FastifyInstance): Promise<void> {
+  // A kept-alive connection would otherwise stay open long after its last answer.
+  const sweep = setInterval(() => app.server.closeIdleConnections(), 50);
+  const deadline = setTimeout(() => app.server.closeAllConnections(), DRAIN_MS);
+  await app.close().finally(() => {
+    clearInterval(sweep);
+    clearTimeout(deadline);
+  });
+}
