@@ -51,7 +51,8 @@ export function startBackground(context: Context, applier: Applier, duties: Duti
   const upkeep = () => start('remove expired webhook events', () => duties.upkeep(signal));
 
   function nudge(): void {
-    gathering ??= setTimeout(() => {
+    if (gathering) return;
+    gathering = setTimeout(() => {
       gathering = undefined;
       look();
     }, GATHER_MS).unref();

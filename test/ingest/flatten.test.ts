@@ -1,4 +1,4 @@
-import examples from '@octokit/webhooks-examples/api.github.com/index.json' with { type: 'json' };
+import { createRequire } from 'node:module';
 import fc from 'fast-check';
 import { db, openTable } from './harness.ts';
 
@@ -133,7 +133,7 @@ describe('limits', () => {
 
 test("every one of GitHub's example payloads is taken", async () => {
   const table = await openTable('examples');
-  const payloads = examples.flatMap((webhook) => webhook.examples);
+  const payloads = createRequire(import.meta.url)('@octokit/webhooks-examples').flatMap((webhook) => webhook.examples);
   await table.send(...payloads.map((payload, index) => ({ ...payload, event: index })));
   expect(await table.setAside()).toEqual([]);
   expect(await db.rows('select count(*) from baseview_data.examples')).toEqual([[String(payloads.length)]]);

@@ -14,6 +14,8 @@ import {
 } from 'drizzle-orm/pg-core';
 
 const bytes = customType<{ data: Buffer }>({ dataType: () => 'bytea' });
+/** Compared byte by byte, which makes an index several times cheaper than a language's rules do. */
+const label = customType<{ data: string }>({ dataType: () => 'text COLLATE "C"' });
 const sequence = (name: string) => bigint(name, { mode: 'number' }).notNull();
 
 export function ingestTables(schema: PgSchema) {
@@ -22,8 +24,8 @@ export function ingestTables(schema: PgSchema) {
       'webhook_events',
       {
         seq: sequence('seq').primaryKey().generatedByDefaultAsIdentity(),
-        webhook: text('webhook').notNull(),
-        eventId: text('event_id').notNull(),
+        webhook: label('webhook').notNull(),
+        eventId: label('event_id').notNull(),
         eventType: text('event_type'),
         receivedAt: timestamp('received_at', { withTimezone: true }).notNull().default(sql`clock_timestamp()`),
         /** Null once it has expired or been erased. The id stays, so that a redelivery is still known. */
@@ -74,7 +76,7 @@ export function ingestTables(schema: PgSchema) {
     /** The key and version of each deleted row, so that an older version that arrives late cannot bring it back. */
     webhookTombstones: schema.table(
       'webhook_tombstones',
-      { target: integer('target').notNull(), key: text('key').notNull(), cells: json('cells').notNull() },
+      { target: integer('target').notNull(), key: label('key').notNull(), cells: json('cells').notNull() },
       (table) => [primaryKey({ columns: [table.target, table.key] })],
     ),
   };

@@ -5,7 +5,6 @@ import { type Layout, tablesOf } from '../flatten/layout.ts';
 import { PathMap } from '../flatten/path-map.ts';
 import { Unfit } from '../flatten/values.ts';
 import { parseExact } from '../json.ts';
-import { utf8 } from '../receive/documents.ts';
 import { FIRST_SEQ, isOutage, run, stateTables } from '../state.ts';
 import { columnsRead } from './expressions.ts';
 import type { Target } from './target.ts';
@@ -13,11 +12,12 @@ import { findWinners, outcomeOf } from './winners.ts';
 import { growTables, writeOutcome } from './write.ts';
 
 export interface StoredEvent extends Omit<ParsedEvent, 'body' | 'backfilled'> {
-  readonly body: Buffer;
+  readonly body: string;
 }
 
+/** Trimming drops a byte order mark too. */
 export function parseEvent({ seq, id, type, receivedAt, body }: StoredEvent): ParsedEvent {
-  return { seq, id, type, receivedAt, body: parseExact(utf8.decode(body)), backfilled: seq.startsWith('-') };
+  return { seq, id, type, receivedAt, body: parseExact(body.trimStart()), backfilled: seq.startsWith('-') };
 }
 
 interface Batch {

@@ -27,7 +27,8 @@ function batchSql(database: Database, numbers: string): string {
     where coalesce(bytes_before, 0) < ${BATCH_BYTES}`;
 }
 
-const EVENT_FIELDS = `b.seq::text, event_id as id, event_type as type, received_at::text as "receivedAt", body`;
+const EVENT_FIELDS = `b.seq::text, event_id as id, event_type as type, received_at::text as "receivedAt",
+  convert_from(body, 'UTF8') as body`;
 
 /**
  * Applies one batch of pending events. `upTo` is the last that must be applied; without it, that is the last which is

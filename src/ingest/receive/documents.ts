@@ -1,3 +1,4 @@
+import { isUtf8 } from 'node:buffer';
 import { type Json, outline } from '../json.ts';
 import { Refusal } from './refusal.ts';
 
@@ -13,11 +14,10 @@ export interface Document {
   readonly value: Json;
 }
 
-/** Drops a byte order mark, which some senders write. */
-export const utf8 = new TextDecoder();
-
 export function readDocument(bytes: Buffer, what = 'The body'): Document {
-  const text = utf8.decode(bytes);
+  if (!isUtf8(bytes)) throw new Refusal(400, `${what} is not UTF-8 text, as JSON must be.`);
+  // Trimming drops a byte order mark too, which some senders write.
+  const text = bytes.toString().trimStart();
   if (text.length > MAX_DEPTH) measure(text);
   try {
     return { bytes, text, value: JSON.parse(text) };

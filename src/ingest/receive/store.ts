@@ -1,3 +1,4 @@
+import type { Database } from '../../db/database.ts';
 import { type Context, lockKey, run, stateTables } from '../state.ts';
 import { Refusal } from './refusal.ts';
 
@@ -5,6 +6,7 @@ export interface RawEvent {
   readonly webhook: string;
   readonly id: string;
   readonly type: string | null;
+  /** JSON in UTF-8. */
   readonly body: Buffer;
 }
 
@@ -28,12 +30,16 @@ const EVENT_BYTES = 250;
 /** GitHub waits 10 seconds for a reply. */
 const MAX_WAIT_MS = 8000;
 
-/** Commits one group at a time: the deliveries that arrive during one commit share the next. */
+/** With this many deliveries waiting, another commit starts beside the running one, so that the process is not idle. */
+const FULL_GROUP = 24;
+const MAX_COMMITS = 3;
+
+/** Group commits: the deliveries that arrive during one commit share the next. */
 export function createStore(context: Context, onStored: () => void): Store {
   const commit = committer(context);
   const queue: Waiting[] = [];
   let waitingBytes = 0;
-  let committing = false;
+  let commits = 0;
 
   function take(isTaken: (waiting: Waiting, bytesTaken: number) => boolean): Waiting[] {
     let [count, bytes] = [0, 0];
@@ -47,25 +53,27 @@ export function createStore(context: Context, onStored: () => void): Store {
   }
 
   function refuseOverdue(): void {
-    const refusal = new Refusal(503, 'The database is not keeping up. Send this again.');
-    for (const waiting of take(({ since }) => performance.now() - since > MAX_WAIT_MS)) waiting.reject(refusal);
+    for (const waiting of take(({ since }) => performance.now() - since > MAX_WAIT_MS)) {
+      waiting.reject(new Refusal(503, 'The database is not keeping up. Send this again.'));
+    }
   }
 
-  async function commitAll(): Promise<void> {
+  async function commitIfDue(): Promise<void> {
+    if (commits >= MAX_COMMITS || queue.length < (commits ? FULL_GROUP : 1)) return;
+    const group = take((_, bytesTaken) => bytesTaken < MAX_GROUP_BYTES);
     const watch = setInterval(refuseOverdue, 500);
-    while (queue.length) {
-      const group = take((_, bytesTaken) => bytesTaken < MAX_GROUP_BYTES);
-      try {
-        await commit(group.flatMap(({ events }) => events));
-        for (const waiting of group) waiting.resolve();
-        onStored();
-      } catch (error) {
-        context.log.error({ reason: (error as Error).message }, 'Could not store webhook events');
-        for (const waiting of group) waiting.reject(new Refusal(503, 'The database is unavailable. Send this again.'));
-      }
+    commits++;
+    try {
+      await commit(group.flatMap(({ events }) => events));
+      for (const waiting of group) waiting.resolve();
+      onStored();
+    } catch (error) {
+      context.log.error({ reason: (error as Error).message }, 'Could not store webhook events');
+      for (const waiting of group) waiting.reject(new Refusal(503, 'The database is unavailable. Send this again.'));
     }
     clearInterval(watch);
-    committing = false;
+    commits--;
+    commitIfDue();
   }
 
   return {
@@ -77,8 +85,8 @@ export function createStore(context: Context, onStored: () => void): Store {
         }
         waitingBytes += bytes;
         queue.push({ events, bytes, since: performance.now(), resolve, reject });
-        if (!committing) setImmediate(commitAll);
-        committing = true;
+        if (queue.length === 1) setImmediate(commitIfDue);
+        else if (queue.length >= FULL_GROUP) commitIfDue();
       }),
   };
 }
@@ -89,12 +97,12 @@ function committer({ database }: Context): (events: readonly RawEvent[]) => Prom
   const { sql } = database;
   const state = stateTables(database);
   // A 202 promises that the event is on disk, even where the server's default does not wait for that.
-  const begin = `select pg_advisory_xact_lock_shared(${lockKey(database, 'intake')}),
+  const begin = `select set_config('default_toast_compression', $1, true), pg_advisory_xact_lock_shared(${lockKey(database, 'intake')}),
     case current_setting('synchronous_commit') when 'off' then set_config('synchronous_commit', 'on', true) end`;
   const insert = `
     with stored as (
       insert into ${state.events} (webhook, event_id, event_type, body)
-      select e.w, e.i, e.t, substr($2::bytea, e.s, e.n)
+      select e.w, e.i, e.t, substr((select convert_to($2, 'UTF8')), e.s, e.n)
       from json_to_recordset($1::json) as e (w text, i text, t text, s integer, n integer)
       on conflict (webhook, event_id) do nothing
       returning seq, webhook, event_type)
@@ -102,19 +110,29 @@ function committer({ database }: Context): (events: readonly RawEvent[]) => Prom
     select t.id, s.seq from stored s join ${state.targets} t
       on t.webhook = s.webhook and (t.event_types is null or s.event_type = any (t.event_types))`;
 
+  let compression: string | undefined;
+
   return async function commit(events): Promise<void> {
+    compression ??= await fastestCompression(database);
     let end = 1;
     const labels = events.map(({ webhook, id, type, body }) => {
       end += body.length;
       return { w: webhook, i: id, t: type, s: end - body.length, n: body.length };
     });
-    const bodies = Buffer.concat(events.map(({ body }) => body));
+    const bodies = Buffer.concat(events.map(({ body }) => body)).toString();
     try {
-      await sql.batch([run(sql, begin), run(sql, insert, [JSON.stringify(labels), bodies])]);
+      await sql.batch([run(sql, begin, [compression]), run(sql, insert, [JSON.stringify(labels), bodies])]);
     } catch (error) {
       // Two servers were given the same events in different orders.
       if ((error as NodeJS.ErrnoException).code !== DEADLOCK) throw error;
       await commit(events);
     }
   };
+}
+
+/** The default takes several times as long over a large body, but not every Postgres is built with the other. */
+async function fastestCompression({ sql }: Database): Promise<string> {
+  const [found] =
+    await sql`select 1 from pg_settings where name = 'default_toast_compression' and 'lz4' = any (enumvals)`;
+  return found ? 'lz4' : 'pglz';
 }

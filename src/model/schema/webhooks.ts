@@ -33,10 +33,9 @@ const type = z
   .string()
   .regex(/^[a-z][\w. ]*(\(\d+(, ?\d+)?\))?[a-z ]*(\[\])?$/i, 'expected a Postgres type such as text or timestamptz');
 
-const column = z.preprocess(
-  (written) => (typeof written === 'string' ? { type: written } : written),
-  z.strictObject({ path: path.optional(), type }),
-);
+const column = z
+  .union([type, z.strictObject({ path: path.optional(), type })])
+  .transform((written) => (typeof written === 'string' ? { path: undefined, type: written } : written));
 
 /** The keys of a table that only the `webhook` origin takes. */
 export const webhookTableKeys = {
@@ -121,7 +120,7 @@ function* sqlProblems({ name, config }: ModelTable): Generator<Problem> {
         }
       } catch (error) {
         if (!(error instanceof SqlSyntaxError)) throw error;
-        yield { at, message: error.message };
+        yield { at, message: error.message, hint: error.hint };
       }
     }
   }
