@@ -3,6 +3,7 @@ import { createHash } from 'node:crypto';
 import { isMaterialized } from '../bind/kept-tables.ts';
 import { ownerOf } from '../model/inputs.ts';
 import type { ModelTable } from '../model/model.ts';
+import { remember } from '../query/collections.ts';
 import { printInline } from '../sql/print.ts';
 import { renameRelations } from '../sql/statement.ts';
 import type { Sql } from '../sql/tree.ts';
@@ -31,16 +32,12 @@ export function resolveSql(scope: Scope, query: string): string {
 const knownViews = new WeakMap<object, ReadonlyMap<string, string>>();
 
 export function viewDefinitions(scope: Scope): ReadonlyMap<string, string> {
-  const views =
-    knownViews.get(scope.model) ??
-    new Map(
-      [...scope.model.tables.values()].flatMap((table) => {
-        const { sql } = table.config;
-        return sql === undefined || isMaterialized(table) ? [] : [[table.name, resolveSql(scope, sql)] as const];
-      }),
+  return remember(knownViews, scope.model, () => {
+    const views = [...scope.model.tables.values()].filter((table) => !isMaterialized(table));
+    return new Map(
+      views.flatMap(({ name, config: { sql } }) => (sql ? [[name, resolveSql(scope, sql)] as const] : [])),
     );
-  knownViews.set(scope.model, views);
-  return views;
+  });
 }
 
 /** Differs whenever the table's rows must be worked out again from the start. */

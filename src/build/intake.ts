@@ -2,6 +2,7 @@
 import type { SourceState } from '../db/state/build.ts';
 import type { ModelTable } from '../model/model.ts';
 import { columnNamer } from '../model/naming.ts';
+import { zoneName } from '../query/time-zone.ts';
 import { name, parameter, type Sql, sql, text } from '../sql/tree.ts';
 import { type Column, isTimeType, namesOf } from '../tables/columns.ts';
 import { firstValue, type Writer } from '../tables/writer.ts';
@@ -40,7 +41,7 @@ export async function openIntake(
     STAMPED.includes(namer(original)) ? `source${namer(original)}` : namer(original);
   const extract = await reader.open({
     previous: known.previous,
-    timeZone: context.model.settings.time_zone,
+    timeZone: zoneName(context.model.settings.time_zone),
     signal: context.signal,
     storedType: (original) => known.stored.find((column) => column.name === nameOf(original))?.type,
     isKey: (original) => table.config.key?.includes(nameOf(original)) ?? false,

@@ -3,6 +3,7 @@ import { pgSchema } from 'drizzle-orm/pg-core';
 import type { Database } from '../db/database.ts';
 import { ormOn } from '../db/orm.ts';
 import { buildTables } from '../db/state/build.ts';
+import { remember } from '../query/collections.ts';
 import type { Writer } from '../tables/writer.ts';
 
 type Tables = ReturnType<typeof buildTables>;
@@ -12,9 +13,7 @@ export type Built = Tables['builtTables']['$inferSelect'];
 const known = new WeakMap<Database, Tables>();
 
 export function stateOf(database: Database): Tables {
-  const tables = known.get(database) ?? buildTables(pgSchema(database.schemas.state));
-  known.set(database, tables);
-  return tables;
+  return remember(known, database, () => buildTables(pgSchema(database.schemas.state)));
 }
 
 export async function readBuilt({ tx, database }: Writer, table: string): Promise<Built | undefined> {

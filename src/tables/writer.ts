@@ -1,6 +1,7 @@
 import type { TransactionSql } from 'postgres';
 import { recordChange } from '../changes/record.ts';
 import type { Database } from '../db/database.ts';
+import { zoneName } from '../query/time-zone.ts';
 import { print, printInline } from '../sql/print.ts';
 import { name, parameter, type Sql, sql } from '../sql/tree.ts';
 
@@ -67,7 +68,7 @@ export async function write<Result>(
   // The wrapper keeps the driver from awaiting the items of a result that is a list.
   const { result } = await database.sql.begin('isolation level read committed', async (tx) => {
     const writer = { tx, database };
-    await run(writer, sql`select set_config('TimeZone', ${parameter(timeZone)}, true)`);
+    await run(writer, sql`select set_config('TimeZone', ${parameter(zoneName(timeZone))}, true)`);
     return { result: await work(writer) };
   });
   return result;

@@ -1,6 +1,13 @@
-import { converter, newSurvey, observe, provenConventions, settle } from './csv-column.ts';
+import { converter, newSurvey, observe, provenConventions, settle } from './column-survey.ts';
 import { type CsvRecord, findLayout, type Layout, recordsOf, widthOf } from './csv-layout.ts';
-import { columnName, type FileRequest, fileError, missingKey, type SurveyedFile } from './file-format.ts';
+import {
+  changedMeanwhile,
+  columnName,
+  type FileRequest,
+  fileError,
+  missingKey,
+  type SurveyedFile,
+} from './file-format.ts';
 
 const TOTAL = /^(grand )?(totals?|sum):?$/i;
 
@@ -37,7 +44,7 @@ export async function surveyCsv(file: FileRequest): Promise<SurveyedFile> {
       for await (const { line, cells } of dataOf(file, layout)) {
         yield converters.map((convert, index) => {
           const value = cells[index] ? convert(cells[index]) : null;
-          if (value === undefined) throw fileError(file, line, 'the file changed while it was being read.');
+          if (value === undefined) throw changedMeanwhile(file, line);
           return value;
         });
       }

@@ -48,6 +48,10 @@ export function missingKey(file: FileRequest, line: number, column: string): Err
   return fileError(file, line, `the key ${column} is empty. Nothing was changed.`);
 }
 
+export function changedMeanwhile(file: FileRequest, line: number): Error {
+  return fileError(file, line, 'the file changed while it was being read.');
+}
+
 /** One stray value must not turn a column of numbers or dates into text. */
 export function breaksType(type: string, found: string): boolean {
   return type !== 'text' && widerType(type, found) === 'text';
@@ -66,7 +70,7 @@ export async function* textOf(file: FileRequest): AsyncIterable<string> {
       yield decoder.decode(bytes, { stream: true });
     yield decoder.decode();
   } catch (error) {
-    if (!(error instanceof TypeError)) throw error;
+    if ((error as NodeJS.ErrnoException).code !== 'ERR_ENCODING_INVALID_ENCODED_DATA') throw error;
     throw fileError(
       file,
       undefined,

@@ -42,6 +42,7 @@ export function fileReader(name: string, entry: LoadEntry, pattern: string, cwd:
           label: entry.name ?? label,
         });
       }
+      if (files.every((file) => !file.columns.length)) throw new Error(`${pattern} is empty. Nothing was changed.`);
       return extractOf(files);
     },
   };

@@ -9,9 +9,21 @@ import {
   scalarText,
   stringifyExact,
 } from '../../ingest/json.ts';
+import { remember } from '../../query/collections.ts';
 import { widerType } from '../../tables/columns.ts';
 import {
+  converter,
+  type Evidence,
+  newSurvey,
+  observe,
+  provenConventions,
+  type Reading,
+  type Survey,
+  settle,
+} from './column-survey.ts';
+import {
   breaksType,
+  changedMeanwhile,
   columnName,
   declaredType,
   type FileRequest,
@@ -22,64 +34,80 @@ import {
   type SurveyedFile,
   textOf,
 } from './file-format.ts';
-import type { SourceColumn } from './reader.ts';
-import { DAY_FIRST, SPELLINGS } from './spellings.ts';
+import { SPELLINGS, TIMES } from './spellings.ts';
 
 const MAX_COLUMNS = 1000;
-const ISO_START = /^\d{4}-\d\d-\d\d/;
 
-/** Where each type was first seen in a column. */
-type Seen = Map<string, Sighting>;
+interface Field {
+  /** Of its strings. */
+  readonly survey: Survey;
+  /** Where each type of its other values was first seen. */
+  readonly others: Map<string, Sighting>;
+}
 
 export async function surveyJsonLines(file: FileRequest): Promise<SurveyedFile> {
   const names = new Map<string, string>();
-  const seen = new Map<string, Seen>();
+  const fields = new Map<string, Field>();
   for await (const { line, values } of objectsOf(file, names)) {
     for (const [column, value] of values) {
-      const types = seen.get(column) ?? new Map();
-      if (seen.set(column, types).size > MAX_COLUMNS)
-        throw fileError(file, line, `there are over ${MAX_COLUMNS} different keys.`);
+      const { survey, others } = remember(fields, column, () => newField(file, column));
+      if (fields.size > MAX_COLUMNS) throw fileError(file, line, `there are over ${MAX_COLUMNS} different keys.`);
       if (value === null && file.isKey(column)) throw missingKey(file, line, column);
-      const type = value === null ? undefined : typeOf(value, declaredType(file, column) !== undefined);
-      if (type && !types.has(type)) types.set(type, { line, value: cellOf(value, 'text') });
+      if (isString(value)) observe(survey, value, line);
+      else if (value !== null) remember(others, typeOf(value), () => ({ line, value: stringifyExact(value) }));
     }
   }
-  const columns = [...seen].map(([column, types]) => settle(file, column, types));
+  const proven = provenConventions([...fields.values()].map((field) => field.survey));
+  const columns = [...fields.values()].map(({ survey, others }) => ({
+    survey,
+    reading: settleField(file, { survey, others }, proven),
+  }));
   return {
-    columns,
-    warnings: [],
+    columns: columns.map(({ survey, reading }) => ({ name: survey.name, type: reading.type, blank: reading.blank })),
+    warnings: columns.flatMap(({ reading }) => reading.warning ?? []),
     async *rows(types) {
-      for await (const { values } of objectsOf(file, names)) {
-        yield columns.map((column, index) => cellOf(values.get(column.name) ?? null, types[index]));
+      const converters = columns.map(({ survey, reading }, index) =>
+        converter(survey, reading, types[index] ?? 'text'),
+      );
+      for await (const { line, values } of objectsOf(file, names)) {
+        yield columns.map(({ survey }, index) => {
+          const value = values.get(survey.name) ?? null;
+          if (value === null) return null;
+          const cell = isString(value) && types[index] !== 'jsonb' ? converters[index]?.(value) : stringifyExact(value);
+          if (cell === undefined) throw changedMeanwhile(file, line);
+          return cell;
+        });
       }
     },
   };
 }
 
-/** A string is a number or a truth value only in a column that is declared as one. */
-function typeOf(value: NonNullable<Json>, declared: boolean): string {
+/** JSON has numbers and truth values of its own, so a string is one only in a column that is known to hold them. */
+function newField(file: FileRequest, column: string): Field {
+  const known = declaredType(file, column) ?? file.storedType(column);
+  return { survey: newSurvey(file, column, known ? SPELLINGS : TIMES), others: new Map() };
+}
+
+const isString = (value: Json): value is string => typeof value === 'string' && !isNumber(value);
+
+function typeOf(value: NonNullable<Json>): string {
   if (typeof value === 'object') return 'jsonb';
-  if (typeof value === 'boolean') return 'boolean';
-  const text = scalarText(value);
-  if (isNumber(value) || (declared && /^-?[\d.]+$/.test(text))) return SPELLINGS[0]?.read(text)?.type ?? 'text';
-  return (ISO_START.test(text) && DAY_FIRST.read(text)?.type) || 'text';
+  return typeof value === 'boolean' ? 'boolean' : (SPELLINGS[0]?.read(scalarText(value))?.type ?? 'text');
 }
 
-function cellOf(value: Json, type: string | undefined): string | null {
-  if (value === null) return null;
-  return typeof value === 'object' || type === 'jsonb' ? stringifyExact(value) : scalarText(value);
-}
-
-function settle(file: FileRequest, name: string, types: Seen): SourceColumn {
-  const declared = declaredType(file, name);
+function settleField(file: FileRequest, { survey, others }: Field, proven: Evidence['proven']): Reading {
+  const { name, declared } = survey;
   const expected = declared ?? file.storedType(name);
-  if (expected === 'text' || expected === 'jsonb') return { name, type: expected };
-  for (const [type, sighting] of types) {
+  if (expected === 'jsonb' || (!expected && others.has('jsonb'))) return { type: 'jsonb' };
+  const strings = settle(file, survey, { proven });
+  for (const [type, sighting] of others) {
     const fits = declared ? widerType(declared, type) === declared : !expected || !breaksType(expected, type);
     if (!fits) throw misfit(file, name, expected ?? type, sighting);
   }
-  if (declared || !types.size) return { name, type: declared ?? 'text', blank: !declared };
-  return { name, type: types.has('jsonb') ? 'jsonb' : [...types.keys()].reduce(widerType) };
+  if (!others.size || declared || expected === 'text') return strings;
+  const type = [...others.keys(), ...(strings.blank ? [] : [strings.type])].reduce(widerType);
+  const mixed = `${file.label}: ${name} is loaded as text, because its values are of several types.`;
+  return { type, spelling: strings.spelling, warning: type === 'text' ? mixed : undefined };
 }
 
 /** Each line's values by column. `names` remembers the column of each key. */

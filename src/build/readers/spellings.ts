@@ -102,5 +102,5 @@ const booleans: Spelling = {
   read: (value) => (/^(true|false)$/i.test(value) ? { type: 'boolean', text: value.toLowerCase() } : undefined),
 };
 
-export const DAY_FIRST = times('dmy');
-export const SPELLINGS: readonly Spelling[] = [numbers('.'), numbers(','), DAY_FIRST, times('mdy'), booleans];
+export const TIMES: readonly Spelling[] = [times('dmy'), times('mdy')];
+export const SPELLINGS: readonly Spelling[] = [numbers('.'), numbers(','), ...TIMES, booleans];

@@ -1,4 +1,4 @@
-// Works out what one column of a CSV file holds, from every value in it.
+// Works out what a column of text in a file holds, from every value in it.
 import { widerType } from '../../tables/columns.ts';
 import { breaksType, declaredType, type FileRequest, fileError, misfit, type Sighting, shown } from './file-format.ts';
 import { CURRENCY, LEADING_ZERO, SHORT_YEAR, SPELLINGS, type Spelling } from './spellings.ts';
@@ -38,12 +38,12 @@ export interface Reading {
   readonly warning?: string;
 }
 
-export function newSurvey(file: FileRequest, name: string): Survey {
+export function newSurvey(file: FileRequest, name: string, choices = SPELLINGS): Survey {
   const { decimal, date_order } = file.entry;
   const declared = declaredType(file, name);
   const allowed = ({ family, convention }: Spelling): boolean =>
     ((family === 'number' ? decimal : family === 'time' ? date_order : undefined) ?? convention) === convention;
-  const spellings = (declared ?? file.storedType(name)) === 'text' ? [] : SPELLINGS.filter(allowed);
+  const spellings = (declared ?? file.storedType(name)) === 'text' ? [] : choices.filter(allowed);
   const candidates = spellings.map((spelling) => ({ spelling, fits: 0, misfits: 0 }));
   return { name, declared, candidates, values: 0, nullWords: 0, leadingZeros: false };
 }
@@ -89,7 +89,7 @@ export function provenConventions(surveys: readonly Survey[]): Set<string | unde
 
 export interface Evidence {
   readonly proven: ReadonlySet<string | undefined>;
-  readonly delimiter: string;
+  readonly delimiter?: string;
 }
 
 export function settle(file: FileRequest, survey: Survey, evidence: Evidence): Reading {
@@ -132,14 +132,14 @@ function choose(
 }
 
 function asText(file: FileRequest, survey: Survey, expected: string | undefined): Reading {
-  const { name, candidates, values, leadingZeros } = survey;
+  const { name, candidates, leadingZeros } = survey;
   if (leadingZeros && (!expected || expected === 'bigint')) return { type: 'text' };
   const possible = candidates.filter(({ type }) => !expected || !type || !breaksType(expected, type));
   const [nearest] = possible.toSorted((a, b) => b.fits - a.fits);
   if (!nearest?.firstMisfit) return { type: 'text' };
   const { type = 'text', fits, misfits, firstMisfit } = nearest;
   if (expected || (fits && !misfits)) throw misfit(file, name, expected ?? type, firstMisfit);
-  if (fits * 2 < values) return { type: 'text' };
+  if (fits <= misfits) return { type: 'text' };
   const where = `${file.label}:${firstMisfit.line}`;
   return {
     type: 'text',

@@ -1,0 +1,195 @@
+import { describe, expect, test } from '@jest/globals';
+import { eventually } from '../support/index.ts';
+import { createPipeline } from './harness.ts';
+
+const p = await createPipeline();
+
+describe('derived tables', () => {
+  test("read from: tables and calendars by name, in the model's time zone", async () => {
+    await p.run("create table raw (at timestamptz); insert into raw values ('2024-01-01 23:30+00')");
+    await p.model(`
+      settings: { time_zone: Europe/Berlin }
+      tables:
+        events: { from: public.raw }
+        days: { calendar: { from: 2024-01-01, to: 2024-01-02 } }
+        dated: { sql: "select at::date as day from events; -- a view" }
+        daily:
+          sql: select date, count(day) as n from days left join dated on day = date group by 1
+          materialize: table`);
+    await p.build();
+    expect(await p.read('select * from $daily order by 1')).toEqual(['2024-01-01|0', '2024-01-02|1']);
+    expect((await p.build()).daily.rows).toBe(0);
+  });
+
+  test('follow their SQL through new columns, new types and a change of kind', async () => {
+    const model = (first, kind, second) =>
+      p.model(`tables: { a: { sql: "select ${first}", materialize: ${kind} }, b: { sql: "select ${second} from a" } }`);
+    await model("'x' as n", 'table', 'n');
+    await p.build();
+    await model('1 as n, 2 as m', 'table', 'n + m as n');
+    await p.build();
+    expect(await p.read('select * from $b')).toEqual(['3']);
+    await model('4 as k', 'view', 'k');
+    await p.build();
+    await model('5 as k', 'table', 'k');
+    await p.build({ select: ['a'] });
+    expect(await p.read('select * from $b')).toEqual(['5']);
+  });
+
+  test('with a cursor recompute only the rows loaded since', async () => {
+    p.write('a.csv', 'id,n\n1,1\n2,2\n3,3\n');
+    await p.model(`
+      tables:
+        a: { load: { file: a.csv }, key: id }
+        b:
+          sql: select id, n * 2 as n, _loaded_at from a
+          key: id
+          incremental: { cursor: _loaded_at }
+          deletes: true`);
+    await p.build();
+    // An older transaction, even in another test's database, holds the watermark back.
+    const settled = 'select bool_and(age(xmin) > age(pg_snapshot_xmin(pg_current_snapshot())::xid)) from $a';
+    await eventually(async () => expect(await p.read(settled)).toEqual(['t']));
+    await p.build();
+    await p.run('update baseview_data.b set n = n + 100 where id = 1');
+    p.write('a.csv', 'id,n\n1,1\n2,20\n4,4\n');
+    await p.build();
+    expect(await p.read('select id, n from $b order by 1')).toEqual(['1|102', '2|40', '4|8']);
+    await p.build({ fullRefresh: true });
+    expect(await p.read('select n from $b where id = 1')).toEqual(['2']);
+  });
+
+  test('save a query of a view, and refuse a parent with a repeated key', async () => {
+    await p.run(`create table shops (id int, city text); insert into shops values (1, 'Oslo'), (2, 'Rome');
+      create table sales (shop int, amount int); insert into sales values (1, 5), (1, 6), (2, 7)`);
+    await p.model(`
+      tables:
+        shops: { from: public.shops, key: id }
+        sales: { from: public.sales, joins: { shops: shop }, measures: { total: sum(amount) } }
+        cities: { query: { view: v, fields: [city, total], where: { city: { ne: Rome } } } }
+      views:
+        v: { base: sales, fields: { city: shops.city, total: sales.total } }`);
+    await p.build();
+    expect(await p.read('select city, total from $cities')).toEqual(['Oslo|11']);
+    await p.run("insert into shops values (1, 'Oslo')");
+    expect((await p.attempt()).cities.said).toMatch(/shops has the key/);
+  });
+});
+
+describe('unions', () => {
+  const model = (options) =>
+    p.model(`tables: { t: { load: [{ file: a.csv }, { file: b.csv, rename: { Nr: id } }], ${options} } }`);
+
+  test('match columns by name, and refuse or rank a shared key', async () => {
+    p.write('a.csv', 'id,x\n1,5\n');
+    p.write('b.csv', 'y,Nr,x\nb,1,0.5\nc,2,\n');
+    await model('key: id');
+    expect((await p.attempt()).t.said).toMatch(/id = 1 comes twice in a.csv and b.csv/);
+    await model('key: id, on_conflict: first');
+    await p.build();
+    expect(await p.read('select id, x, y from $t order by 1')).toEqual(['1|5|∅', '2|∅|c']);
+    await model('key: [_source, id]');
+    await p.build();
+    expect(await p.read('select _source, id from $t order by 1, 2')).toEqual(['a.csv|1', 'b.csv|1', 'b.csv|2']);
+  });
+});
+
+describe('a changed schema', () => {
+  async function change(options, content = 'id,kept,new\n1,1.5,x\n') {
+    p.write('t.csv', 'id,kept,old\n1,1,a\n');
+    await p.model(`tables: { t: { load: { file: t.csv }, key: id, ${options} }, v: { sql: select * from t } }`);
+    await p.build();
+    p.write('t.csv', content);
+    return (await p.attempt({ select: ['t'] })).t;
+  }
+
+  test.each([
+    ['append_new_columns', 'id bigint, kept numeric, old text, new text'],
+    ['sync_all_columns', 'id bigint, kept numeric, new text'],
+    ['ignore', 'id bigint, kept numeric, old text'],
+    ['fail', 'id bigint, kept bigint, old text'],
+  ])('with %s reaches the views over it in the same step', async (strategy, columns) => {
+    const step = await change(`on_schema_change: ${strategy}`);
+    expect(step.status).toBe(strategy === 'fail' ? 'FAILED' : 'SUCCEEDED');
+    expect([await p.types('t'), await p.types('v')]).toEqual([columns, columns]);
+  });
+
+  test('says that a column has gone, and keeps the values of unchanged rows', async () => {
+    expect((await change('history: true', 'id,kept\n1,1\n')).said).toMatch(/column old no longer arrives/);
+    expect(await p.read('select old from $t union all select old from $t_history')).toEqual(['a', 'a']);
+  });
+
+  test('renames and prefixes columns in place, with no new version', async () => {
+    await change('history: true', 'id,kept,old\n1,1,a\n');
+    await p.model(
+      'tables: { t: { load: { file: t.csv }, key: id, history: true, prefix: p_, rename: { old: label } } }',
+    );
+    await p.build();
+    expect(await p.read('select id, p_kept, label from $t_history')).toEqual(['1|1|a']);
+  });
+
+  test('cannot move history to another key', async () => {
+    await change('history: true', 'id,kept,old\n1,1,a\n');
+    await p.model('tables: { t: { load: { file: t.csv }, key: old, history: true } }');
+    expect((await p.attempt()).t.said).toMatch(/history of t is kept by \(id\)/);
+  });
+});
+
+describe('placeholders', () => {
+  test('stand in for missing parents until the real rows come', async () => {
+    p.write('parents.csv', 'id,name\n1,One\n');
+    p.write('children.csv', 'id,parent\n1,1\n2,2\n3,\n');
+    await p.model(`
+      aliases: { guardian: parents }
+      tables:
+        parents:
+          { load: { file: parents.csv }, key: id, history: true, late_arriving: true, defaults: { name: Unknown },
+            tests: [{ accepted_values: { column: name, values: [One, Two] } }] }
+        children: { load: { file: children.csv }, joins: { guardian: parent } }`);
+    const parents = () => p.read('select id, name, _placeholder from $parents order by 1');
+    await p.build();
+    p.write('children.csv', 'id,parent\n2,2\n4,3\n');
+    await p.build({ select: ['children'] });
+    expect(await parents()).toEqual(['1|One|f', '2|Unknown|t', '3|Unknown|t']);
+    p.write('parents.csv', 'id,name\n1,One\n2,Two\n');
+    await p.build({ select: ['parents'], fullRefresh: true });
+    expect(await parents()).toEqual(['1|One|f', '2|Two|f', '3|Unknown|t']);
+    expect(await p.read('select name, _operation from $parents_history order by id')).toEqual([
+      'One|insert',
+      'Two|insert',
+    ]);
+  });
+});
+
+describe('snapshots', () => {
+  test('fill past periods from history, and follow a late version', async () => {
+    p.write('t.csv', 'id,n,at\n1,5,2025-01-10\n2,6,2025-02-28\n');
+    await p.model(
+      'tables: { t: { load: { file: t.csv }, key: id, incremental: { cursor: at }, history: true, snapshot: monthly } }',
+    );
+    await p.build();
+    p.write('t.csv', 'id,n,at\n1,7,2025-03-01\n');
+    await p.build();
+    expect(
+      await p.read("select _as_of, sum(n) from $t_snapshots where _as_of < '2025-05-01' group by 1 order by 1"),
+    ).toEqual(['2025-01-31|5', '2025-02-28|11', '2025-03-31|13', '2025-04-30|13']);
+    const thisMonth = "(date_trunc('month', now()) + interval '1 month -1 day')::date";
+    expect(await p.read(`select max(_as_of) = ${thisMonth} from $t_snapshots`)).toEqual(['t']);
+  });
+
+  test('without versions, carry the last one over periods with no build', async () => {
+    await p.run('create table stock (id int primary key, n int); insert into stock values (1, 5)');
+    await p.model('{ settings: { week_start: sunday }, tables: { stock: { from: public.stock, snapshot: weekly } } }');
+    await p.build();
+    await p.run('update baseview_data.stock_snapshots set _as_of = _as_of - 21; update stock set n = 6');
+    await p.build();
+    await p.run('update stock set n = 7');
+    await p.build();
+    expect(await p.read("select to_char(_as_of, 'Dy'), n from $stock_snapshots order by _as_of")).toEqual([
+      'Sat|5',
+      'Sat|5',
+      'Sat|5',
+      'Sat|7',
+    ]);
+  });
+});
