@@ -12,6 +12,7 @@ import { callerName, createExecutor } from './executor.ts';
 import type { Memory } from './memory.ts';
 import { createFairQueue } from './queue.ts';
 import { type Reused, reuseOrExecute } from './reuse.ts';
+import { createShapeLog } from './shapes.ts';
 import { batchesOf, openCursor } from './stream.ts';
 import { watchAnswers } from './watch.ts';
 import { composedWork, pagedWork, pageSize, type Work, wholeWork } from './work.ts';
@@ -27,6 +28,7 @@ export function createEngine(options: EngineOptions): Engine {
   const attempt = createAttempt(options);
   const executor = createExecutor(database, log);
   const typer = createColumnTyper(database.reader);
+  const shapes = createShapeLog(database, log);
   const closing = new AbortController();
   // A stream holds its connection for as long as its reader takes, so streams get only some of them.
   const streamSlots = database.embedded ? 4 : Math.ceil(executor.slots / 2);
@@ -94,7 +96,9 @@ export function createEngine(options: EngineOptions): Engine {
 
   function auditAnswers(queries: readonly Query[], answers: readonly Answer[], context: QueryContext): void {
     answers.forEach(({ plan, rows, cached, durationMs }, index) => {
-      auditAnswer(log, context, queries.slice(index, index + 1), { plan, rows: rows.length, cached }, durationMs);
+      const query = queries[index] as Query;
+      auditAnswer(log, context, [query], { plan, rows: rows.length, cached }, durationMs);
+      if (!cached) shapes.note(query, plan, durationMs / queries.length);
     });
   }
 
@@ -198,6 +202,7 @@ export function createEngine(options: EngineOptions): Engine {
     },
     async close() {
       closing.abort();
+      await shapes.flush();
     },
   };
 }

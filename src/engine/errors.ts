@@ -1,5 +1,7 @@
 import { PostgresError } from 'postgres';
-import { BaseviewError, type ErrorCode } from '../query/errors.ts';
+import { tooManyPeriods } from '../plan/logical/axis.ts';
+import { TOO_MANY_PERIODS } from '../plan/plan.ts';
+import { BaseviewError, badQuery, type ErrorCode } from '../query/errors.ts';
 
 /** By SQLSTATE or its class; the first match wins. The messages hold nothing from the database, whose text may quote a hidden value. */
 const BY_SQLSTATE: readonly (readonly [RegExp, ErrorCode, string])[] = [
@@ -49,6 +51,8 @@ export function asBaseviewError(error: unknown): BaseviewError {
     const message = `The result is larger than ${MAX_COMPOSED_BYTES / 2 ** 20} MB. Select fewer rows or columns.`;
     return new BaseviewError('RESULT_TOO_LARGE', message);
   }
+  if (error instanceof PostgresError && error.message.includes(TOO_MANY_PERIODS))
+    return badQuery(tooManyPeriods('This window or fill'));
   const details = { adminDetail: error instanceof Error ? error.message : String(error), cause: error };
   const match = error instanceof PostgresError && BY_SQLSTATE.find(([pattern]) => pattern.test(error.code));
   return match

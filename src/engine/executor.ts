@@ -53,7 +53,7 @@ export function createExecutor(database: Database, log: Logger): Executor {
   // One connection is left over for probes, so that cached answers never wait behind slow queries.
   const slots = Math.max(1, database.reader.options.max - 1);
   const queue = createFairQueue({ slots, slotsPerCaller: Math.max(1, slots - 1), maxWaiting: MAX_WAITING });
-  const replicas = database.replicas ?? [];
+  const { replicas } = database;
   const leaseReplica = replicas.length > 0 ? createReplicaRouter(database.reader, replicas, log) : undefined;
 
   async function open({ memory, work, tracked, caller, signal }: Task): Promise<Opened> {

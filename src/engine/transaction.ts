@@ -2,6 +2,7 @@ import type { PendingQuery, ReservedSql, Row, Sql } from 'postgres';
 import { type Request, request, type TextResult, textQuery } from '../changes/text-query.ts';
 import type { Database } from '../db/database.ts';
 import type { Settings } from '../model/schema/settings.ts';
+import { zoneName } from '../query/time-zone.ts';
 import { quoteLiteral } from '../sql/print.ts';
 import { timedOut } from './errors.ts';
 
@@ -31,7 +32,7 @@ const EMBEDDED_GRACE_MS = 1000;
 /** The settings under which the model's SQL is evaluated and its values are written out. */
 export function evaluationSettings(settings: Settings): Record<string, string> {
   return {
-    TimeZone: settings.time_zone,
+    TimeZone: zoneName(settings.time_zone),
     DateStyle: 'ISO',
     IntervalStyle: 'postgres',
     extra_float_digits: '1',

@@ -12,7 +12,7 @@ const db = await createDatabase(`
   create table allowed (login text, id int);
   insert into allowed values ('ann', 1);
   create function doubled(n int) returns int immutable language sql as 'select 2 * n';
-  create function counted(n int) returns bigint stable language sql as 'select n * count(*) from other';
+  create function counted(n int) returns bigint stable language sql as 'select $1 * count(*) from other';
   create function spun(n int) returns int immutable language plpgsql as 'begin perform pg_sleep(0.1); return n; end';`);
 
 const measures = 'measures: { total: sum(n) }';

@@ -126,17 +126,17 @@ describe('failures', () => {
 });
 
 onRealServer.test('a query that waits for a truncate and reload sees the new rows, not none', async () => {
-  let answer;
+  const asked = [];
   await db.sql.begin(async (tx) => {
     await tx.unsafe("truncate kinds; insert into kinds values ('a', 'Apricots'), ('b', 'Beans')");
-    answer = rows(query('events', ['label']));
+    asked.push(rows(query('events', ['label'])));
     await eventually(async () =>
       expect(await db.rows("select 1 from pg_locks where not granted and relation = 'kinds'::regclass")).toHaveLength(
         1,
       ),
     );
   });
-  expect(await answer).toEqual([['Apricots'], ['Beans']]);
+  expect(await asked[0]).toEqual([['Apricots'], ['Beans']]);
 });
 
 test('the audit line says who read what, and holds no value', async () => {

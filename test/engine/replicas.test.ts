@@ -1,9 +1,10 @@
 import { beforeAll, expect, test } from '@jest/globals';
+import type { Sql } from 'postgres';
 import { syncTriggers } from '../../src/changes/triggers.ts';
 import { openDatabase } from '../../src/db/open.ts';
 import { createPool } from '../../src/db/pool.ts';
 import { databaseSettings } from '../../src/db/settings.ts';
-import { afterFile, eventually, scratchFolder, startCluster, withOwnCluster } from '../support/index.ts';
+import { afterFile, type Cluster, eventually, scratchFolder, startCluster, withOwnCluster } from '../support/index.ts';
 import { openEngine, query } from './support.ts';
 
 const MODEL = `
@@ -18,10 +19,10 @@ views:
   plain: { base: plain, fields: { total: plain.total } }`;
 
 withOwnCluster.describe('with a streaming standby', () => {
-  let primary;
-  let standby;
-  let standbySql;
-  let server;
+  let primary: Sql;
+  let standby: Cluster;
+  let standbySql: Sql;
+  let server: Awaited<ReturnType<typeof openEngine>>;
   const open = async (env) => {
     const database = await openDatabase(databaseSettings(env, scratchFolder()));
     afterFile(() => database.close());

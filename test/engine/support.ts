@@ -4,13 +4,16 @@ import { bindModel } from '../../src/bind/bind.ts';
 import { createEngine } from '../../src/engine/engine.ts';
 import { parseModel } from '../../src/model/load.ts';
 import { formatProblems, hasErrors } from '../../src/model/problems.ts';
-import { parseQueryInput } from '../../src/query/input/index.ts';
+import { parseQueryInput } from '../../src/query/input/query.ts';
 import { afterFile } from '../support/index.ts';
+
+/** The views of every engine opened so far, which tell measures from dimensions. */
+const views = new Map();
 
 /** A query from the JSON that the API takes; a field may be given by its name alone. */
 export function query(view, fields, rest = {}) {
   const named = fields.map((field) => (typeof field === 'string' ? { name: field } : field));
-  return parseQueryInput({ view, fields: named, ...rest });
+  return parseQueryInput({ view, fields: named, ...rest }, views);
 }
 
 export function caller(profiles, claims = {}) {
@@ -24,6 +27,7 @@ export async function openEngine(database, yaml) {
     const { generation, problems } = await bindModel(model, database);
     const all = [...unloaded, ...problems];
     if (hasErrors(all)) throw new Error(formatProblems(model, all));
+    for (const view of generation.views.values()) views.set(view.name, view);
     return generation;
   };
   let generation = await bind();

@@ -1,0 +1,115 @@
+import { createHash } from 'node:crypto';
+import type { Logger } from 'pino';
+import type { Database } from '../db/database.ts';
+import type { CompiledPlan } from '../plan/plan.ts';
+import type { Dimension, Grain, Query, Where } from '../query/query.ts';
+
+/** A query without its values. */
+export interface Shape {
+  readonly view: string;
+  /** Every field that it uses. */
+  readonly fields: readonly string[];
+  readonly filtered: readonly string[];
+  /** The periods by which it groups each time field, or null where it groups by the exact value. */
+  readonly grains: Readonly<Record<string, readonly (Grain | null)[]>>;
+  readonly timeZone: string;
+  readonly profiles: readonly string[];
+  readonly bases: readonly string[];
+}
+
+export interface LoggedShape {
+  readonly shape: Shape;
+  readonly runs: number;
+  readonly totalMs: number;
+}
+
+export interface ShapeLog {
+  note(query: Query, plan: CompiledPlan, durationMs: number): void;
+  flush(): Promise<void>;
+}
+
+/** Any write makes untracked tables look changed, so the log is written seldom: sooner only if much time is at stake. */
+const FLUSH_AFTER_MS = { usually: 60_000, costly: 3000 };
+const COSTLY_MS = 250;
+const MAX_SHAPES = 2000;
+const KEEP = '30 days';
+
+function subjectsOf(filter: Where | undefined): Dimension[] {
+  if (!filter) return [];
+  if (filter.kind === 'test') return [filter.subject];
+  return 'filters' in filter ? filter.filters.flatMap(subjectsOf) : subjectsOf(filter.filter);
+}
+
+function shapeOf(query: Query, plan: CompiledPlan): Shape {
+  const grains: Record<string, (Grain | null)[]> = Object.create(null);
+  for (const { expression } of query.columns) {
+    if (expression.kind === 'measure' || !('name' in expression)) continue;
+    const part = expression.kind === 'part' && (expression.part === 'HOUR' ? 'HOUR' : 'DAY');
+    const grain = expression.kind === 'grain' ? expression.grain : part || null;
+    grains[expression.name] = [...(grains[expression.name] ?? []), grain];
+  }
+  const filtered = subjectsOf(query.where).flatMap((subject) => (subject.kind === 'field' ? [subject.name] : []));
+  const bases = [...new Set(plan.bases.flatMap((each) => each.bases))];
+  const { fields, timeZone, profiles } = plan;
+  return { view: query.view, fields, filtered: [...new Set(filtered)], grains, timeZone, profiles, bases };
+}
+
+/** Adds up, in memory, the time that raw queries take, and now and then adds that to the database's totals. */
+export function createShapeLog({ sql, schemas, writable }: Database, log: Logger): ShapeLog {
+  let pending = new Map<string, { runs: number; totalMs: number }>();
+  let pendingMs = 0;
+  let timer: NodeJS.Timeout | undefined;
+
+  function flushIn(milliseconds: number): void {
+    clearTimeout(timer);
+    timer = setTimeout(flush, milliseconds).unref();
+  }
+
+  async function flush(): Promise<void> {
+    clearTimeout(timer);
+    if (pending.size === 0) return;
+    const rows = [...pending].map(([shape, { runs, totalMs }]) => ({
+      id: createHash('sha256').update(shape).digest('base64url'),
+      shape,
+      runs,
+      ms: totalMs,
+    }));
+    [pending, pendingMs] = [new Map(), 0];
+    const table = sql.identifier(schemas.state, 'query_shapes');
+    await sql
+      .batch([
+        sql`delete from ${table} where last_run_at < now() - ${KEEP}::interval`,
+        sql`insert into ${table} as s (id, shape, runs, total_ms, last_run_at)
+          select id, shape::json, runs, ms, now()
+          from json_to_recordset(${JSON.stringify(rows)}) r (id text, shape text, runs bigint, ms float) order by id
+          on conflict (id) do update
+          set runs = s.runs + excluded.runs, total_ms = s.total_ms + excluded.total_ms, last_run_at = now()`,
+      ])
+      .catch((error: unknown) => log.warn({ reason: String(error) }, 'the log of query shapes could not be saved'));
+  }
+
+  const written = new Set<string>();
+  return {
+    flush,
+    note(query, plan, durationMs) {
+      if (!writable || plan.rollup !== null) return;
+      const shape = JSON.stringify(shapeOf(query, plan));
+      const totals = pending.get(shape) ?? { runs: 0, totalMs: 0 };
+      if (pending.size === 0) flushIn(FLUSH_AFTER_MS.usually);
+      if (pending.size < MAX_SHAPES) pending.set(shape, totals);
+      totals.runs++;
+      totals.totalMs += durationMs;
+      pendingMs += durationMs;
+      if (pendingMs < COSTLY_MS || written.has(shape) || written.size >= MAX_SHAPES) return;
+      written.add(shape);
+      flushIn(FLUSH_AFTER_MS.costly);
+    },
+  };
+}
+
+/** The costliest first. */
+export async function readShapes({ sql, schemas }: Database): Promise<LoggedShape[]> {
+  return sql<LoggedShape[]>`
+    select shape, runs::float, total_ms as "totalMs" from ${sql.identifier(schemas.state, 'query_shapes')}
+    order by total_ms desc, id limit ${MAX_SHAPES}`;
+}
