@@ -9,7 +9,6 @@ const OWN_ORIGIN_ONLY = [
   "default-src 'none'",
   "script-src 'self'",
   "connect-src 'self'",
-  "font-src 'self'",
   "base-uri 'none'",
   "form-action 'none'",
 ];
@@ -18,6 +17,7 @@ const STUDIO_POLICY = [
   ...OWN_ORIGIN_ONLY,
   "style-src 'self'",
   "img-src 'self'",
+  "font-src 'self'",
   "frame-src 'self'",
   "frame-ancestors 'none'",
 ].join('; ');
@@ -27,6 +27,7 @@ const GRAPHIQL_POLICY = [
   ...OWN_ORIGIN_ONLY,
   "style-src 'self' 'unsafe-inline'",
   "img-src 'self' data:",
+  "font-src 'self' data:",
   "frame-ancestors 'self'",
 ].join('; ');
 

@@ -23,7 +23,10 @@ export function watch(page: Page, origin: string): string[] {
   const faults: string[] = [];
   page.on('pageerror', (error) => faults.push(error.message));
   page.on('dialog', (dialog) => faults.push(`dialog: ${dialog.message()}`));
-  page.on('console', (message) => message.text().includes('Content Security Policy') && faults.push(message.text()));
+  page.on(
+    'console',
+    (message) => message.text().includes('Content Security Policy') && faults.push(message.text().slice(0, 300)),
+  );
   page.on(
     'request',
     (request) => /^http/.test(request.url()) && !request.url().startsWith(origin) && faults.push(request.url()),

@@ -168,8 +168,8 @@ needs('chromium on PATH', chromiumPath).describe('in a browser', () => {
     });
     await page.getByRole('row', { name: 'Mar 2024' }).getByRole('button').click();
     const expected = await project.rows(`select id from orders
-      where channel = 'web' and to_char(ordered_at at time zone 'Europe/Berlin', 'YYYY-MM') = '2024-03' order by id`);
-    expect(expected.flat().slice(-2)).toEqual(['901', '902']);
+      where channel = 'web' and to_char(ordered_at at time zone 'Europe/Berlin', 'YYYY-MM') = '2024-03' order by ordered_at desc, id`);
+    expect(expected.flat()).toEqual(expect.arrayContaining(['901', '902']));
     await page.getByText(`${expected.length} records`).waitFor();
     const at = (await page.getByRole('dialog').getByRole('columnheader').allTextContents()).indexOf('Order id');
     expect((await cellsOf(page, 'Records')).map((cells) => [cells[at]])).toEqual(expected);

@@ -2,7 +2,7 @@ import { useQuery } from '@tanstack/react-query';
 import { SearchX } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { COLUMNS, type Column, toRow } from '../api/answer.ts';
-import { useCatalog, type View } from '../api/catalog.ts';
+import { isTime, useCatalog, type View } from '../api/catalog.ts';
 import { request } from '../api/client.ts';
 import { formatCount, formatterFor } from '../results/format.ts';
 import { Grid } from '../results/grid.tsx';
@@ -11,11 +11,19 @@ import { Dialog } from '../ui/dialog.tsx';
 import { Empty, Loaded } from '../ui/states.tsx';
 import { type Drill, whereOf } from './drill.ts';
 
-const RECORDS = `query ($view: String!, $measure: String!, $where: JSON) {
-  query(view: $view, fields: [], records: true, recordsOf: $measure, where: $where, limit: 5000) {
+const LISTABLE = `query ($view: String!, $measure: String!, $where: JSON) {
+  catalog { view(name: $view) { addable(recordsOf: $measure, where: $where) { name addable } } }
+}`;
+
+const RECORDS = `query ($view: String!, $measure: String!, $where: JSON, $fields: [Selection!]!, $orderBy: [Sorting!]) {
+  query(view: $view, fields: $fields, records: true, recordsOf: $measure, where: $where, orderBy: $orderBy, limit: 5000) {
     ${COLUMNS} rows rowCount
   }
 }`;
+
+interface Listable {
+  readonly catalog: { readonly view: { readonly addable: readonly { name: string; addable: boolean }[] } };
+}
 
 interface Records {
   readonly columns: readonly Column[];
@@ -23,13 +31,21 @@ interface Records {
   readonly rowCount: number;
 }
 
-async function fetchRecords(variables: object, signal: AbortSignal): Promise<Records> {
-  const { query } = await request<{ query: Omit<Records, 'lines'> & { rows: unknown[][] } }>(
-    RECORDS,
-    variables,
-    signal,
-  );
-  const { columns, rows, rowCount } = query;
+type Answered = Omit<Records, 'lines'> & { readonly rows: readonly unknown[][] };
+
+/** The rows of the measure's own base, with every dimension that those rows have, newest first. */
+async function fetchRecords(view: View, variables: object, signal: AbortSignal): Promise<Records> {
+  const { catalog } = await request<Listable>(LISTABLE, variables, signal);
+  const listable = new Set(catalog.view.addable.filter(({ addable }) => addable).map(({ name }) => name));
+  const listed = view.dimensions.filter(({ name }) => listable.has(name));
+  if (listed.length === 0) throw new Error(`${view.label} has no dimension that describes these records.`);
+  const time = listed.find(({ name }) => name === view.time) ?? listed.find(({ type }) => isTime(type));
+  const wanted = {
+    ...variables,
+    fields: listed.map(({ name }) => ({ name })),
+    orderBy: time && [{ field: time.name, direction: 'DESC' }],
+  };
+  const { columns, rows, rowCount } = (await request<{ query: Answered }>(RECORDS, wanted, signal)).query;
   const lines = rows.map((row): Line => ({ kind: 'row', cells: toRow(row, columns), depth: columns.length }));
   return { columns, lines, rowCount };
 }
@@ -52,7 +68,7 @@ export function RecordsDialog({ view, drill, onClose }: { view: View; drill: Dri
   const variables = { view: view.name, measure: drill.measure.field, where: whereOf(drill) };
   const records = useQuery({
     queryKey: ['records', variables],
-    queryFn: ({ signal }) => fetchRecords(variables, signal),
+    queryFn: ({ signal }) => fetchRecords(view, variables, signal),
     structuralSharing: false,
   });
   const pinned = drill.pinned.map(({ column, value }) => `${column.label}: ${formatterFor(column, settings)(value)}`);

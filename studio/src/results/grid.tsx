@@ -79,6 +79,11 @@ export function Grid({ label, columns, lines, total, sort, onSort, canOpen, onOp
     reveal: virtualizer.scrollToIndex,
   });
 
+  const sortFromTop = (column: Column): void => {
+    scroller.current?.scrollTo({ top: 0 });
+    onSort?.(column);
+  };
+
   const renderLine = (line: Line, row: number): ReactNode => (
     <tr key={row} className={line.kind === 'row' ? undefined : line.kind} aria-rowindex={row + 2}>
       {layout.map(({ column, format }, index) => {
@@ -114,7 +119,7 @@ export function Grid({ label, columns, lines, total, sort, onSort, canOpen, onOp
         <thead>
           <tr aria-rowindex={1}>
             {columns.map((column) => (
-              <Heading key={column.name} column={column} sort={sort} onSort={onSort} />
+              <Heading key={column.name} column={column} sort={sort} onSort={onSort && sortFromTop} />
             ))}
           </tr>
         </thead>

@@ -1,5 +1,5 @@
 import { X } from 'lucide-react';
-import { type ReactNode, useEffect, useId, useRef } from 'react';
+import { type ReactNode, useCallback, useEffect, useId, useRef } from 'react';
 
 interface DialogProps {
   title: string;
@@ -13,7 +13,13 @@ interface DialogProps {
 export function Dialog({ title, subtitle, size = 'medium', onClose, children }: DialogProps): ReactNode {
   const dialog = useRef<HTMLDialogElement>(null);
   const titleId = useId();
-  useEffect(() => dialog.current?.showModal(), []);
+  const close = useCallback(() => dialog.current?.close(), []);
+  useEffect(() => {
+    dialog.current?.showModal();
+    // The back button changes the page underneath.
+    window.addEventListener('hashchange', close);
+    return () => window.removeEventListener('hashchange', close);
+  }, [close]);
   return (
     <dialog ref={dialog} className={`dialog ${size}`} aria-labelledby={titleId} closedby="any" onClose={onClose}>
       <header>
@@ -21,7 +27,7 @@ export function Dialog({ title, subtitle, size = 'medium', onClose, children }: 
           <h2 id={titleId}>{title}</h2>
           {subtitle && <div className="muted">{subtitle}</div>}
         </div>
-        <button type="button" className="button quiet" aria-label="Close" onClick={() => dialog.current?.close()}>
+        <button type="button" className="button quiet" aria-label="Close" onClick={close}>
           <X />
         </button>
       </header>
