@@ -1,7 +1,7 @@
 import type { FastifyError, FastifyInstance } from 'fastify';
 import type { Logger } from 'pino';
 import type { Ingest } from '../ingest/ingest.ts';
-import { MAX_BODY_BYTES } from '../ingest/receive/documents.ts';
+import { bodyReader } from '../ingest/receive/body.ts';
 import { Refusal } from '../ingest/receive/refusal.ts';
 
 const NO_BODY = Buffer.alloc(0);
@@ -11,7 +11,8 @@ export function registerWebhooks(app: FastifyInstance, { ingest, log }: { ingest
   app.register(async (scope) => {
     // Signatures cover the bytes as they were sent, whatever their content type.
     scope.removeAllContentTypeParsers();
-    scope.addContentTypeParser('*', { parseAs: 'buffer' }, (_request, body, done) => done(null, body));
+    const readBody = bodyReader();
+    scope.addContentTypeParser('*', (_request, stream, done) => readBody(stream, done));
 
     scope.setErrorHandler((error: FastifyError, request, reply) => {
       const { status, message } = refusalFor(error);
@@ -24,7 +25,6 @@ export function registerWebhooks(app: FastifyInstance, { ingest, log }: { ingest
 
     scope.post<{ Params: { name: string }; Body: Buffer | undefined }>(
       '/webhooks/:name',
-      { bodyLimit: MAX_BODY_BYTES },
       async ({ params, headers, body }, reply) => {
         await ingest.receive(params.name, { headers, body: body ?? NO_BODY });
         return reply.code(202).send();
@@ -35,7 +35,6 @@ export function registerWebhooks(app: FastifyInstance, { ingest, log }: { ingest
 
 function refusalFor(error: FastifyError): Refusal {
   if (error instanceof Refusal) return error;
-  if (error.statusCode === 413) return new Refusal(413, 'The body is over 25 MB.');
   if (error.statusCode && error.statusCode < 500) return new Refusal(400, error.message);
   return new Refusal(503, 'The delivery was not stored. Send it again.');
 }

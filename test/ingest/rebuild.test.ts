@@ -85,6 +85,12 @@ describe('rebuilding', () => {
     const before = await table.dump();
     await expect(table.define('key: b, history: true')).rejects.toThrow(/Cannot rebuild "refused": The history/);
     await expect(table.define('columns: { a: nonsense }')).rejects.toThrow('type "nonsense" does not exist');
+    await expect(table.define('key: a, filter: lowr(b) = 1')).rejects.toThrow(
+      'its "filter" cannot be computed: function lowr',
+    );
+    await expect(table.define('key: typo')).rejects.toThrow(
+      'none of its events fits. The first: It has no value for the key',
+    );
     expect(await table.dump()).toEqual(before);
     expect(await leftovers()).toEqual([]);
   });

@@ -6,7 +6,7 @@ export function register(program: Command): void {
     .command('replay')
     .description('Rebuild a webhook table from its raw events. It can be queried meanwhile.')
     .argument('<table>', 'a webhook table')
-    .option('--accept-loss', 'give up rows or columns that cannot be kept because their raw events are gone')
+    .option('--accept-loss', 'go on even though rows or columns would be lost, as when their raw events are gone')
     .action(async (table: string, options: CommonOptions & { acceptLoss?: boolean }) => {
       const [{ loadModel }, { formatProblems, hasErrors }, { replayTable }, { listSetAside }, { pino }] =
         await Promise.all([

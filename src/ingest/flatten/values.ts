@@ -54,6 +54,7 @@ export function converterFor(type: string): Converter {
   if (/^jsonb?$|\]$/i.test(type)) return stringifyExact;
   let convert: (value: Scalar) => string | undefined = stringifyExact;
   if (/^(smallint|integer|bigint|int[248]?)$/i.test(type)) convert = wholeNumber;
+  if (/^(numeric|decimal|real|double|float)/i.test(type)) convert = finiteNumber;
   if (/^(date$|timestamp)/i.test(type)) convert = time;
   return (value) => (typeof value === 'object' ? undefined : convert(value));
 }
@@ -61,6 +62,11 @@ export function converterFor(type: string): Converter {
 function wholeNumber(value: Scalar): string | undefined {
   const digits = /^(-?\d+)(?:\.0+)?$/.exec(scalarText(value))?.[1];
   return digits && `"${digits}"`;
+}
+
+/** Postgres would also take "NaN", and then every sum would be that. */
+function finiteNumber(value: Scalar): string | undefined {
+  return /^\s*[+-]?\.?\d/.test(scalarText(value)) ? stringifyExact(value) : undefined;
 }
 
 /** As seconds, this is the year 5138; as milliseconds, 1973. */

@@ -11,10 +11,11 @@ import type { Definition } from '../definition.ts';
 import { startingLayout } from '../flatten/layout.ts';
 import { type Context, isOutage, lockKey, run, stateTables } from '../state.ts';
 import { carryOver } from './carry-over.ts';
+import { checkExpressions, refuseIfNothingFits } from './checks.ts';
 import { swapIn } from './swap.ts';
 
 export interface RebuildOptions {
-  /** Go on even though rows or columns whose raw events are gone cannot be kept. */
+  /** Go on even though rows or columns would be lost. */
   readonly acceptLoss?: boolean;
   /** Is told how many events have been read so far. */
   onProgress?(events: number): void;
@@ -67,6 +68,7 @@ async function stage(writer: Writer, table: string, definition: Definition, { ac
   );
   const staged = (await lockTarget(writer, { table, staged: true })) as Target;
   await growTables(writer, staged);
+  await checkExpressions(writer, staged);
   const carried = live ? await carryOver(writer, live, staged, acceptLoss) : 0;
   await run(tx, `select pg_advisory_xact_lock(${lockKey(database, 'intake')})`);
   await rereadEvents(writer, staged);
@@ -78,7 +80,7 @@ async function finishRebuild(
   { database, log }: Context,
   table: string,
   id: number,
-  { onProgress }: RebuildOptions,
+  { onProgress, acceptLoss }: RebuildOptions,
 ): Promise<number> {
   const step = <Result>(work: (writer: Writer, staged: Target) => Promise<Result>) =>
     withTarget(database, { table, staged: true }, async (writer, staged) =>
@@ -97,6 +99,7 @@ async function finishRebuild(
         if (stored) return stored;
         const { applied, upTo } = await applyPending(writer, log, staged);
         if (upTo !== undefined) return applied;
+        if (!acceptLoss) await refuseIfNothingFits(writer, staged);
         await swapIn(writer, log, staged);
         return undefined;
       });

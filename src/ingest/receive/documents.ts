@@ -2,7 +2,6 @@ import { isUtf8 } from 'node:buffer';
 import { type Json, outline } from '../json.ts';
 import { Refusal } from './refusal.ts';
 
-export const MAX_BODY_BYTES = 25 * 1024 * 1024;
 const MAX_DEPTH = 1000;
 const MAX_VALUES = 2_000_000;
 const MAX_BATCH = 100_000;
