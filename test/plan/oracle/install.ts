@@ -1,0 +1,92 @@
+// Writes a random world as tables and a model, and serves it through the real binder, planner and engine.
+import pino from 'pino';
+import { stringify } from 'yaml';
+import { bindModel } from '../../../src/bind/bind.ts';
+import { createEngine } from '../../../src/engine/engine.ts';
+import { parseModel } from '../../../src/model/load.ts';
+import { formatProblems, hasErrors } from '../../../src/model/problems.ts';
+import { DIMENSIONS, MEASURES } from './fields.ts';
+import { reachable } from './world.ts';
+
+const sqlOf = (fields) => Object.fromEntries(Object.entries(fields).flatMap(([name, { yaml }]) => (yaml ? [[name, yaml]] : [])));
+
+export function modelText(world) {
+  const joinOf = ({ parent, asOf }) => {
+    if (parent === 'bands') return { by: 'amount', between: ['low', 'high'] };
+    return asOf ? { by: `${parent}_id`, as_of: 'at' } : `${parent}_id`;
+  };
+  const tables = world.tables.map(({ name, shape, joins, hasMany }) => [
+    name,
+    {
+      from: `oracle.${name}`,
+      key: 'id',
+      ...(shape === 'versions' && { valid: ['since', 'until'] }),
+      joins: Object.fromEntries(joins.map((join) => [join.parent, joinOf(join)])),
+      has_many: hasMany,
+      dimensions: sqlOf(DIMENSIONS),
+      measures: sqlOf(MEASURES),
+    },
+  ]);
+  const fields = reachable(world).flatMap((table) =>
+    Object.keys({ ...DIMENSIONS, ...MEASURES }).map((field) => [`${table}_${field}`, `${table}.${field}`]),
+  );
+  const unrestricted = Object.fromEntries(world.tables.map(({ name }) => [name, true]));
+  const profiles = world.profiles.map(({ name, always, rules, masked, hidden }) => [
+    name,
+    {
+      ...(always ? { always } : { views: ['v'] }),
+      rows: { ...unrestricted, ...rules },
+      mask: Object.fromEntries(masked.map((table) => [`${table}.secret`, '-1'])),
+      hide: hidden.map((table) => `${table}.secret`),
+    },
+  ]);
+  const filter = world.filtered && { filter: `${world.filtered}.kind is distinct from 'c'` };
+  const model = {
+    settings: { time_zone: world.zone, week_start: world.weekStart === 1 ? 'monday' : 'sunday', fiscal_year_start: world.fiscalStart },
+    tables: Object.fromEntries(tables),
+    aliases: Object.fromEntries(world.aliases.map(({ name, of }) => [name, of])),
+    views: { v: { base: world.bases, ...filter, fields: Object.fromEntries(fields) } },
+    profiles: Object.fromEntries(profiles),
+  };
+  return stringify(model, { aliasDuplicateObjects: false });
+}
+
+function createStatement({ name, shape, timeType, hasPrimaryKey, joins }) {
+  const extra = { plain: '', bands: ', low int, high int', versions: ', since timestamptz, until timestamptz' }[shape];
+  const references = joins.map(({ parent }) => `, ${parent}_id int`).join('');
+  return `create table oracle.${name} (id int ${hasPrimaryKey ? 'primary key' : ''}, kind text, amount int, secret int,
+    at ${timeType}${references}${extra});`;
+}
+
+export function fillStatements({ tables }) {
+  const isTime = (column) => ['at', 'since', 'until'].includes(column);
+  const json = (rows) => JSON.stringify(rows, (key, value) => (isTime(key) && value !== null ? new Date(value).toISOString() : value));
+  const fill = ({ name, rows }) => `delete from oracle.${name};
+    insert into oracle.${name} select * from json_populate_recordset(null::oracle.${name}, '${json(rows)}');`;
+  return tables.map(fill).join('\n');
+}
+
+export async function install(db, world) {
+  await db.run(`drop schema if exists oracle cascade; create schema oracle;
+    ${world.tables.map(createStatement).join('\n')} ${fillStatements(world)} analyze ${world.tables.map(({ name }) => `oracle.${name}`)}`);
+  const loaded = parseModel([{ path: 'model.yml', text: modelText(world) }]);
+  const bound = await bindModel(loaded.model, db.database);
+  const problems = [...loaded.problems, ...bound.problems];
+  if (hasErrors(problems)) throw new Error(formatProblems(loaded.model, problems));
+  const { generation } = bound;
+  const models = { current: () => generation, refresh: async () => generation, onChange: () => () => {} };
+  const engine = createEngine({ database: db.database, models, log: pino({ level: 'silent' }), catchUp: async () => {} });
+
+  /** The rows as numbers, text and nulls, or the error's code. */
+  async function ask(query, caller) {
+    try {
+      const [{ rows, columns, plan, rowCount }] = await engine.run([query], { caller });
+      const isNumber = columns.map(({ type }) => ['integer', 'bigint', 'decimal', 'float'].includes(type.kind));
+      const cell = (value, index) => (value !== null && isNumber[index] ? Number(value) : value);
+      return { rows: rows.map((row) => row.slice(0, columns.length).map(cell)), rowCount, statement: plan.statement };
+    } catch (error) {
+      return { error: error.code, message: error.message, detail: error.adminDetail ?? error.cause?.stack ?? error.stack };
+    }
+  }
+  return { ask, close: () => engine.close() };
+}

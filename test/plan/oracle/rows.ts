@@ -1,0 +1,65 @@
+// A base's rows, left-joined in memory, as one caller sees them.
+import { DAY, wallOf } from './calendar.ts';
+import { entryOf, pathBetween, RULES, tableOf } from './world.ts';
+
+function parentOf(world, childName, child, parentName) {
+  const { asOf } = entryOf(world, childName).joins.find((join) => join.parent === parentName);
+  const { rows, shape } = tableOf(world, parentName);
+  const within = (value, low, high) => value !== null && (low === null || low <= value) && (high === null || value < high);
+  if (shape === 'bands') return rows.find((row) => within(child.amount, row.low, row.high));
+  const own = rows.filter((row) => row.id === child[`${parentName}_id`]);
+  if (shape === 'plain') return own[0];
+  if (!asOf || child.at === null) return own.find((row) => row.until === null);
+  const { timeType } = tableOf(world, childName);
+  const clock = (instant) => (instant === null || timeType === 'timestamptz' ? instant : wallOf(instant, world.zone));
+  return own.find((row) => within(timeType === 'date' ? child.at + DAY - 1 : child.at, clock(row.since), clock(row.until)));
+}
+
+function isRestricted(world, profile, name) {
+  return name in profile.rules || entryOf(world, name).joins.some(({ parent }) => isRestricted(world, profile, parent));
+}
+
+/** The row passes its own rule, and leads to a visible row of each restricted parent. */
+export function passes(world, profile, claims, name, row) {
+  if (name in profile.rules && !RULES[profile.rules[name]](row, claims)) return false;
+  return entryOf(world, name).joins.every(({ parent }) => {
+    if (!isRestricted(world, profile, parent)) return true;
+    const found = parentOf(world, name, row, parent);
+    return found !== undefined && passes(world, profile, claims, parent, found);
+  });
+}
+
+/** `viewer` is { anyOf, allOf, claims }. A joined row maps table names to { row, seen, by }, or to null. */
+export function rowReader(world, { anyOf, allOf, claims }) {
+  function admit(name, row, profiles) {
+    const table = tableOf(world, name).name;
+    const by = profiles.filter((profile) => passes(world, profile, claims, table, row));
+    if (by.length === 0 || !allOf.every((profile) => passes(world, profile, claims, table, row))) return null;
+    const masks = (profile) => profile.masked.includes(table);
+    return { row, by, seen: by.every(masks) || allOf.some(masks) ? { ...row, secret: -1 } : row };
+  }
+
+  function matches(from, { from: fromName, to, down }) {
+    if (!from) return [];
+    const found = down
+      ? tableOf(world, to).rows.filter((child) => child[`${fromName}_id`] === from.row.id)
+      : [parentOf(world, fromName, from.row, to)];
+    return found.map((row) => row && admit(to, row, from.by)).filter(Boolean);
+  }
+
+  /** Left-joins whatever the row does not have yet on the way to these tables. */
+  function joinTo(base, joined, tables) {
+    let rows = [joined];
+    for (const step of tables.flatMap((table) => pathBetween(world, base, table))) {
+      rows = rows.flatMap((row) => {
+        if (step.to in row) return [row];
+        const found = matches(row[step.from], step);
+        return (found.length > 0 ? found : [null]).map((each) => ({ ...row, [step.to]: each }));
+      });
+    }
+    return rows;
+  }
+
+  const baseRows = (base) => tableOf(world, base).rows.flatMap((row) => admit(base, row, anyOf) ?? []).map((each) => ({ [base]: each }));
+  return { baseRows, joinTo };
+}
