@@ -26,7 +26,12 @@ export function decideRecords(query: Query, context: Context): string {
   const demand = { measure: name, home: first?.call.home, homePaths: first?.homePaths, pinnedBase };
   // The columns must not change the base: these are the rows behind the number.
   const base = chooseBase({ ...demand, fields: fieldsInFilter(query.where) }, context);
-  return chooseBase({ ...demand, pinnedBase: base, fields }, context);
+  chooseBase({ ...demand, pinnedBase: base, fields }, context);
+  const repeating = dimensions.find((dimension) => stepsOfDimension(base, dimension, context).length > 0);
+  if (!repeating) return base;
+  throw badQuery(
+    `A record of ${name} can have many values of ${fieldsIn(repeating).join(', ')}, which would repeat it. Leave that out.`,
+  );
 }
 
 /** One row for each base row, and for each of its `has_many` children that is selected. */

@@ -9,7 +9,8 @@ import { randomWorld } from './oracle/world.ts';
 
 const db = await createDatabase();
 
-const rounded = (rows) => rows?.map((row) => row.map((cell) => (typeof cell === 'number' ? Number((cell + 1e-12).toFixed(8)) + 0 : cell)));
+const rounded = (rows) =>
+  rows?.map((row) => row.map((cell) => (typeof cell === 'number' ? Number((cell + 1e-12).toFixed(8)) + 0 : cell)));
 
 function expected(world, query, caller) {
   try {
@@ -31,7 +32,11 @@ test('on random schemas, data, profiles and queries, the planner agrees with the
         const caller = random.chance(55) ? ADMIN : randomCaller(random);
         const [answer, right] = [await ask(query, caller), expected(world, query, caller)];
         withContext({ world, query, caller, answer }, () => {
-          expect([answer.error, rounded(answer.rows), answer.rowCount]).toEqual([right.error, rounded(right.rows), right.rowCount]);
+          expect([answer.error, rounded(answer.rows), answer.rowCount]).toEqual([
+            right.error,
+            rounded(right.rows),
+            right.rowCount,
+          ]);
         });
         asked++;
         if (answer.rows?.length > 0) answered++;

@@ -32,6 +32,8 @@ export interface Scan {
   /** The home whose rows must be made to count once in each group, if they could be repeated. */
   readonly once: Path | undefined;
   readonly aggregates: readonly Aggregate[];
+  /** Its groups will be combined into others, so a finished value that does not add up is no use. */
+  readonly regrouped?: boolean;
 }
 
 /** A scan and how its groups enter the answer. With a window, `filters` leaves out the time filter. */

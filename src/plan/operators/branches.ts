@@ -48,6 +48,7 @@ function scanOf(branch: Branch, context: Context): Scan {
   const others = dimensions.filter((dimension) => !window.axis.dimensions.includes(dimension));
   return {
     ...branch,
+    regrouped: true,
     dimensions: [...others, timeDimension(window.axis.field, window.atom)],
     filters: [...filters, ...coveringFilters(window, context)],
   };

@@ -14,8 +14,11 @@ export function scan(what: Scan, context: Context): Stream {
   return context.options.rollups?.streamFor(what, context) ?? scanRaw(what, context);
 }
 
-export function scanRaw(what: Scan, context: Context): Stream {
-  const view = new ViewRows(what.base, what.steps, what.once, context);
+export function scanRaw(
+  what: Scan,
+  context: Context,
+  view = new ViewRows(what.base, what.steps, what.once, context),
+): Stream {
   const groups = what.dimensions.map((dimension) => view.dimension(dimension));
   const conditions = new Map<string, Sql>();
   const calls = what.aggregates.map((each) => callOf(each, view, conditions));
@@ -53,11 +56,11 @@ function identityOf(home: Node, { aggregates }: Scan, view: ViewRows): Sql[] {
   return [...own, ...inputs.map((each) => sql`(${view.dimension(each)})::text`)];
 }
 
-/** A mask that only some profiles lift, or a parent read as of the child's time, depends on the base row too. */
+/** A mask that only some profiles lift, a parent read as of the child's time and a sort value depend on the base row. */
 function inputsMayVary(home: Node, { aggregates }: Scan, context: Context): boolean {
   if (context.grant.anyOf.length > 1 || home.instant) return true;
   return aggregates.some(({ aggregation }) => {
-    if (aggregation.kind !== 'call') return false;
+    if (aggregation.kind !== 'call') return aggregation.kind === 'sort';
     const { call } = aggregation;
     return [call.arguments, call.withinGroup ?? [], call.filter ?? []].flatMap(holes).some((each) => {
       if (each.kind !== 'field') return false;

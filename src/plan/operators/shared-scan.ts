@@ -75,7 +75,10 @@ function sharedParts(
   );
   const filters = alike[0].filters.filter((filter) => !isTimeBound(filter));
   if (bounds.every((each) => each.length > 0)) filters.push(anyRange);
-  const stream = scan({ ...alike[0], dimensions: time ? [...others, time] : others, filters, aggregates }, context);
+  const stream = scan(
+    { ...alike[0], dimensions: time ? [...others, time] : others, filters, aggregates, regrouped: true },
+    context,
+  );
   const parts = closed(aggregateParts(stream, context), 'parts', context, true);
   const calls = callsOverParts(stream.calls, parts.values);
 

@@ -6,7 +6,8 @@ const walls = new Map();
 
 export function wallOf(instant, timeZone) {
   const key = `${instant} ${timeZone}`;
-  if (!walls.has(key)) walls.set(key, Date.parse(`${new Date(instant).toLocaleString('sv', { timeZone }).replace(' ', 'T')}Z`));
+  if (!walls.has(key))
+    walls.set(key, Date.parse(`${new Date(instant).toLocaleString('sv', { timeZone }).replace(' ', 'T')}Z`));
   return walls.get(key);
 }
 

@@ -8,7 +8,9 @@ export class Refusal extends Error {}
 
 const subjects = (filter, underNone = true) => {
   if (!filter || (filter.kind === 'none' && !underNone)) return [];
-  return filter.kind === 'test' ? [filter.subject] : (filter.filters ?? [filter.filter]).flatMap((each) => subjects(each, underNone));
+  return filter.kind === 'test'
+    ? [filter.subject]
+    : (filter.filters ?? [filter.filter]).flatMap((each) => subjects(each, underNone));
 };
 const conjuncts = (filter) => (filter.kind === 'and' ? filter.filters.flatMap(conjuncts) : [filter]);
 const tablesOf = (fields) => fields.map(({ name }) => fieldOf(name).table);
@@ -22,16 +24,20 @@ function holds(value, { operator, value: operand, values, isNull }) {
   const typed = (text) => (typeof value === 'number' ? Number(text) : text);
   if (values) return values.map(typed).includes(value) === (operator === 'in');
   const other = typed(operand);
-  return { eq: value === other, ne: value !== other, gt: value > other, gte: value >= other, lte: value <= other }[operator];
+  return { eq: value === other, ne: value !== other, gt: value > other, gte: value >= other, lte: value <= other }[
+    operator
+  ];
 }
 
 function viewerOf(world, caller, fields) {
   const everything = { rules: {}, masked: [], hidden: [] };
   if (caller.profiles.includes('baseview:admin')) return { anyOf: [everything], allOf: [], claims: {} };
-  const hides = (profile, { name }) => fieldOf(name).secret && profile.hidden.includes(tableOf(world, fieldOf(name).table).name);
+  const hides = (profile, { name }) =>
+    fieldOf(name).secret && profile.hidden.includes(tableOf(world, fieldOf(name).table).name);
   const own = world.profiles.filter(({ name }) => caller.profiles.includes(name));
   const allOf = world.profiles.filter(({ always }) => always);
-  const isAbsent = (field) => own.every((profile) => hides(profile, field)) || allOf.some((profile) => hides(profile, field));
+  const isAbsent = (field) =>
+    own.every((profile) => hides(profile, field)) || allOf.some((profile) => hides(profile, field));
   if (fields.some(isAbsent)) throw new Refusal('BAD_QUERY');
   const anyOf = own.filter((profile) => !fields.some((field) => hides(profile, field)));
   if (anyOf.length === 0) throw new Refusal('FORBIDDEN');
@@ -41,9 +47,16 @@ function viewerOf(world, caller, fields) {
 export function evaluate(world, query, caller) {
   const expressions = query.columns.map(({ expression }) => expression);
   const dimensions = expressions.filter(({ kind }) => kind !== 'measure');
-  const measures = [...expressions, ...subjects(query.having), ...(query.orderBy ?? []).map(({ by }) => by)].filter(({ kind }) => kind === 'measure');
+  const measures = [...expressions, ...subjects(query.having), ...(query.orderBy ?? []).map(({ by }) => by)].filter(
+    ({ kind }) => kind === 'measure',
+  );
   const filters = conjuncts(query.where);
-  const used = [...dimensions, ...measures, ...subjects(query.where), ...measures.flatMap((each) => subjects(each.arguments?.where))];
+  const used = [
+    ...dimensions,
+    ...measures,
+    ...subjects(query.where),
+    ...measures.flatMap((each) => subjects(each.arguments?.where)),
+  ];
   const { baseRows, joinTo } = rowReader(world, viewerOf(world, caller, used));
   const axis = dimensions.find(({ kind }) => kind === 'grain');
   const [lower, upper] = rangeOf(filters.filter(isTime).map(({ test }) => test));
@@ -65,7 +78,8 @@ export function evaluate(world, query, caller) {
     if (filter.kind === 'and') return filter.filters.every((each) => satisfies(base, row, each));
     if (filter.kind === 'or') return filter.filters.some((each) => satisfies(base, row, each));
     if (filter.kind === 'not') return !satisfies(base, row, filter.filter);
-    if (filter.kind === 'none') return !childrenFor(base, row, filter.filter).some((each) => satisfies(base, each, filter.filter));
+    if (filter.kind === 'none')
+      return !childrenFor(base, row, filter.filter).some((each) => satisfies(base, each, filter.filter));
     const value = fieldValue(row, filter.subject.name);
     if (!isTime(filter)) return holds(value, filter.test);
     const [start, end] = rangeOf([filter.test]);
@@ -80,10 +94,16 @@ export function evaluate(world, query, caller) {
   }
 
   function rowsOf(base, tables, conditions) {
-    const own = world.filtered && { kind: 'test', subject: { name: `${world.filtered}_kind` }, test: { operator: 'ne', value: 'c' } };
+    const own = world.filtered && {
+      kind: 'test',
+      subject: { name: `${world.filtered}_kind` },
+      test: { operator: 'ne', value: 'c' },
+    };
     const all = own ? [own, ...conditions] : conditions;
     const needed = [...tables, ...tablesOf(all.flatMap((each) => subjects(each, false)))];
-    return baseRows(base).flatMap((row) => joinTo(base, row, needed)).filter((row) => all.every((each) => satisfies(base, row, each)));
+    return baseRows(base)
+      .flatMap((row) => joinTo(base, row, needed))
+      .filter((row) => all.every((each) => satisfies(base, row, each)));
   }
 
   function candidates(tables) {
@@ -97,10 +117,18 @@ export function evaluate(world, query, caller) {
   function reading(name, args) {
     const { table: home, of } = fieldOf(name);
     const kept = dimensions.filter((each) => !args.ignoring?.includes(each.name));
-    const applied = filters.filter((each) => !subjects(each).every((subject) => args.ignoringFilters?.includes(subject.name)));
-    const tables = [home, ...tablesOf([...kept, ...applied.flatMap((each) => subjects(each)), ...subjects(args.where)])];
+    const applied = filters.filter(
+      (each) => !subjects(each).every((subject) => args.ignoringFilters?.includes(subject.name)),
+    );
+    const tables = [
+      home,
+      ...tablesOf([...kept, ...applied.flatMap((each) => subjects(each)), ...subjects(args.where)]),
+    ];
     const able = candidates(tables);
-    const base = able.find((each) => each === home) ?? able.find((each) => tables.every((table) => plainPath(world, each, table))) ?? able[0];
+    const base =
+      able.find((each) => each === home) ??
+      able.find((each) => tables.every((table) => plainPath(world, each, table))) ??
+      able[0];
     const time = (args.ago ?? args.rolling ?? args.toDate) && (axis?.name ?? filters.find(isTime).subject.name);
     const joined = [home, ...tablesOf([...kept, ...subjects(args.where, false), ...(time ? [{ name: time }] : [])])];
     const rows = rowsOf(base, joined, time ? applied.filter((each) => !isTime(each)) : applied);
@@ -109,7 +137,9 @@ export function evaluate(world, query, caller) {
     function inPeriod(start) {
       const period = axis ? [Math.max(start, lower), Math.min(add(start, 1, axis.grain), upper)] : [lower, upper];
       const [from, to] = stretchOf(period, args, world);
-      return rows.filter((row) => fieldValue(row, time) !== null && from <= fieldValue(row, time) && fieldValue(row, time) < to);
+      return rows.filter(
+        (row) => fieldValue(row, time) !== null && from <= fieldValue(row, time) && fieldValue(row, time) < to,
+      );
     }
 
     function value(group) {
@@ -117,16 +147,20 @@ export function evaluate(world, query, caller) {
       const own = JSON.stringify(plain.map((each) => group[dimensions.indexOf(each)]));
       const inWindow = label === null ? [] : time && inPeriod(Date.parse(label));
       const passing = (time ? inWindow : rows).filter(
-        (row) => JSON.stringify(groupOf(row, plain)) === own && row[home] && (!args.where || satisfies(base, row, args.where)),
+        (row) =>
+          JSON.stringify(groupOf(row, plain)) === own && row[home] && (!args.where || satisfies(base, row, args.where)),
       );
       // Where one home row is both masked and not, the real value is the one counted.
-      const byMask = passing.map((row) => row[home]).sort((a, b) => Number(a.seen === a.row) - Number(b.seen === b.row));
+      const byMask = passing
+        .map((row) => row[home])
+        .sort((a, b) => Number(a.seen === a.row) - Number(b.seen === b.row));
       return of([...new Map(byMask.map(({ row, seen }) => [row, seen])).values()]);
     }
 
     function groups(periods) {
       if (!time) return rows.map((row) => groupOf(row, dimensions));
-      const label = (row, start) => dimensions.map((each) => labelOf(each, each.name === time ? start : fieldValue(row, each.name)));
+      const label = (row, start) =>
+        dimensions.map((each) => labelOf(each, each.name === time ? start : fieldValue(row, each.name)));
       return (axis ? periods : [undefined]).flatMap((start) => inPeriod(start).map((row) => label(row, start)));
     }
     const makesRows = kept.length === dimensions.length && applied.length === filters.length;
@@ -135,17 +169,29 @@ export function evaluate(world, query, caller) {
 
   function periodsBetween(times) {
     const known = times.filter((time) => time !== null);
-    const [first, last] = [Number.isFinite(lower) ? lower : Math.min(...known), Number.isFinite(upper) ? upper - 1 : Math.max(...known)];
+    const [first, last] = [
+      Number.isFinite(lower) ? lower : Math.min(...known),
+      Number.isFinite(upper) ? upper - 1 : Math.max(...known),
+    ];
     const periods = [];
     if (!Number.isFinite(first) || lower >= upper) return periods;
-    for (let start = startOf(first, axis.grain, world); start <= last; start = add(start, 1, axis.grain)) periods.push(start);
+    for (let start = startOf(first, axis.grain, world); start <= last; start = add(start, 1, axis.grain))
+      periods.push(start);
     return periods;
   }
 
   if (query.records) {
     const [base] = candidates(ownTables);
-    const rows = rowsOf(base, tablesOf(dimensions), filters).map((row) => [row[base].row.id, ...groupOf(row, dimensions)]);
-    return page(distinct(rows).map((row) => row.slice(1)).sort(compareTuples), query);
+    const rows = rowsOf(base, tablesOf(dimensions), filters).map((row) => [
+      row[base].row.id,
+      ...groupOf(row, dimensions),
+    ]);
+    return page(
+      distinct(rows)
+        .map((row) => row.slice(1))
+        .sort(compareTuples),
+      query,
+    );
   }
 
   const readings = [];
@@ -162,7 +208,11 @@ export function evaluate(world, query, caller) {
   let making = readings.filter(({ makesRows }) => makesRows);
   if (making.length === 0 && dimensions.length > 0) {
     const able = candidates(ownTables);
-    const rows = rowsOf(readings.find(({ base }) => able.includes(base))?.base ?? able[0], tablesOf(dimensions), filters);
+    const rows = rowsOf(
+      readings.find(({ base }) => able.includes(base))?.base ?? able[0],
+      tablesOf(dimensions),
+      filters,
+    );
     making = [{ rows, groups: () => rows.map((row) => groupOf(row, dimensions)) }];
   }
   const periods = axis && periodsBetween(making.flatMap(({ rows }) => rows.map((row) => fieldValue(row, axis.name))));
@@ -170,11 +220,16 @@ export function evaluate(world, query, caller) {
   if (query.fill) {
     const labels = groups.map((group) => group[dimensions.indexOf(axis)]).map((label) => label && Date.parse(label));
     const combinations = dimensions.every(({ name }) => name === axis.name) ? [[]] : groups;
-    const filled = (group, start) => dimensions.map((each, index) => (each.name === axis.name ? labelOf(each, start) : group[index]));
-    groups = distinct([...groups, ...periodsBetween(labels).flatMap((start) => combinations.map((group) => filled(group, start)))]);
+    const filled = (group, start) =>
+      dimensions.map((each, index) => (each.name === axis.name ? labelOf(each, start) : group[index]));
+    groups = distinct([
+      ...groups,
+      ...periodsBetween(labels).flatMap((start) => combinations.map((group) => filled(group, start))),
+    ]);
   }
 
-  if (query.having) groups = groups.filter((group) => holds(valueFor.get(query.having.subject)(group), query.having.test));
+  if (query.having)
+    groups = groups.filter((group) => holds(valueFor.get(query.having.subject)(group), query.having.test));
   groups.sort(compareTuples);
   for (const { by, descending } of query.orderBy ?? []) {
     const keys = new Map(groups.map((group) => [group, valueFor.get(by)(group)]));
@@ -186,7 +241,8 @@ export function evaluate(world, query, caller) {
     groups = groups.filter((group, index) => earlier(group, index) < query.limitPer.count);
   }
   const { rows, rowCount } = page(groups, query);
-  const cell = (expression, group) => (expression.kind === 'measure' ? valueFor.get(expression)(group) : group[dimensions.indexOf(expression)]);
+  const cell = (expression, group) =>
+    expression.kind === 'measure' ? valueFor.get(expression)(group) : group[dimensions.indexOf(expression)];
   return { rows: rows.map((group) => expressions.map((expression) => cell(expression, group))), rowCount };
 }
 

@@ -16,7 +16,8 @@ function lastRows(rows) {
 
 const sumOrNull = (rows) => (rows.length > 0 ? total(rows.map(({ amount }) => amount)) : null);
 const firstRows = (rows) => lastRows(rows.map((row) => ({ ...row, at: row.at === null ? null : -row.at })));
-const perKind = (rows, narrow) => [...new Set(rows.map(({ kind }) => kind))].flatMap((kind) => narrow(rows.filter((row) => row.kind === kind)));
+const perKind = (rows, narrow) =>
+  [...new Set(rows.map(({ kind }) => kind))].flatMap((kind) => narrow(rows.filter((row) => row.kind === kind)));
 
 export const DIMENSIONS = {
   kind: { type: 'text', of: (row) => row.kind },
@@ -26,24 +27,55 @@ export const DIMENSIONS = {
   size: { type: 'text', yaml: "case when amount > 2 then 'a' else 'b' end", of: (row) => (row.amount > 2 ? 'a' : 'b') },
   hint: { type: 'number', secret: true, yaml: 'coalesce(secret, 0) + 1', of: (row) => (row.secret ?? 0) + 1 },
   // Fails on an amount of zero, which only hidden rows are ever given.
-  inverse: { type: 'number', yaml: '10 / amount', of: (row) => (row.amount === null ? null : Math.trunc(10 / row.amount)) },
+  inverse: {
+    type: 'number',
+    yaml: '10 / amount',
+    of: (row) => (row.amount === null ? null : Math.trunc(10 / row.amount)),
+  },
 };
 
 export const MEASURES = {
   count: { yaml: 'count(*)', of: (rows) => rows.length },
   sum: { yaml: 'sum(amount)', of: (rows) => total(rows.map(({ amount }) => amount)) },
-  sum_of_a: { yaml: "sum(amount) filter (where kind = 'a')", of: (rows) => total(rows.map((row) => (row.kind === 'a' ? row.amount : 0))) },
+  sum_of_a: {
+    yaml: "sum(amount) filter (where kind = 'a')",
+    of: (rows) => total(rows.map((row) => (row.kind === 'a' ? row.amount : 0))),
+  },
   secrets: { secret: true, yaml: 'sum(secret)', of: (rows) => total(rows.map(({ secret }) => secret)) },
-  mean: { yaml: 'avg(amount)', of: (rows) => orNull(rows.map(({ amount }) => amount), (all) => total(all) / all.length) },
-  most: { yaml: 'max(amount)', of: (rows) => orNull(rows.map(({ amount }) => amount), (all) => Math.max(...all)) },
+  mean: {
+    yaml: 'avg(amount)',
+    of: (rows) =>
+      orNull(
+        rows.map(({ amount }) => amount),
+        (all) => total(all) / all.length,
+      ),
+  },
+  most: {
+    yaml: 'max(amount)',
+    of: (rows) =>
+      orNull(
+        rows.map(({ amount }) => amount),
+        (all) => Math.max(...all),
+      ),
+  },
   kinds: { yaml: 'count(distinct kind)', of: (rows) => new Set(present(rows.map(({ kind }) => kind))).size },
   median: {
     yaml: 'percentile_cont(0.5) within group (order by amount)',
-    of: (rows) => orNull(rows.map(({ amount }) => amount), median),
+    of: (rows) =>
+      orNull(
+        rows.map(({ amount }) => amount),
+        median,
+      ),
   },
-  each: { yaml: 'sum(amount) / count(*)', of: (rows) => (rows.length > 0 ? total(rows.map(({ amount }) => amount)) / rows.length : null) },
+  each: {
+    yaml: 'sum(amount) / count(*)',
+    of: (rows) => (rows.length > 0 ? total(rows.map(({ amount }) => amount)) / rows.length : null),
+  },
   closing: { yaml: { sql: 'sum(amount)', last: 'at' }, of: (rows) => sumOrNull(lastRows(rows)) },
-  opening: { yaml: { sql: 'sum(amount)', first: 'at', per: ['kind'] }, of: (rows) => sumOrNull(perKind(rows, firstRows)) },
+  opening: {
+    yaml: { sql: 'sum(amount)', first: 'at', per: ['kind'] },
+    of: (rows) => sumOrNull(perKind(rows, firstRows)),
+  },
 };
 
 export function fieldOf(name) {

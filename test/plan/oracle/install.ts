@@ -8,7 +8,8 @@ import { formatProblems, hasErrors } from '../../../src/model/problems.ts';
 import { DIMENSIONS, MEASURES } from './fields.ts';
 import { reachable } from './world.ts';
 
-const sqlOf = (fields) => Object.fromEntries(Object.entries(fields).flatMap(([name, { yaml }]) => (yaml ? [[name, yaml]] : [])));
+const sqlOf = (fields) =>
+  Object.fromEntries(Object.entries(fields).flatMap(([name, { yaml }]) => (yaml ? [[name, yaml]] : [])));
 
 export function modelText(world) {
   const joinOf = ({ parent, asOf }) => {
@@ -42,7 +43,11 @@ export function modelText(world) {
   ]);
   const filter = world.filtered && { filter: `${world.filtered}.kind is distinct from 'c'` };
   const model = {
-    settings: { time_zone: world.zone, week_start: world.weekStart === 1 ? 'monday' : 'sunday', fiscal_year_start: world.fiscalStart },
+    settings: {
+      time_zone: world.zone,
+      week_start: world.weekStart === 1 ? 'monday' : 'sunday',
+      fiscal_year_start: world.fiscalStart,
+    },
     tables: Object.fromEntries(tables),
     aliases: Object.fromEntries(world.aliases.map(({ name, of }) => [name, of])),
     views: { v: { base: world.bases, ...filter, fields: Object.fromEntries(fields) } },
@@ -60,7 +65,8 @@ function createStatement({ name, shape, timeType, hasPrimaryKey, joins }) {
 
 export function fillStatements({ tables }) {
   const isTime = (column) => ['at', 'since', 'until'].includes(column);
-  const json = (rows) => JSON.stringify(rows, (key, value) => (isTime(key) && value !== null ? new Date(value).toISOString() : value));
+  const json = (rows) =>
+    JSON.stringify(rows, (key, value) => (isTime(key) && value !== null ? new Date(value).toISOString() : value));
   const fill = ({ name, rows }) => `delete from oracle.${name};
     insert into oracle.${name} select * from json_populate_recordset(null::oracle.${name}, '${json(rows)}');`;
   return tables.map(fill).join('\n');
@@ -75,7 +81,12 @@ export async function install(db, world) {
   if (hasErrors(problems)) throw new Error(formatProblems(loaded.model, problems));
   const { generation } = bound;
   const models = { current: () => generation, refresh: async () => generation, onChange: () => () => {} };
-  const engine = createEngine({ database: db.database, models, log: pino({ level: 'silent' }), catchUp: async () => {} });
+  const engine = createEngine({
+    database: db.database,
+    models,
+    log: pino({ level: 'silent' }),
+    catchUp: async () => {},
+  });
 
   /** The rows as numbers, text and nulls, or the error's code. */
   async function ask(query, caller) {
@@ -85,7 +96,11 @@ export async function install(db, world) {
       const cell = (value, index) => (value !== null && isNumber[index] ? Number(value) : value);
       return { rows: rows.map((row) => row.slice(0, columns.length).map(cell)), rowCount, statement: plan.statement };
     } catch (error) {
-      return { error: error.code, message: error.message, detail: error.adminDetail ?? error.cause?.stack ?? error.stack };
+      return {
+        error: error.code,
+        message: error.message,
+        detail: error.adminDetail ?? error.cause?.stack ?? error.stack,
+      };
     }
   }
   return { ask, close: () => engine.close() };

@@ -3,14 +3,30 @@ import { pathBetween, plainPath, randomTime, reachable, tableOf } from './world.
 
 const GRAINS = ['DAY', 'WEEK', 'MONTH', 'MONTH', 'QUARTER', 'YEAR', 'FISCAL_QUARTER', 'FISCAL_YEAR'];
 const AGO = {
-  DAY: [[1, 'DAY'], [1, 'WEEK'], [1, 'MONTH'], [1, 'YEAR']],
-  WEEK: [[1, 'WEEK'], [14, 'DAY']],
-  MONTH: [[1, 'MONTH'], [1, 'QUARTER'], [1, 'YEAR']],
+  DAY: [
+    [1, 'DAY'],
+    [1, 'WEEK'],
+    [1, 'MONTH'],
+    [1, 'YEAR'],
+  ],
+  WEEK: [
+    [1, 'WEEK'],
+    [14, 'DAY'],
+  ],
+  MONTH: [
+    [1, 'MONTH'],
+    [1, 'QUARTER'],
+    [1, 'YEAR'],
+  ],
 };
 
 export function randomCaller(random) {
   const profiles = random.pick([['p1'], ['p2'], ['p1', 'p2'], ['p1', 'p2']]);
-  return { subject: 'someone', profiles, claims: { least: random.pick([1, 2]), kinds: random.some(['a', 'b', 'c'], 0, 3) } };
+  return {
+    subject: 'someone',
+    profiles,
+    claims: { least: random.pick([1, 2]), kinds: random.some(['a', 'b', 'c'], 0, 3) },
+  };
 }
 
 export function randomQuery(random, world) {
@@ -24,10 +40,14 @@ export function randomQuery(random, world) {
   const bounds = random.chance(55) ? timeBounds(random, world, time) : [];
 
   function filter(depth, from = tables) {
-    const lists = tables.filter((table) => world.bases.some((each) => pathBetween(world, each, table) && !plainPath(world, each, table)));
-    if (depth > 0 && random.chance(25)) return { kind: random.pick(['and', 'or']), filters: random.times(1, 2, () => filter(depth - 1, from)) };
+    const lists = tables.filter((table) =>
+      world.bases.some((each) => pathBetween(world, each, table) && !plainPath(world, each, table)),
+    );
+    if (depth > 0 && random.chance(25))
+      return { kind: random.pick(['and', 'or']), filters: random.times(1, 2, () => filter(depth - 1, from)) };
     if (depth > 0 && random.chance(10)) return { kind: 'not', filter: filter(depth - 1, from) };
-    if (depth > 1 && lists.length > 0 && random.chance(15)) return { kind: 'none', filter: filter(1, [random.pick(lists)]) };
+    if (depth > 1 && lists.length > 0 && random.chance(15))
+      return { kind: 'none', filter: filter(1, [random.pick(lists)]) };
     const subject = dimension(from);
     return { kind: 'test', subject, test: randomTest(random, fieldOf(subject.name).type) };
   }
@@ -37,7 +57,11 @@ export function randomQuery(random, world) {
   if (grain === 'DAY' && random.chance(30)) dimensions.push({ kind: 'part', name: time, part: 'DAY_OF_WEEK' });
   const filters = [...random.times(0, 2, () => filter(2)), ...bounds];
   const where = { kind: 'and', filters };
-  const common = { view: 'v', where, timeZone: random.pick([undefined, undefined, 'UTC', 'Europe/Berlin', 'America/Chicago']) };
+  const common = {
+    view: 'v',
+    where,
+    timeZone: random.pick([undefined, undefined, 'UTC', 'Europe/Berlin', 'America/Chicago']),
+  };
   const columnsOf = (expressions) => expressions.map((expression, index) => ({ alias: `c${index}`, expression }));
   if (dimensions.length > 0 && random.chance(8)) return { ...common, records: true, columns: columnsOf(dimensions) };
 
@@ -45,9 +69,18 @@ export function randomQuery(random, world) {
     const args = {};
     const hasEnd = bounds.some(({ test }) => test.operator.startsWith('lt'));
     const span = ([count, unit]) => ({ count, unit });
-    if ((grain || bounds.length > 0) && random.chance(40)) args.ago = span(random.pick(AGO[grain ?? 'DAY'] ?? [[1, 'YEAR']]));
+    if ((grain || bounds.length > 0) && random.chance(40))
+      args.ago = span(random.pick(AGO[grain ?? 'DAY'] ?? [[1, 'YEAR']]));
     if ((grain || hasEnd) && random.chance(40)) {
-      if (random.chance(50)) args.rolling = span(random.pick([[7, 'DAY'], [2, 'WEEK'], [1, 'MONTH'], [3, 'MONTH']]));
+      if (random.chance(50))
+        args.rolling = span(
+          random.pick([
+            [7, 'DAY'],
+            [2, 'WEEK'],
+            [1, 'MONTH'],
+            [3, 'MONTH'],
+          ]),
+        );
       else args.toDate = random.pick(['WEEK', 'MONTH', 'YEAR', 'FISCAL_YEAR', 'ALL']);
     }
     const ignorable = dimensions.filter(({ name }) => name !== time || Object.keys(args).length === 0);
@@ -56,7 +89,8 @@ export function randomQuery(random, world) {
     if (tests.length > 0 && random.chance(15)) args.ignoringFilters = [random.pick(tests).subject.name];
     if (random.chance(20)) args.where = filter(2);
     const count = Object.keys(args).length;
-    if (count > 0 && random.chance(25)) args.as = random.pick(['CHANGE', 'PERCENT_CHANGE', args.where && count > 1 ? 'CHANGE' : 'SHARE']);
+    if (count > 0 && random.chance(25))
+      args.as = random.pick(['CHANGE', 'PERCENT_CHANGE', args.where && count > 1 ? 'CHANGE' : 'SHARE']);
     return args;
   }
   const measures = random.times(dimensions.length > 0 ? 0 : 1, 3, () => ({
@@ -76,17 +110,24 @@ export function randomQuery(random, world) {
 }
 
 function randomTest(random, type) {
-  const value = () => (type === 'text' ? random.pick(['a', 'b', 'c']) : random.pick(['1', '2', '5', '2.5', '-1', '11', '20']));
+  const value = () =>
+    type === 'text' ? random.pick(['a', 'b', 'c']) : random.pick(['1', '2', '5', '2.5', '-1', '11', '20']);
   const operator = random.pick(['eq', 'ne', 'ne', 'in', 'notIn', 'isNull', 'gt', 'gte', 'lte']);
   if (operator === 'isNull') return { operator, isNull: random.chance(40) };
-  return operator === 'in' || operator === 'notIn' ? { operator, values: random.times(0, 3, value) } : { operator, value: value() };
+  return operator === 'in' || operator === 'notIn'
+    ? { operator, values: random.times(0, 3, value) }
+    : { operator, value: value() };
 }
 
 function timeBounds(random, world, name) {
   const hasClock = tableOf(world, fieldOf(name).table).timeType !== 'date' && random.chance(20);
   const written = (time) => new Date(time).toISOString().slice(0, hasClock ? 16 : random.pick([7, 10, 10]));
   const [from, to] = [0, 1].map(() => randomTime(random, 'timestamp')).sort((a, b) => a - b);
-  const bound = (operator, time) => ({ kind: 'test', subject: { kind: 'field', name }, test: { operator, value: written(time) } });
+  const bound = (operator, time) => ({
+    kind: 'test',
+    subject: { kind: 'field', name },
+    test: { operator, value: written(time) },
+  });
   const lower = bound(hasClock ? 'gte' : random.pick(['gt', 'gte']), from);
   const upper = bound(hasClock ? 'lt' : random.pick(['lt', 'lte']), to);
   return random.pick([[lower, upper], [lower, upper], [lower], [upper]]);

@@ -5,14 +5,17 @@ import { entryOf, pathBetween, RULES, tableOf } from './world.ts';
 function parentOf(world, childName, child, parentName) {
   const { asOf } = entryOf(world, childName).joins.find((join) => join.parent === parentName);
   const { rows, shape } = tableOf(world, parentName);
-  const within = (value, low, high) => value !== null && (low === null || low <= value) && (high === null || value < high);
+  const within = (value, low, high) =>
+    value !== null && (low === null || low <= value) && (high === null || value < high);
   if (shape === 'bands') return rows.find((row) => within(child.amount, row.low, row.high));
   const own = rows.filter((row) => row.id === child[`${parentName}_id`]);
   if (shape === 'plain') return own[0];
   if (!asOf || child.at === null) return own.find((row) => row.until === null);
   const { timeType } = tableOf(world, childName);
   const clock = (instant) => (instant === null || timeType === 'timestamptz' ? instant : wallOf(instant, world.zone));
-  return own.find((row) => within(timeType === 'date' ? child.at + DAY - 1 : child.at, clock(row.since), clock(row.until)));
+  return own.find((row) =>
+    within(timeType === 'date' ? child.at + DAY - 1 : child.at, clock(row.since), clock(row.until)),
+  );
 }
 
 function isRestricted(world, profile, name) {
@@ -60,6 +63,9 @@ export function rowReader(world, { anyOf, allOf, claims }) {
     return rows;
   }
 
-  const baseRows = (base) => tableOf(world, base).rows.flatMap((row) => admit(base, row, anyOf) ?? []).map((each) => ({ [base]: each }));
+  const baseRows = (base) =>
+    tableOf(world, base)
+      .rows.flatMap((row) => admit(base, row, anyOf) ?? [])
+      .map((each) => ({ [base]: each }));
   return { baseRows, joinTo };
 }

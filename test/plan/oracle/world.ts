@@ -12,7 +12,8 @@ export const RULES = {
 
 export function randomTime(random, type) {
   // Crowded around the leap day and the clock change, with some rows a year later.
-  const day = FIRST_DAY + (random.chance(50) ? random.pick([69, 70, 71, 72, 101, 102, 436, 437]) : random.int(0, 470)) * DAY;
+  const day =
+    FIRST_DAY + (random.chance(50) ? random.pick([69, 70, 71, 72, 101, 102, 436, 437]) : random.int(0, 470)) * DAY;
   return type === 'date' ? day : day + random.pick([0, 1, 12, 22, 23]) * 3_600_000;
 }
 
@@ -71,13 +72,24 @@ export function randomWorld(random) {
 }
 
 function randomRows(random, table) {
-  if (table.shape === 'plain') return random.times(table.joins.length > 0 ? 3 : 0, 12, (index) => randomRow(random, table, index + 1));
+  if (table.shape === 'plain')
+    return random.times(table.joins.length > 0 ? 3 : 0, 12, (index) => randomRow(random, table, index + 1));
   if (table.shape === 'bands') {
-    const bands = [[null, 2], [2, 5], [6, null]];
+    const bands = [
+      [null, 2],
+      [2, 5],
+      [6, null],
+    ];
     return bands.map(([low, high], index) => ({ ...randomRow(random, table, index + 1), low, high }));
   }
   const [early, late] = [Date.UTC(2024, 1, 29, 12), Date.UTC(2024, 8, 1)];
-  const spans = [[1, null, early], [1, early, null], [2, early, late], [2, late, null], [3, null, late]];
+  const spans = [
+    [1, null, early],
+    [1, early, null],
+    [2, early, late],
+    [2, late, null],
+    [3, null, late],
+  ];
   return spans.map(([id, since, until]) => ({ ...randomRow(random, table, id), since, until }));
 }
 
@@ -105,7 +117,10 @@ export function tableOf(world, name) {
 export function pathBetween(world, from, to, cameFrom) {
   if (from === to) return [];
   const { joins, hasMany } = entryOf(world, from);
-  const steps = [...joins.map(({ parent }) => ({ from, to: parent })), ...hasMany.map((to) => ({ from, to, down: true }))];
+  const steps = [
+    ...joins.map(({ parent }) => ({ from, to: parent })),
+    ...hasMany.map((to) => ({ from, to, down: true })),
+  ];
   for (const step of steps.filter((each) => each.to !== cameFrom)) {
     const rest = pathBetween(world, step.to, to, from);
     if (rest) return [step, ...rest];
