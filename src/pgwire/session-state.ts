@@ -14,7 +14,7 @@ interface Values {
 const NOTHING_SET: Values = { current: {}, lasting: {} };
 const ONE_SNAPSHOT = /"(repeatable read|serializable)"/i;
 
-function valueOf({ args = [] }: VariableSetStmt): string {
+function settingValue({ args = [] }: VariableSetStmt): string {
   const words = args.map((arg) => {
     if (!('A_Const' in arg)) throw unsupported('this form of SET', 'Give the value as a quoted string.');
     const { sval, fval, ival } = arg.A_Const;
@@ -55,7 +55,7 @@ export class SessionState {
     }
     this.#warnOfIsolation(statement);
     const changed = (settings: Settings): Settings => {
-      if (kind === 'VAR_SET_VALUE') return withSetting(settings, name, valueOf(statement));
+      if (kind === 'VAR_SET_VALUE') return withSetting(settings, name, settingValue(statement));
       if (kind === 'VAR_RESET_ALL') return {};
       if (kind !== 'VAR_RESET' && kind !== 'VAR_SET_DEFAULT') return settings;
       const { [settingName(name)]: _, ...others } = settings;

@@ -1,6 +1,6 @@
 import { refusal } from '../errors.ts';
 import { isSetting, SERVER_VERSION, settingName } from '../settings.ts';
-import { constant, type Expr, form, settled, valueOf } from '../translate/expr.ts';
+import { constant, type Expr, form, settled, constantText } from '../translate/expr.ts';
 import type { Context } from '../translate/scope.ts';
 import { eachColumn } from './definition.ts';
 import { lookUp, objectId, objectName } from './object-ids.ts';
@@ -45,7 +45,7 @@ const hasTablePrivilege =
 const currentSetting: Answer = ([name, missingOk], { settings }) => {
   if (name?.kind !== 'constant')
     throw refusal('0A000', 'current_setting needs a constant name', 'Read pg_settings instead.');
-  if (name.value === null || (!isSetting(name.value) && valueOf(missingOk) === 'true')) return NULL;
+  if (name.value === null || (!isSetting(name.value) && constantText(missingOk) === 'true')) return NULL;
   return constant(settings[settingName(name.value)] ?? null, 'text');
 };
 
@@ -54,7 +54,7 @@ const ANSWERS: readonly [string, Answer][] = [
   ['current_schema', fixed('public', 'text')],
   [
     'current_schemas',
-    ([implicit]) => constant(valueOf(implicit) === 'true' ? '{pg_catalog,public}' : '{public}', 'text[]'),
+    ([implicit]) => constant(constantText(implicit) === 'true' ? '{pg_catalog,public}' : '{public}', 'text[]'),
   ],
   ['current_database', (_, { catalog }) => constant(catalog.database, 'text')],
   ['current_setting', currentSetting],

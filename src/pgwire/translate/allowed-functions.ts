@@ -1,5 +1,5 @@
 import { refusal } from '../errors.ts';
-import { type Expr, totalSize, valueOf } from './expr.ts';
+import { type Expr, totalSize, constantText } from './expr.ts';
 import { arrayType, commonType, elementType } from './typing.ts';
 
 /** A function that reads nothing but its arguments, and changes nothing. */
@@ -116,7 +116,7 @@ export function resultSize(name: string, args: readonly Expr[]): number {
     case 'rpad':
       return count();
     case 'replace':
-      return size * Math.max(1, thirdSize / (valueOf(args[1])?.length || 1));
+      return size * Math.max(1, thirdSize / (constantText(args[1])?.length || 1));
     case 'regexp_replace':
       return (size + 1) * Math.max(1, thirdSize);
     case 'array_to_string':

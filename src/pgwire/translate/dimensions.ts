@@ -1,6 +1,6 @@
 import type { ViewDimension } from '../../bind/generation.ts';
 import type { Dimension, Grain, Part } from '../../query/query.ts';
-import { contains, type Expr, hasRole, isForm, isMeasureField, isTime, valueOf } from './expr.ts';
+import { contains, type Expr, hasRole, isForm, isMeasureField, isTime, constantText } from './expr.ts';
 import type { Context } from './scope.ts';
 
 /** An expression as a dimension of a query. Its value is the dimension's, cast to `castTo` if that is given. */
@@ -75,7 +75,7 @@ export function plainDimension(expr: Expr, context: Context): PlainDimension | u
   }
   if (expr.kind !== 'form' || !expr.type || !expr.args[0] || expr.args.length > 2) return undefined;
   const [first, second] = expr.args;
-  const unit = valueOf(first)?.toUpperCase();
+  const unit = constantText(first)?.toUpperCase();
   if (expr.op === 'cast') return afterCast(first, expr.type, context);
   if (expr.op === 'date_trunc') return truncation(unit, second, expr.type, context);
   if ((expr.op === 'trunc' || expr.op === 'floor') && !second) {

@@ -140,7 +140,7 @@ export const isForm = (expr: Expr | undefined, ...ops: string[]): expr is Form &
 export const isMeasureField = (expr: Expr): boolean => expr.kind === 'field' && expr.field.kind === 'measure';
 export const isTime = (type: string | undefined): boolean =>
   type === 'date' || type === 'timestamp' || type === 'timestamptz';
-export const valueOf = (expr: Expr | undefined): string | undefined =>
+export const constantText = (expr: Expr | undefined): string | undefined =>
   expr?.kind === 'constant' ? (expr.value ?? undefined) : undefined;
 
 /** Where nothing calls for a type, a quoted literal is text. */

@@ -1,7 +1,7 @@
 import { parse as parseArray } from 'postgres-array';
 import type { Dimension, Test, Where } from '../../query/query.ts';
 import { type PlainDimension, plainDimension } from './dimensions.ts';
-import { constant, type Expr, type Form, isTime, isUntyped, valueOf } from './expr.ts';
+import { constant, type Expr, type Form, isTime, isUntyped, constantText } from './expr.ts';
 import { negated } from './operators.ts';
 import type { Context } from './scope.ts';
 import { type Comparison, timeTest } from './time-tests.ts';
@@ -56,7 +56,7 @@ function test(subject: Dimension, given: Test): Where {
 
 function operandOf({ type }: PlainDimension, operand: Expr): string | undefined {
   const [types, pattern] = OPERANDS[type ?? ''] ?? [];
-  const value = valueOf(operand);
+  const value = constantText(operand);
   return value !== undefined && pattern?.test(value) && (isUntyped(operand) || types?.includes(operand.type ?? ''))
     ? value
     : undefined;
@@ -96,7 +96,7 @@ function membership(left: Expr, items: readonly Expr[], isIn: boolean, context: 
 
 /** The items of `= any($1)`. */
 function listedIn({ parts, args: [, list] }: Form): Expr[] {
-  const text = valueOf(list);
+  const text = constantText(list);
   if (
     !parts.includes(' = any (') ||
     !text ||
@@ -110,7 +110,7 @@ function listedIn({ parts, args: [, list] }: Form): Expr[] {
 /** Tools write `1 = 0` and `1 <> 1` to learn a query's columns. */
 function fixedComparison(left: Expr, op: string, right: Expr): Where | undefined {
   const [first, second] = [left, right].map((side) =>
-    side.type === 'int4' && /^(0|[1-9]\d*)$/.test(valueOf(side) ?? '') ? valueOf(side) : undefined,
+    side.type === 'int4' && /^(0|[1-9]\d*)$/.test(constantText(side) ?? '') ? constantText(side) : undefined,
   );
   if (first === undefined || second === undefined || (op !== '=' && op !== '<>')) return undefined;
   return (first === second) === (op === '=') ? ALWAYS : NEVER;

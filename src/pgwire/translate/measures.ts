@@ -12,7 +12,7 @@ import {
   hasRole,
   isForm,
   isMeasureField,
-  valueOf,
+  constantText,
 } from './expr.ts';
 import { whereOf } from './filters.ts';
 import type { Context } from './scope.ts';
@@ -98,7 +98,7 @@ function overMeasure(call: Form, input: Expr, conditions: readonly Expr[], conte
   }
   const addsNothing =
     otherwise?.kind === 'constant' &&
-    (otherwise.value === null || (call.op === 'sum' && Number(valueOf(otherwise)) === 0));
+    (otherwise.value === null || (call.op === 'sum' && Number(constantText(otherwise)) === 0));
   if (isForm(input, 'case') && first && second && addsNothing && !more.length && contains(second, isMeasureField)) {
     const inner = overMeasure(call, second, [...conditions, first], context);
     if (otherwise.value === null) return inner;

@@ -1,6 +1,6 @@
 import type { Test } from '../../query/query.ts';
 import type { PlainDimension } from './dimensions.ts';
-import { castTo, contains, type Expr, isTime, isUntyped, keyOf, valueOf } from './expr.ts';
+import { castTo, contains, type Expr, isTime, isUntyped, keyOf, constantText } from './expr.ts';
 import type { Context } from './scope.ts';
 
 export type Comparison = 'eq' | 'ne' | 'gt' | 'gte' | 'lt' | 'lte';
@@ -29,7 +29,7 @@ function evaluate(expr: Expr, { evaluated, output }: Context): string | undefine
 }
 
 function reading(operand: Expr, subjectType: string, context: Context): string | undefined {
-  const written = valueOf(operand) ?? '';
+  const written = constantText(operand) ?? '';
   if (DATE.test(written) && operand.type !== 'timestamptz') return `${written} ${MIDNIGHT}`;
   const typed = isUntyped(operand) ? castTo(operand, subjectType) : operand;
   return evaluate(castTo(typed, subjectType === 'date' ? 'timestamp' : subjectType), context);

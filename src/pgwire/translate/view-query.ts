@@ -5,7 +5,7 @@ import { holes } from '../../sql/tree.ts';
 import { unsupported } from '../errors.ts';
 import { type Block, isGrouped, mapOutputs, outputsOf } from './block.ts';
 import { isDimension } from './dimensions.ts';
-import { constant, contains, type Expr, form, hasRole, isMeasureField, keyOf, mapArgs, valueOf } from './expr.ts';
+import { constant, contains, type Expr, form, hasRole, isMeasureField, keyOf, mapArgs, constantText } from './expr.ts';
 import { isAlways, isNever, whereOf } from './filters.ts';
 import { checkRowCondition } from './measures.ts';
 import type { Context } from './scope.ts';
@@ -25,7 +25,7 @@ export function overViewQuery(block: Block, view: View, context: Context): OverV
   for (const condition of block.where) checkRowCondition(condition, 'WHERE');
   for (const key of block.groupBy) checkRowCondition(key, 'GROUP BY');
   const where = whereOf(block.where, context);
-  if (!isGrouped(block) && (isNever(where) || valueOf(block.limit) === '0')) return { block: probe(block) };
+  if (!isGrouped(block) && (isNever(where) || constantText(block.limit) === '0')) return { block: probe(block) };
 
   const keys = keysOf(block);
   const columns = new ViewColumns(keys, context);
@@ -84,7 +84,7 @@ function keysOf(block: Block): readonly Expr[] | undefined {
 
 function countOf(expr: Expr | undefined): number | undefined {
   if (!expr || (expr.kind === 'constant' && expr.value === null)) return undefined;
-  return /^\d{1,9}$/.test(valueOf(expr) ?? '') ? Number(valueOf(expr)) : Number.NaN;
+  return /^\d{1,9}$/.test(constantText(expr) ?? '') ? Number(constantText(expr)) : Number.NaN;
 }
 
 /** The block's order and page, if the query can apply them itself. A query always sorts nulls last. */
