@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import { beforeAll, expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import { PG_CATALOG } from '../../src/pgwire/catalog/pg-catalog.ts';
@@ -100,4 +101,9 @@ test("no catalog table holds anything but the caller's views", async () => {
   const everything = JSON.stringify(await Promise.all(tables.map((table) => north.rows(`select * from ${table}`))));
   expect(everything).toContain('Who paid.');
   expect(everything).not.toMatch(/secret_staff|trend|profit|payroll|orders|baseview_|plain/);
+});
+
+test('the docs list every allowed function', () => {
+  const page = readFileSync(new URL('../../docs/sql.md', import.meta.url), 'utf8');
+  expect([...ALLOWED_FUNCTIONS.keys()].filter((name) => !name.includes('.') && !page.includes(`\`${name}\``))).toEqual([]);
 });
