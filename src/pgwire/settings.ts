@@ -1,3 +1,4 @@
+import { zoneName } from '../query/time-zone.ts';
 import { refusal } from './errors.ts';
 
 /** The oldest Postgres that Baseview runs on, so that clients use nothing newer. */
@@ -20,24 +21,16 @@ const DURATION = /^(\d{1,10})\s*(ms|s|min|h)?$/;
 const ISOLATION = /^(read (un)?committed|repeatable read|serializable)$/i;
 const UNIT_MS: Readonly<Record<string, number>> = { ms: 1, s: 1_000, min: 60_000, h: 3_600_000 };
 
-/** One name for all the names of a zone, or nothing if it is not one. */
-export function canonicalZone(zone: string): string | undefined {
-  try {
-    return new Intl.DateTimeFormat('en', { timeZone: zone }).resolvedOptions().timeZone;
-  } catch {
-    return undefined;
-  }
-}
-
 function acceptZone(value: string): string | undefined {
   // A bare number counts hours east of Greenwich. Every other spelling counts them west, as POSIX does.
   const [, prefix, sign, hours, minutes] = /^(GMT|UTC)?([+-]?)0?(\d\d?)(:00)?$/i.exec(value) ?? [];
   const west = prefix || minutes ? sign !== '-' : sign === '-';
   const zone = hours === undefined ? value : `Etc/GMT${west ? '+' : '-'}${hours}`;
-  const canonical = canonicalZone(zone);
-  if (canonical === 'UTC') return canonical;
-  // Postgres reads an abbreviation such as CET as a fixed offset, where JavaScript reads a region.
-  return canonical && zone.includes('/') ? zone : undefined;
+  try {
+    return zoneName(zone);
+  } catch {
+    return undefined;
+  }
 }
 
 const DEFINITIONS: readonly Definition[] = [

@@ -2,8 +2,9 @@ import { createHash } from 'node:crypto';
 import { accessFor } from '../access/access.ts';
 import type { Caller } from '../access/caller.ts';
 import type { Generation } from '../bind/generation.ts';
+import { zoneName } from '../query/time-zone.ts';
 import { catalogOf } from './catalog/catalog.ts';
-import { canonicalZone, INITIAL_SETTINGS, type Settings } from './settings.ts';
+import { INITIAL_SETTINGS, type Settings } from './settings.ts';
 import type { Environment } from './translate/scope.ts';
 
 export interface Login {
@@ -23,16 +24,15 @@ export interface Viewpoint extends Omit<Environment, 'parameters' | 'now' | 'eva
 
 export function viewpointOf(generation: Generation, login: Login, set: Settings): Viewpoint {
   const { views, schemaKey, isAdmin } = accessFor(generation, login.caller);
-  const modelZone = generation.model.settings.time_zone;
+  const modelZone = zoneName(generation.model.settings.time_zone);
   const settings = { ...INITIAL_SETTINGS, TimeZone: modelZone, ...login.settings, ...set };
-  const isModelZone = settings.TimeZone === modelZone || canonicalZone(settings.TimeZone) === canonicalZone(modelZone);
   const identity = JSON.stringify([generation.id, schemaKey, login.user, login.database, settings]);
   return {
     generation,
     views,
     isAdmin,
     settings,
-    zone: isModelZone ? undefined : settings.TimeZone,
+    zone: settings.TimeZone === modelZone ? undefined : settings.TimeZone,
     key: createHash('sha256').update(identity).digest('base64'),
     catalog: catalogOf(views, login.user, login.database),
   };

@@ -92,7 +92,7 @@ test('a damaged or hostile statement is answered or refused, and shows nothing h
 
 test("Postgres's own catalog agrees that no allowed function is volatile", async () => {
   const names = [...ALLOWED_FUNCTIONS.keys()].map((name) => name.replace('information_schema.', ''));
-  const found = await shop.server.sql`select proname::text, bool_or(provolatile = 'v') as volatile from pg_proc where proname = any(${names}) group by 1`;
+  const found = await shop.project.sql`select proname::text, bool_or(provolatile = 'v') as volatile from pg_proc where proname = any(${names}) group by 1`;
   expect(found.filter((row) => !row.volatile).map((row) => row.proname).sort()).toEqual(names.sort());
 });
 

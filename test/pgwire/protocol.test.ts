@@ -149,7 +149,7 @@ describe('the extended protocol', () => {
     const { send } = await signedIn();
     await send(parse('echo', `select $1::${type}`), SYNC);
     for (const value of values) {
-      const [[hex] = []] = await shop.server.sqlRows(`select encode(${sender}('${value}'::${type}), 'hex')`);
+      const [[hex] = []] = await shop.project.rows(`select encode(${sender}('${value}'::${type}), 'hex')`);
       const { cells, errors } = await send(bind('echo', { values: [Buffer.from(hex ?? '', 'hex')], binary: 1 }), execute(), SYNC);
       const written = await send(parse('', `select '${value}'::${type}`), bind('', { binary: 1 }), execute(), SYNC);
       expect([...errors, ...[...cells, ...written.cells].map((cell) => cell.toString('hex'))]).toEqual([hex, hex]);
@@ -158,7 +158,7 @@ describe('the extended protocol', () => {
 });
 
 onRealServer.describe('stopping a statement', () => {
-  const running = async () => (await shop.server.sqlRows("select 1 from pg_stat_activity where datname = current_database() and state = 'active' and query like '%series too long%' and pid <> pg_backend_pid()")).length;
+  const running = async () => (await shop.project.rows("select 1 from pg_stat_activity where datname = current_database() and state = 'active' and query like '%series too long%' and pid <> pg_backend_pid()")).length;
   const cancel = async (key: Buffer) => (await rawClient(shop.port)).send(frame('', int32(80877102), key));
 
   test('a cancel request with the right key stops it in the database', async () => {
@@ -256,10 +256,10 @@ test('a session follows a reloaded model', async () => {
   const regions = { name: 'regions', text: 'select distinct region from sales' };
   expect((await client.query(regions)).rows).toEqual([{ region: 'north' }]);
   const changed = MODEL.replace("region = 'north'", "region = 'south'").replace('item_id:', 'line:');
-  shop.server.write('semantic/model.yml', changed);
+  shop.project.write('semantic/model.yml', changed);
   await eventually(async () => expect((await client.query(regions)).rows).toEqual([{ region: 'south' }]));
   expect(await rows('select column_name from information_schema.columns where ordinal_position = 1')).toEqual([['line']]);
-  shop.server.write('semantic/model.yml', changed.replace('  north:', '  south:'));
+  shop.project.write('semantic/model.yml', changed.replace('  north:', '  south:'));
   await eventually(() => expect(client.query(regions)).rejects.toMatchObject({ code: '42501' }));
   await ended;
 });

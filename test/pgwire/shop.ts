@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import pg from 'pg';
 import { type SqlPortOptions, startSqlPort } from '../../src/pgwire/server.ts';
-import { ADMIN_CLAIMS, afterFile, startServer, token } from '../support/index.ts';
+import { ADMIN_CLAIMS, afterFile, createProject, serve, token } from '../support/index.ts';
 
 /**
  * `plain.sales` has a row for each item, so a statement that only sums `revenue` and `units` means the same there as
@@ -111,8 +111,10 @@ export const NORTH = { profiles: ['north'] };
 
 const AS_TEXT = { getTypeParser: () => (text: string) => text };
 
-export async function startShop(model = MODEL) {
-  const server = await startServer({ sql: DATA, model });
+export async function startShop() {
+  const project = await createProject({ sql: DATA, model: MODEL });
+  const server = await serve(project, { sqlPort: 0 });
+  const port = server.sqlPort as number;
 
   /** Opens a port of its own on the shared engine. */
   async function listen(options: Partial<SqlPortOptions> = {}) {
@@ -120,7 +122,6 @@ export async function startShop(model = MODEL) {
     afterFile(() => listening.close());
     return listening.port;
   }
-  const port = await listen();
 
   /** A node-postgres client that gives every value as text. */
   async function connect(claims: Record<string, unknown> = ADMIN_CLAIMS, options = {}) {
@@ -138,14 +139,14 @@ export async function startShop(model = MODEL) {
 
   /** What Postgres itself answers. */
   function reference(text: string, { schema = 'plain', zone = 'UTC' } = {}) {
-    return server.sql.begin(async (sql) => {
+    return project.sql.begin(async (sql) => {
       await sql`select set_config('search_path', ${schema}, true), set_config('timezone', ${zone}, true)`;
       const result = await sql.unsafe(text).values().parsers(() => null);
       return { rows: [...result], names: result.columns.map((column) => column.name), types: result.columns.map((column) => column.type) };
     });
   }
 
-  return { server, port, listen, connect, reference };
+  return { project, server, port, listen, connect, reference };
 }
 
 export type Shop = Awaited<ReturnType<typeof startShop>>;

@@ -19,7 +19,7 @@ export class Channel {
   #unsentBytes = 0;
   #wake: (() => void) | undefined;
   readonly #closing = new AbortController();
-  readonly closed = this.#closing.signal;
+  readonly closed: AbortSignal = this.#closing.signal;
 
   constructor(socket: Socket) {
     this.#socket = socket;
