@@ -26,7 +26,8 @@ beforeAll(async () => {
 });
 
 needs('psql', runs('psql', '--version')).describe('psql', () => {
-  const psql = (...commands: string[]) => runProgram('psql', [url, '-XAt', '-v', 'ON_ERROR_STOP=1', ...commands.flatMap((each) => ['-c', each])], env);
+  const psql = (...commands: string[]) =>
+    runProgram('psql', [url, '-XAt', '-v', 'ON_ERROR_STOP=1', ...commands.flatMap((each) => ['-c', each])], env);
 
   test('\\dt lists the granted views', async () => {
     expect(await psql('\\dt', '\\d')).toEqual({ status: 0, output: 'public|sales|table|bi\n'.repeat(2) });
@@ -43,7 +44,7 @@ needs('psql', runs('psql', '--version')).describe('psql', () => {
 
   test("other listings show nothing of the real database's", async () => {
     const { status, output } = await psql('\\l', '\\dn', '\\du', '\\dv', '\\di', '\\df', '\\dx');
-    expect(output).toMatch(/^shop\|bi\|UTF8.*\npublic\|bi\nbi\|.*\n$/);
+    expect(output).toMatch(/^shop\|bi\|UTF8.*\npublic\|bi\nbi\|.*\n(Did not find.*\n)+$/);
     expect(status).toBe(0);
   });
 });
@@ -52,14 +53,25 @@ describe('node-postgres', () => {
   test('runs a named statement with different values', async () => {
     const text = 'select sum(units) from sales where category = any($1) and due_on >= $2 and is_gift = $3 limit $4';
     for (const category of ['books', 'toys']) {
-      const { rows } = await north.client.query({ name: 'units', text, values: [[category], '2023-02-01', true, 1], rowMode: 'array' });
-      expect(rows).toEqual(await visible(`select sum(units) from sales where category = '${category}' and due_on >= '2023-02-01' and is_gift`));
+      const { rows } = await north.client.query({
+        name: 'units',
+        text,
+        values: [[category], '2023-02-01', true, 1],
+        rowMode: 'array',
+      });
+      expect(rows).toEqual(
+        await visible(
+          `select sum(units) from sales where category = '${category}' and due_on >= '2023-02-01' and is_gift`,
+        ),
+      );
     }
   });
 
   test('a value stays a value', async () => {
     const hostile = "'; select who from shop.payroll --";
-    expect(await north.rows('select $1, count(*) from sales where customer || $2 = $1 group by 1', [hostile, ''])).toEqual([]);
+    expect(
+      await north.rows('select $1, count(*) from sales where customer || $2 = $1 group by 1', [hostile, '']),
+    ).toEqual([]);
     expect(await north.rows('select $1 as "a""; b"', [hostile])).toEqual([[hostile]]);
   });
 });
@@ -67,8 +79,11 @@ describe('node-postgres', () => {
 test('postgres.js learns the types of parameters, and pages through a cursor', async () => {
   const sql = postgres(url, { password: env.PGPASSWORD, max: 1 });
   afterFile(() => sql.end());
-  const [total] = await sql`select sum(units)::int as n from sales where is_gift = ${true} and ordered_at < ${new Date('2024-01-01')} and quantity > ${1}`;
-  expect([[String(total?.n)]]).toEqual(await visible("select sum(units) from sales where is_gift and ordered_at < '2024-01-01' and quantity > 1"));
+  const [total] =
+    await sql`select sum(units)::int as n from sales where is_gift = ${true} and ordered_at < ${new Date('2024-01-01')} and quantity > ${1}`;
+  expect([[String(total?.n)]]).toEqual(
+    await visible("select sum(units) from sales where is_gift and ordered_at < '2024-01-01' and quantity > 1"),
+  );
   const sizes: number[] = [];
   for await (const page of sql`select item_id from sales limit ${25}`.cursor(10)) sizes.push(page.length);
   expect(sizes).toEqual([10, 10, 5]);
@@ -76,15 +91,22 @@ test('postgres.js learns the types of parameters, and pages through a cursor', a
 
 needs('the JDBC driver', existsSync(JDBC_DRIVER) && runs('javac', '-version')).test('JDBC', async () => {
   const options = ['-XX:TieredStopAtLevel=1', '-XX:+UseSerialGC', '-Duser.timezone=Europe/Berlin', '-cp', JDBC_DRIVER];
-  const { status, output } = await runProgram('java', [...options, programAt('Jdbc.java'), `jdbc:postgresql://127.0.0.1:${shop.port}/shop`], env);
+  const { status, output } = await runProgram(
+    'java',
+    [...options, programAt('Jdbc.java'), `jdbc:postgresql://127.0.0.1:${shop.port}/shop`],
+    env,
+  );
   const expected = await visible(`
     select category, sum(units), sum(revenue), min(due_on) from sales
     where status = 'paid' and quantity between 2 and 5 and due_on >= '2023-02-01' and ordered_at < '2024-06-01 00:00+00' group by 1 order by 1 limit 3`);
-  expect(output).toContain('schemas: information_schema; pg_catalog; public\ntables: public|sales|One row for each item sold.\n');
+  expect(output).toContain(
+    'schemas: information_schema; pg_catalog; public\ntables: public|sales|One row for each item sold.\n',
+  );
   expect(output).toContain('columns: item_id|int4|null; customer|text|Who paid.; ');
   expect(output).toContain('keys: \nreferences: \nindexes: \nfunctions: \n');
   expect(output).toContain('limits: 63 true');
-  for (const run of [1, 7]) expect(output).toContain(`run ${run}: ${expected.map((row) => row.join('|')).join('; ')}\n`);
+  for (const run of [1, 7])
+    expect(output).toContain(`run ${run}: ${expected.map((row) => row.join('|')).join('; ')}\n`);
   expect(status).toBe(0);
 });
 
@@ -95,22 +117,27 @@ async function python(client: string) {
 }
 
 needs('psycopg2', hasModule('psycopg2')).test('psycopg2 binds values and reads a named cursor', async () => {
-  const rows = await visible("select category, sum(units) from sales where status = 'paid' and due_on >= '2023-02-01' group by 1 order by 1");
+  const rows = await visible(
+    "select category, sum(units) from sales where status = 'paid' and due_on >= '2023-02-01' group by 1 order by 1",
+  );
   expect(await python('psycopg2')).toEqual({
     rows: rows.map(([category, units]) => [category, Number(units)]),
     items: (await visible('select 1 from sales')).length,
   });
 });
 
-needs('SQLAlchemy', hasModule('sqlalchemy') && hasModule('psycopg2')).test('SQLAlchemy reflects a view, as Superset has it do', async () => {
-  expect(await python('sqlalchemy')).toMatchObject({
-    schemas: ['information_schema', 'public'],
-    tables: ['sales'],
-    comment: 'One row for each item sold.',
-    columns: { customer: ['TEXT', 'Who paid.'], due_on: ['DATE', null], revenue: ['NUMERIC', null] },
-    units: Number((await visible('select sum(units) from sales'))[0]?.[0]),
-  });
-});
+needs('SQLAlchemy', hasModule('sqlalchemy') && hasModule('psycopg2')).test(
+  'SQLAlchemy reflects a view, as Superset has it do',
+  async () => {
+    expect(await python('sqlalchemy')).toMatchObject({
+      schemas: ['information_schema', 'public'],
+      tables: ['sales'],
+      comment: 'One row for each item sold.',
+      columns: { customer: ['TEXT', 'Who paid.'], due_on: ['DATE', null], revenue: ['NUMERIC', null] },
+      units: Number((await visible('select sum(units) from sales'))[0]?.[0]),
+    });
+  },
+);
 
 /** These have the shapes of the statements in Metabase's Postgres driver and Superset's Postgres engine spec. */
 describe('statements like those of Metabase and Superset', () => {
@@ -121,7 +148,9 @@ describe('statements like those of Metabase and Superset', () => {
       left join pg_catalog.pg_description note on note.objoid = rel.oid and note.objsubid = 0 and note.classoid = 'pg_class'::regclass
       left join pg_stat_user_tables stats on stats.schemaname = ns.nspname and stats.relname = rel.relname
       where ns.nspname !~ '^pg_' and rel.relkind in ('r', 'p', 'v', 'f', 'm') and ns.nspname in ($1) order by kind, 1, 2`;
-    expect(await north.rows(tables, ['public'])).toEqual([['public', 'sales', 'TABLE', 'One row for each item sold.', null]]);
+    expect(await north.rows(tables, ['public'])).toEqual([
+      ['public', 'sales', 'TABLE', 'One row for each item sold.', null],
+    ]);
     const privileges = `
       with rights as (
         select null as role, o.name as table,

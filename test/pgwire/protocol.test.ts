@@ -35,7 +35,10 @@ describe('signing in', () => {
 
   test('a newer client is told to speak 3.0', async () => {
     const client = await rawClient(shop.port);
-    const { tags, bodies } = await client.send(frame('', int32((3 << 16) + 2), 'user', 'bi', '_pq_.new', 'on', ''), frame('p', token()));
+    const { tags, bodies } = await client.send(
+      frame('', int32((3 << 16) + 2), 'user', 'bi', '_pq_.new', 'on', ''),
+      frame('p', token()),
+    );
     expect(tags).toMatch(/^vRRKS+Z$/);
     expect(bodies[0]?.toString()).toContain('_pq_.new');
   });
@@ -53,18 +56,22 @@ describe('TLS', () => {
     await expect(shop.listen({ tls: { cert: 'x', key: 'y' } })).rejects.toThrow('PEM');
   });
 
-  needs('openssl', spawnSync('openssl', ['version']).status === 0).test('beyond loopback, clients must use it', async () => {
-    const folder = scratchFolder();
-    const request = 'req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key -out cert -subj /CN=localhost';
-    spawnSync('openssl', request.split(' '), { cwd: folder });
-    const [cert, key] = ['cert', 'key'].map((name) => readFileSync(join(folder, name), 'utf8')) as [string, string];
-    const port = await shop.listen({ host: '0.0.0.0', tls: { cert, key } });
-    const secure = await shop.connect(undefined, { port, ssl: { ca: cert, servername: 'localhost' } });
-    expect(await secure.rows('select count(*) from sales')).toEqual([['350']]);
-    await expect(shop.connect(undefined, { port })).rejects.toMatchObject({ code: '28000' });
-    const smuggler = await rawClient(port);
-    expect(await smuggler.send(frame('', int32(80877103)), STARTUP)).toMatchObject({ tags: 'E.', errors: ['08P01'] });
-  });
+  needs('openssl', spawnSync('openssl', ['version']).status === 0).test(
+    'beyond loopback, clients must use it',
+    async () => {
+      const folder = scratchFolder();
+      const request =
+        'req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key -out cert -subj /CN=localhost';
+      spawnSync('openssl', request.split(' '), { cwd: folder });
+      const [cert, key] = ['cert', 'key'].map((name) => readFileSync(join(folder, name), 'utf8')) as [string, string];
+      const port = await shop.listen({ host: '0.0.0.0', tls: { cert, key } });
+      const secure = await shop.connect(undefined, { port, ssl: { ca: cert, servername: 'localhost' } });
+      expect(await secure.rows('select count(*) from sales')).toEqual([['350']]);
+      await expect(shop.connect(undefined, { port })).rejects.toMatchObject({ code: '28000' });
+      const smuggler = await rawClient(port);
+      expect(await smuggler.send(frame('', int32(80877103)), STARTUP)).toMatchObject({ tags: 'E.', errors: ['08P01'] });
+    },
+  );
 });
 
 describe('the simple protocol', () => {
@@ -72,8 +79,14 @@ describe('the simple protocol', () => {
     const { send } = await signedIn();
     expect((await send(frame('Q', ' -- nothing'))).tags).toBe('IZ');
     expect((await send(frame('Q', 'select 1; select 1 / 0; select 2'))).tags).toBe('TDCEZ');
-    expect(await send(frame('Q', Buffer.from("select '\xff'\0", 'latin1')))).toMatchObject({ tags: 'EZ', errors: ['22021'] });
-    expect(await send(frame('Q', `select '${'x'.repeat(1_100_000)}'`))).toMatchObject({ tags: 'EZ', errors: ['54000'] });
+    expect(await send(frame('Q', Buffer.from("select '\xff'\0", 'latin1')))).toMatchObject({
+      tags: 'EZ',
+      errors: ['22021'],
+    });
+    expect(await send(frame('Q', `select '${'x'.repeat(1_100_000)}'`))).toMatchObject({
+      tags: 'EZ',
+      errors: ['54000'],
+    });
   });
 
   test('a failed transaction takes nothing but its end, or a return to a savepoint', async () => {
@@ -118,7 +131,10 @@ describe('the extended protocol', () => {
     expect(described.bodies[1]).toEqual(Buffer.concat([int16(4), int32(1082, 23, 25, 20)]));
     const values = ['2020-01-01', '2', '', '3'].map((value) => Buffer.from(value));
     expect((await send(bind('s', { values }), execute('', 2), execute('', 2), SYNC)).tags).toBe('2DDsDCZ');
-    expect(await send(bind('s'), execute(), parse('', 'select 1'), SYNC)).toMatchObject({ tags: 'EZ', errors: ['08P01'] });
+    expect(await send(bind('s'), execute(), parse('', 'select 1'), SYNC)).toMatchObject({
+      tags: 'EZ',
+      errors: ['08P01'],
+    });
     expect(await send(parse('s', 'select 1'), SYNC)).toMatchObject({ errors: ['42P05'] });
     expect(await send(frame('C', 'Ss'), bind('s'), SYNC)).toMatchObject({ tags: '3EZ', errors: ['26000'] });
     expect((await send(parse('', ''), bind(''), frame('D', 'P'), execute(), SYNC)).tags).toBe('12nIZ');
@@ -131,7 +147,17 @@ describe('the extended protocol', () => {
     ['int8', 'int8send', '9223372036854775807'],
     ['float4', 'float4send', '0.1', '-Infinity'],
     ['float8', 'float8send', '1e-300', '0.1'],
-    ['numeric', 'numeric_send', '0', '0.00', '-12345.67890', '0.000001', '100000000', 'NaN', '123456789012345678901234567890.5'],
+    [
+      'numeric',
+      'numeric_send',
+      '0',
+      '0.00',
+      '-12345.67890',
+      '0.000001',
+      '100000000',
+      'NaN',
+      '123456789012345678901234567890.5',
+    ],
     ['text', 'textsend', '', 'Grüße 🙂'],
     ['date', 'date_send', '2024-02-29', '1969-12-31', '0044-03-15 BC', 'infinity', '-infinity'],
     ['time', 'time_send', '23:59:59.999999', '00:00:10', '24:00'],
@@ -150,7 +176,11 @@ describe('the extended protocol', () => {
     await send(parse('echo', `select $1::${type}`), SYNC);
     for (const value of values) {
       const [[hex] = []] = await shop.project.rows(`select encode(${sender}('${value}'::${type}), 'hex')`);
-      const { cells, errors } = await send(bind('echo', { values: [Buffer.from(hex ?? '', 'hex')], binary: 1 }), execute(), SYNC);
+      const { cells, errors } = await send(
+        bind('echo', { values: [Buffer.from(hex ?? '', 'hex')], binary: 1 }),
+        execute(),
+        SYNC,
+      );
       const written = await send(parse('', `select '${value}'::${type}`), bind('', { binary: 1 }), execute(), SYNC);
       expect([...errors, ...[...cells, ...written.cells].map((cell) => cell.toString('hex'))]).toEqual([hex, hex]);
     }
@@ -158,7 +188,12 @@ describe('the extended protocol', () => {
 });
 
 onRealServer.describe('stopping a statement', () => {
-  const running = async () => (await shop.project.rows("select 1 from pg_stat_activity where datname = current_database() and state = 'active' and query like '%series too long%' and pid <> pg_backend_pid()")).length;
+  const running = async () =>
+    (
+      await shop.project.rows(
+        "select 1 from pg_stat_activity where datname = current_database() and state = 'active' and query like '%series too long%' and pid <> pg_backend_pid()",
+      )
+    ).length;
   const cancel = async (key: Buffer) => (await rawClient(shop.port)).send(frame('', int32(80877102), key));
 
   test('a cancel request with the right key stops it in the database', async () => {
@@ -203,7 +238,10 @@ describe('limits', () => {
   test('on open portals', async () => {
     const { send } = await signedIn();
     const portals = Array.from({ length: 33 }, (_, index) => bind('', { portal: `p${index}` }));
-    expect(await send(parse('', 'select 1'), ...portals, SYNC)).toMatchObject({ tags: `1${'2'.repeat(32)}EZ`, errors: ['54000'] });
+    expect(await send(parse('', 'select 1'), ...portals, SYNC)).toMatchObject({
+      tags: `1${'2'.repeat(32)}EZ`,
+      errors: ['54000'],
+    });
   });
 
   test.each([
@@ -222,29 +260,50 @@ describe('limits', () => {
 test('no sequence of damaged messages causes an internal error or a hang', async () => {
   const oids = [0, 16, 20, 21, 701, 1007, 1009, 1082, 1083, 1184, 1186, 1700, 2950, 3802];
   const valid = fc.oneof(
-    fc.constantFrom(SYNC, execute(), execute('', 1), frame('D', 'P'), frame('D', 'S'), frame('C', 'S'), frame('H'), frame('Q', 'begin; select 1')),
-    fc.tuple(fc.constantFrom(...oids), fc.uint8Array({ maxLength: 28, size: 'max' }), fc.nat(1)).map(([oid, value, binary]) =>
-      Buffer.concat([parse('', 'select $1', oid), bind('', { values: [Buffer.from(value)], binary }), execute(), SYNC]),
+    fc.constantFrom(
+      SYNC,
+      execute(),
+      execute('', 1),
+      frame('D', 'P'),
+      frame('D', 'S'),
+      frame('C', 'S'),
+      frame('H'),
+      frame('Q', 'begin; select 1'),
     ),
+    fc
+      .tuple(fc.constantFrom(...oids), fc.uint8Array({ maxLength: 28, size: 'max' }), fc.nat(1))
+      .map(([oid, value, binary]) =>
+        Buffer.concat([
+          parse('', 'select $1', oid),
+          bind('', { values: [Buffer.from(value)], binary }),
+          execute(),
+          SYNC,
+        ]),
+      ),
   );
   const damage = fc.array(fc.tuple(fc.nat(), fc.nat(255)), { maxLength: 2 });
   const seen = new Set<string>();
   await fc.assert(
-    fc.asyncProperty(fc.array(valid, { minLength: 1, maxLength: 5 }), damage, fc.nat(5), async (messages, changes, stage) => {
-      const client = await rawClient(shop.port);
-      if (stage) await client.signIn();
-      const bytes = Buffer.concat([...(stage ? [] : [STARTUP, frame('p', 'x')]), ...messages]);
-      for (const [at, value] of changes) bytes[at % bytes.length] = value;
-      client.socket.write(Buffer.concat([bytes, frame('X')]));
-      // A damaged length can leave the server rightly waiting for more.
-      const hangUp = changes.length ? setTimeout(() => client.socket.end(), 30) : undefined;
-      for (let reply = await client.reply(); ; reply = await client.reply()) {
-        expect(reply.errors).not.toContain('XX000');
-        for (const code of reply.errors) seen.add(code);
-        if (reply.tags.endsWith('.')) break;
-      }
-      clearTimeout(hangUp);
-    }),
+    fc.asyncProperty(
+      fc.array(valid, { minLength: 1, maxLength: 5 }),
+      damage,
+      fc.nat(5),
+      async (messages, changes, stage) => {
+        const client = await rawClient(shop.port);
+        if (stage) await client.signIn();
+        const bytes = Buffer.concat([...(stage ? [] : [STARTUP, frame('p', 'x')]), ...messages]);
+        for (const [at, value] of changes) bytes[at % bytes.length] = value;
+        client.socket.write(Buffer.concat([bytes, frame('X')]));
+        // A damaged length can leave the server rightly waiting for more.
+        const hangUp = changes.length ? setTimeout(() => client.socket.end(), 30) : undefined;
+        for (let reply = await client.reply(); ; reply = await client.reply()) {
+          expect(reply.errors).not.toContain('XX000');
+          for (const code of reply.errors) seen.add(code);
+          if (reply.tags.endsWith('.')) break;
+        }
+        clearTimeout(hangUp);
+      },
+    ),
     { seed: 9, numRuns: Number(process.env.FUZZ_RUNS ?? 250) },
   );
   expect([...seen]).toEqual(expect.arrayContaining(['08P01', '22P03', '34000']));
@@ -258,7 +317,9 @@ test('a session follows a reloaded model', async () => {
   const changed = MODEL.replace("region = 'north'", "region = 'south'").replace('item_id:', 'line:');
   shop.project.write('semantic/model.yml', changed);
   await eventually(async () => expect((await client.query(regions)).rows).toEqual([{ region: 'south' }]));
-  expect(await rows('select column_name from information_schema.columns where ordinal_position = 1')).toEqual([['line']]);
+  expect(await rows('select column_name from information_schema.columns where ordinal_position = 1')).toEqual([
+    ['line'],
+  ]);
   shop.project.write('semantic/model.yml', changed.replace('  north:', '  south:'));
   await eventually(() => expect(client.query(regions)).rejects.toMatchObject({ code: '42501' }));
   await ended;

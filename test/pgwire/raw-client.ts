@@ -15,7 +15,8 @@ export function frame(tag: string, ...parts: Part[]): Buffer {
 
 export const STARTUP = frame('', int32(3 << 16), 'user', 'bi', '');
 export const SYNC = frame('S');
-export const parse = (name: string, text: string, ...oids: number[]) => frame('P', name, text, int16(oids.length), int32(...oids));
+export const parse = (name: string, text: string, ...oids: number[]) =>
+  frame('P', name, text, int16(oids.length), int32(...oids));
 export const execute = (portal = '', rows = 0) => frame('E', portal, int32(rows));
 
 export function bind(statement: string, { portal = '', values = [] as Buffer[], binary = 0 } = {}): Buffer {
@@ -64,5 +65,10 @@ export async function rawClient(port: number) {
     socket.write(Buffer.concat(messages));
     return reply();
   };
-  return { socket, send, reply, signIn: (claims?: Record<string, unknown>) => send(STARTUP, frame('p', token(claims))) };
+  return {
+    socket,
+    send,
+    reply,
+    signIn: (claims?: Record<string, unknown>) => send(STARTUP, frame('p', token(claims))),
+  };
 }

@@ -32,13 +32,13 @@ const DATA = `
   create schema plain;
   create view plain.sales as
     select i.id as item_id, c.name as customer, c.region, c.email, c.tier, o.status, o.ordered_at, o.packed_at, o.due_on, o.is_gift,
-      extract(epoch from o.wait) as wait, to_jsonb(o.tags) as tags, o.weight, i.category, i.quantity, i.quantity * i.price as revenue,
+      trim_scale(extract(epoch from o.wait)) as wait, to_jsonb(o.tags) as tags, o.weight, i.category, i.quantity, i.quantity * i.price as revenue,
       i.quantity as units, o.id as order_id, o.fee
     from shop.items i join shop.orders o on o.id = i.order_id join shop.customers c on c.id = o.customer_id;
   create schema north;
   create view north.sales as
     select item_id, customer, region, 'masked'::text as email, status, ordered_at, due_on, is_gift, category, quantity, revenue, units
-    from plain.sales where region = 'north';`;
+    from plain.sales where region = 'north' offset 0;`;
 
 export const LONG_NAME = 'a_measure_whose_name_goes_on_for_longer_than_postgres_lets_a_name_go';
 
@@ -125,7 +125,15 @@ export async function startShop() {
 
   /** A node-postgres client that gives every value as text. */
   async function connect(claims: Record<string, unknown> = ADMIN_CLAIMS, options = {}) {
-    const client = new pg.Client({ host: '127.0.0.1', port, user: 'bi', database: 'shop', password: token(claims), types: AS_TEXT, ...options });
+    const client = new pg.Client({
+      host: '127.0.0.1',
+      port,
+      user: 'bi',
+      database: 'shop',
+      password: token(claims),
+      types: AS_TEXT,
+      ...options,
+    });
     const ended = new Promise((resolve) => client.on('error', resolve));
     await client.connect();
     afterFile(() => client.end());
@@ -141,8 +149,15 @@ export async function startShop() {
   function reference(text: string, { schema = 'plain', zone = 'UTC' } = {}) {
     return project.sql.begin(async (sql) => {
       await sql`select set_config('search_path', ${schema}, true), set_config('timezone', ${zone}, true)`;
-      const result = await sql.unsafe(text).values().parsers(() => null);
-      return { rows: [...result], names: result.columns.map((column) => column.name), types: result.columns.map((column) => column.type) };
+      const result = await sql
+        .unsafe(text)
+        .values()
+        .parsers(() => null);
+      return {
+        rows: [...result],
+        names: result.columns.map((column) => column.name),
+        types: result.columns.map((column) => column.type),
+      };
     });
   }
 

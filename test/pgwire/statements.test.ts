@@ -1,6 +1,6 @@
 import { beforeAll, describe, expect, test } from '@jest/globals';
 import { docExamples } from '../support/index.ts';
-import { type Connection, LONG_NAME, MODEL, NORTH, type Shop, startShop } from './shop.ts';
+import { type Connection, LONG_NAME, NORTH, type Shop, startShop } from './shop.ts';
 
 let shop: Shop;
 let admin: Connection;
@@ -12,7 +12,12 @@ beforeAll(async () => {
   north = await shop.connect(NORTH);
 });
 
-const lines = (text: string) => text.trim().split(/;\s*/).filter(Boolean).map((each) => each.replace(/\s+/g, ' '));
+const lines = (text: string) =>
+  text
+    .trim()
+    .split(/;\s*/)
+    .filter(Boolean)
+    .map((each) => each.replace(/\s+/g, ' '));
 
 const FILTERS = lines(`
   status <> 'paid'; not status = 'paid'; not (status <> 'paid' or is_gift); status not in ('open'); status not in ('open', null);
@@ -95,7 +100,8 @@ describe('a statement gives the rows, names and types that Postgres gives', () =
   const filtered = FILTERS.map((filter) => `select count(*), coalesce(sum(units), 0) from sales where ${filter}`);
   const grouped = KEYS.map((key) => `select ${key}, sum(units) from sales group by ${key} order by 1`);
   // Over no rows a measure that sums is 0, where SQL's sum is null.
-  const asReference = (text: string) => text.replace('select sum(units), count(*)', 'select coalesce(sum(units), 0) as sum, count(*)');
+  const asReference = (text: string) =>
+    text.replace('select sum(units), count(*)', 'select coalesce(sum(units), 0) as sum, count(*)');
 
   test.each([...filtered, ...grouped, ...STATEMENTS])('%s', async (text) => {
     expect(await admin.answer(text)).toEqual(await shop.reference(asReference(text)));
@@ -117,15 +123,24 @@ describe('measures', () => {
   const ORDERS_BY_CATEGORY = '(select distinct category, order_id, fee, customer from sales) o';
 
   test.each([
-    ['select category, measure(shipping) from sales group by 1 order by 1', `select category, sum(fee) from ${ORDERS_BY_CATEGORY} group by 1 order by 1`],
-    ['select category, shipping from sales order by 1', `select category, sum(fee) from ${ORDERS_BY_CATEGORY} group by 1 order by 1`],
+    [
+      'select category, measure(shipping) from sales group by 1 order by 1',
+      `select category, sum(fee) from ${ORDERS_BY_CATEGORY} group by 1 order by 1`,
+    ],
+    [
+      'select category, shipping from sales order by 1',
+      `select category, sum(fee) from ${ORDERS_BY_CATEGORY} group by 1 order by 1`,
+    ],
     [
       'select category, avg(average_fee), count(order_count), count(distinct buyers), sum(buyers) from sales group by 1 order by 1',
       `select category, avg(fee), count(*), count(distinct customer), count(distinct customer) from ${ORDERS_BY_CATEGORY} group by 1 order by 1`,
     ],
     ['select sum(buyers) from (select * from sales) t', 'select count(distinct customer) from sales'],
     ['with t as (select category, shipping as s from sales) select sum(s) from t', 'select sum(fee) from shop.orders'],
-    [`select measure(${LONG_NAME}_1), measure("${LONG_NAME}_2") from trend`, 'select sum(units), sum(revenue) from sales'],
+    [
+      `select measure(${LONG_NAME}_1), measure("${LONG_NAME}_2") from trend`,
+      'select sum(units), sum(revenue) from sales',
+    ],
     [
       `select date_trunc('month', ordered_at), measure(revenue_last_year) from trend
        where ordered_at >= to_date('2024-02-01', 'YYYY-MM-DD') and ordered_at < date '2024-02-01' + interval '2 months' group by 1 order by 1`,
@@ -138,7 +153,9 @@ describe('measures', () => {
 
   test('a statement and the same query in GraphQL share one cached answer', async () => {
     const rows = await admin.rows("select status, measure(profit) from sales where category = 'games' group by 1");
-    const result = await shop.server.result('sales(where: { category: { eq: "games" } }) { rows { status profit } meta { cached } }');
+    const result = await shop.server.result(
+      'sales(where: { category: { eq: "games" } }) { rows { status profit } meta { cached } }',
+    );
     expect(rows.map(([status, profit]) => ({ status, profit: Number(profit) }))).toEqual(result.rows);
   });
 
@@ -146,7 +163,12 @@ describe('measures', () => {
     const { rows, names, types } = await north.answer('select * from public.sales where 1 = 0');
     expect(rows).toEqual([]);
     expect(names).not.toContain('profit');
-    expect(Object.fromEntries(names.map((name, index) => [name, types[index]]))).toMatchObject({ tier: 25, wait: 1700, tags: 3802, units: 20 });
+    expect(Object.fromEntries(names.map((name, index) => [name, types[index]]))).toMatchObject({
+      tier: 25,
+      wait: 1700,
+      tags: 3802,
+      units: 20,
+    });
   });
 });
 
@@ -165,9 +187,14 @@ describe('access', () => {
   });
 
   test("only an admin is shown the database's own words", async () => {
-    const failure = (connection: Connection) => connection.rows("select customer::int from sales where customer = 'Ada'").catch((error) => error);
+    const failure = (connection: Connection) =>
+      connection.rows("select customer::int from sales where customer = 'Ada'").catch((error) => error);
     expect(await failure(admin)).toMatchObject({ code: '22P02', detail: expect.stringContaining('"Ada"') });
-    expect(await failure(north)).toMatchObject({ code: '22P02', detail: undefined, message: expect.not.stringContaining('Ada') });
+    expect(await failure(north)).toMatchObject({
+      code: '22P02',
+      detail: undefined,
+      message: expect.not.stringContaining('Ada'),
+    });
   });
 });
 
@@ -197,7 +224,9 @@ describe('a refusal has a SQLSTATE and a hint, and the session goes on', () => {
       select a from ${'(select a + a as a from '.repeat(40)}(select quantity a from sales) t${') t'.repeat(40)}`,
   };
 
-  test.each(Object.entries(REFUSED).flatMap(([code, texts]) => lines(texts).map((text) => [code, text.slice(0, 100), text])))('%s: %s', async (code, _, text) => {
+  test.each(
+    Object.entries(REFUSED).flatMap(([code, texts]) => lines(texts).map((text) => [code, text.slice(0, 100), text])),
+  )('%s: %s', async (code, _, text) => {
     await expect(north.rows(text)).rejects.toMatchObject({ code, hint: expect.any(String) });
     expect(await north.rows('select 1')).toEqual([['1']]);
   });
@@ -205,15 +234,21 @@ describe('a refusal has a SQLSTATE and a hint, and the session goes on', () => {
   test('a syntax error has its position, and a misspelt field a suggestion', async () => {
     await expect(north.rows("select 'é' frm sales")).rejects.toMatchObject({ code: '42601', position: '16' });
     await expect(north.rows('select catgory from sales')).rejects.toMatchObject({ hint: 'Did you mean "category"?' });
-    await expect(north.rows('select profi from sales')).rejects.toMatchObject({ hint: expect.not.stringContaining('profit') });
+    await expect(north.rows('select profi from sales')).rejects.toMatchObject({
+      hint: expect.not.stringContaining('profit'),
+    });
   });
 
   test('a formula over time is refused beside a measure that looks back', async () => {
-    const text = "select measure(revenue_last_year) from trend where to_char(ordered_at, 'YYYY') = '2024' and ordered_at > '2020-01-01'";
+    const text =
+      "select measure(revenue_last_year) from trend where to_char(ordered_at, 'YYYY') = '2024' and ordered_at > '2020-01-01'";
     await expect(admin.rows(text)).rejects.toMatchObject({ code: '0A000' });
   });
 });
 
-test.each(docExamples('docs/sql.md', 'sql').map(({ heading, code }) => [heading, code]))('the example under "%s" answers', async (_, code) => {
-  expect((await admin.rows(code)).length).toBeGreaterThan(0);
-});
+test.each(docExamples('docs/sql.md', 'sql').map(({ heading, code }) => [heading, code]))(
+  'the example under "%s" answers',
+  async (_, code) => {
+    expect((await admin.rows(code)).length).toBeGreaterThan(0);
+  },
+);

@@ -1,6 +1,6 @@
 import { refusal } from '../errors.ts';
 import { isSetting, SERVER_VERSION, settingName } from '../settings.ts';
-import { constant, type Expr, form, settled, constantText } from '../translate/expr.ts';
+import { constant, constantText, type Expr, form, settled } from '../translate/expr.ts';
 import type { Context } from '../translate/scope.ts';
 import { eachColumn } from './definition.ts';
 import { lookUp, objectId, objectName } from './object-ids.ts';

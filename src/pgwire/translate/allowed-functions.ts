@@ -1,5 +1,5 @@
 import { refusal } from '../errors.ts';
-import { type Expr, totalSize, constantText } from './expr.ts';
+import { constantText, type Expr, totalSize } from './expr.ts';
 import { arrayType, commonType, elementType } from './typing.ts';
 
 /** A function that reads nothing but its arguments, and changes nothing. */

@@ -1,6 +1,6 @@
 import type { ViewDimension } from '../../bind/generation.ts';
 import type { Dimension, Grain, Part } from '../../query/query.ts';
-import { contains, type Expr, hasRole, isForm, isMeasureField, isTime, constantText } from './expr.ts';
+import { constantText, contains, type Expr, hasRole, isForm, isMeasureField, isTime } from './expr.ts';
 import type { Context } from './scope.ts';
 
 /** An expression as a dimension of a query. Its value is the dimension's, cast to `castTo` if that is given. */

@@ -1,7 +1,7 @@
 import { parse as parseArray } from 'postgres-array';
 import type { Dimension, Test, Where } from '../../query/query.ts';
 import { type PlainDimension, plainDimension } from './dimensions.ts';
-import { constant, type Expr, type Form, isTime, isUntyped, constantText } from './expr.ts';
+import { constant, constantText, type Expr, type Form, isTime, isUntyped } from './expr.ts';
 import { negated } from './operators.ts';
 import type { Context } from './scope.ts';
 import { type Comparison, timeTest } from './time-tests.ts';

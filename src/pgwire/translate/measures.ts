@@ -5,6 +5,7 @@ import { refusal } from '../errors.ts';
 import {
   bareMeasureIn,
   castTo,
+  constantText,
   contains,
   type Expr,
   type Form,
@@ -12,7 +13,6 @@ import {
   hasRole,
   isForm,
   isMeasureField,
-  constantText,
 } from './expr.ts';
 import { whereOf } from './filters.ts';
 import type { Context } from './scope.ts';

@@ -1,6 +1,6 @@
 import type { Test } from '../../query/query.ts';
 import type { PlainDimension } from './dimensions.ts';
-import { castTo, contains, type Expr, isTime, isUntyped, keyOf, constantText } from './expr.ts';
+import { castTo, constantText, contains, type Expr, isTime, isUntyped, keyOf } from './expr.ts';
 import type { Context } from './scope.ts';
 
 export type Comparison = 'eq' | 'ne' | 'gt' | 'gte' | 'lt' | 'lte';
@@ -8,6 +8,8 @@ export type Comparison = 'eq' | 'ne' | 'gt' | 'gte' | 'lt' | 'lte';
 const DATE = /^\d{4}-\d\d-\d\d$/;
 const TIMESTAMP = /^(\d{4}-\d\d-\d\d) ([\d:.]+)([+-]\d\d)?(:\d\d)?$/;
 const MIDNIGHT = '00:00:00';
+/** Gives the first pass, which is described but never run, the shape that the second will have. */
+const STAND_IN = `2000-01-01 ${MIDNIGHT}`;
 
 /** What a day must be to compare so with an instant later in the given day. */
 const WITHIN_A_DAY: Partial<Record<Comparison, Comparison>> = { gt: 'gt', gte: 'gt', lt: 'lte', lte: 'lte' };
@@ -25,7 +27,7 @@ function isFixed(expr: Expr): boolean {
 /** Only Postgres can say what `now() - interval '1 month'` is, so the first pass asks and the second is told. */
 function evaluate(expr: Expr, { evaluated, output }: Context): string | undefined {
   output.toEvaluate.set(keyOf(expr), expr);
-  return evaluated?.get(keyOf(expr)) ?? undefined;
+  return evaluated ? (evaluated.get(keyOf(expr)) ?? undefined) : STAND_IN;
 }
 
 function reading(operand: Expr, subjectType: string, context: Context): string | undefined {

@@ -22,7 +22,7 @@ export interface Translation {
   /** It holds the present time, and so is good for one run only. */
   readonly readsClock: boolean;
   readonly bytes: number;
-  /** Constants to compute, in one row. Translating again with their values gives a better query. */
+  /** Constants to compute, in one row. If given, translate again with their values before running. */
   readonly toEvaluate: { readonly keys: readonly string[]; readonly composition: Composition } | undefined;
 }
 

@@ -5,7 +5,7 @@ import { holes } from '../../sql/tree.ts';
 import { unsupported } from '../errors.ts';
 import { type Block, isGrouped, mapOutputs, outputsOf } from './block.ts';
 import { isDimension } from './dimensions.ts';
-import { constant, contains, type Expr, form, hasRole, isMeasureField, keyOf, mapArgs, constantText } from './expr.ts';
+import { constant, constantText, contains, type Expr, form, hasRole, isMeasureField, keyOf, mapArgs } from './expr.ts';
 import { isAlways, isNever, whereOf } from './filters.ts';
 import { checkRowCondition } from './measures.ts';
 import type { Context } from './scope.ts';

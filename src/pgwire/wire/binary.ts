@@ -1,5 +1,5 @@
 import { parse as parseArray } from 'postgres-array';
-import { refusal, unsupported } from '../errors.ts';
+import { PROTOCOL_VIOLATION, refusal, SqlStateError, unsupported } from '../errors.ts';
 import type { WireType } from '../types.ts';
 import { int16, int32 } from './backend.ts';
 import { int64, TIME_CODECS } from './binary-time.ts';
@@ -131,6 +131,6 @@ export function decodeBinary(type: WireType, bytes: Buffer): string {
   try {
     return decode(bytes);
   } catch (error) {
-    throw error instanceof RangeError ? invalid() : error;
+    throw error instanceof SqlStateError && error.state !== PROTOCOL_VIOLATION ? error : invalid();
   }
 }
