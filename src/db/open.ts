@@ -1,13 +1,17 @@
+import { resolve } from 'node:path';
 import type { Database } from './database.ts';
+import { connectEmbedded } from './embedded/client.ts';
 import { canKeepState, migrate } from './migrate.ts';
 import { ormOn } from './orm.ts';
 import { connectRemote } from './remote.ts';
-import { type DatabaseSettings, databaseSettings, schemaNames } from './settings.ts';
+import { type DatabaseSettings, databaseSettings, EMBEDDED_FOLDER, schemaNames } from './settings.ts';
 
 /** Connects and, if the role can write, brings Baseview's state up to date. */
 export async function openDatabase(settings: DatabaseSettings = databaseSettings()): Promise<Database> {
   const schemas = schemaNames(settings.schema);
-  const connections = await connectRemote(settings.url ?? '', settings.replicaUrls ?? []);
+  const connections = await (settings.url
+    ? connectRemote(settings.url, settings.replicaUrls ?? [])
+    : connectEmbedded(resolve(settings.folder ?? EMBEDDED_FOLDER)));
   try {
     const writable = !settings.readOnly && (await canKeepState(connections.sql, schemas));
     if (writable) await migrate(connections.sql, schemas);

@@ -1,15 +1,14 @@
 import { randomBytes, randomUUID } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { link, readFile, rm, writeFile } from 'node:fs/promises';
-import { join } from 'node:path';
-import { createFolder } from './embedded/folder.ts';
+import { createFolder, pathsIn } from './embedded/folder.ts';
 import { type DatabaseSettings, EMBEDDED_FOLDER, type Environment } from './settings.ts';
 
 /** BASEVIEW_JWT_SECRET or, with the embedded database, a random secret that is kept beside the data. */
 export async function signingSecret(env: Environment, settings: DatabaseSettings): Promise<string | undefined> {
   if (env.BASEVIEW_JWT_SECRET || settings.url) return env.BASEVIEW_JWT_SECRET || undefined;
   const folder = settings.folder ?? EMBEDDED_FOLDER;
-  const path = join(folder, 'secret');
+  const path = pathsIn(folder).secret;
   if (!existsSync(path)) {
     await createFolder(folder);
     // A link appears whole and only once, so commands that start together agree.

@@ -1,9 +1,12 @@
 import { randomBytes } from 'node:crypto';
-import { mkdtempSync, realpathSync, rmSync } from 'node:fs';
+import { cpSync, existsSync, mkdtempSync, realpathSync, rmSync } from 'node:fs';
+import { rename } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
 import type { Sql } from 'postgres';
 import type { Database } from '../../src/db/database.ts';
+import { FOLDER_FORMAT } from '../../src/db/embedded/folder.ts';
 import { openDatabase } from '../../src/db/open.ts';
 import { createPool } from '../../src/db/pool.ts';
 import { databaseSettings } from '../../src/db/settings.ts';
@@ -43,10 +46,29 @@ export async function createServerDatabase(serverUrl = process.env.TEST_DATABASE
   return Object.assign(new URL(serverUrl ?? ''), { pathname: name }).href;
 }
 
+const TEMPLATE = fileURLToPath(
+  new URL(`../../node_modules/.cache/baseview/embedded-${FOLDER_FORMAT}`, import.meta.url),
+);
+
+/** Puts an empty embedded database under a working folder. Copying one is seconds faster than making it. */
+export async function embeddedFolder(workingFolder: string): Promise<string> {
+  if (!existsSync(TEMPLATE)) {
+    const draft = uniqueName(TEMPLATE);
+    await (await openDatabase({ folder: draft, readOnly: true })).close();
+    rmSync(join(draft, 'sockets'), { recursive: true });
+    // Another test file may have been quicker.
+    await rename(draft, TEMPLATE).catch(() => rmSync(draft, { recursive: true }));
+  }
+  const folder = join(workingFolder, '.baseview');
+  cpSync(TEMPLATE, folder, { recursive: true });
+  return folder;
+}
+
 /** An open, migrated database that is thrown away when the test file ends. */
 export async function createDatabase(script?: string): Promise<TestDatabase> {
   const folder = scratchFolder();
   const url = process.env.TEST_DATABASE_URL ? await createServerDatabase() : undefined;
+  if (!url) await embeddedFolder(folder);
   const database = await openDatabase(databaseSettings({ DATABASE_URL: url }, folder));
   afterFile(() => database.close());
   const { sql } = database;

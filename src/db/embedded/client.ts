@@ -1,0 +1,55 @@
+import type { Socket } from 'node:net';
+import type { Connections } from '../database.ts';
+import { createPool, type PoolOptions } from '../pool.ts';
+import { pathsIn } from './folder.ts';
+import { takeLease } from './lease.ts';
+import { connectToOwner } from './owner.ts';
+
+const POOL: PoolOptions = {
+  host: 'embedded',
+  user: 'postgres',
+  database: 'postgres',
+  ssl: false,
+  max: 1,
+  max_lifetime: null,
+  // Connecting waits for the session, which another process may be using.
+  connect_timeout: 0,
+  // The driver would ask on a second connection, which waits for the first one's transaction for ever.
+  fetch_types: false,
+};
+
+export async function connectEmbedded(folder: string): Promise<Connections> {
+  let lease = Promise.resolve<Socket | undefined>(await takeLease(folder));
+  let connection: Socket | undefined;
+  let closed = false;
+
+  /** If the database's process was killed, this starts another. */
+  function renew(): Promise<Socket | undefined> {
+    lease = lease.catch(() => undefined).then((held) => (closed || held?.writable ? held : takeLease(folder)));
+    return lease;
+  }
+
+  async function socket(): Promise<Socket> {
+    await renew();
+    connection = await connectToOwner(pathsIn(folder).sockets);
+    if (!connection) throw Object.assign(new Error('The embedded database has stopped'), { code: 'ECONNREFUSED' });
+    return connection;
+  }
+
+  const sql = createPool(undefined, { ...POOL, socket });
+  return {
+    sql,
+    reader: sql,
+    replicas: [],
+    embedded: true,
+    isUp: () => renew().then(Boolean, () => false),
+    // The database stops a statement whose client has gone.
+    interrupt: async () => void connection?.destroy(),
+    async close() {
+      await sql.end({ timeout: 5 });
+      closed = true;
+      const held = await lease.catch(() => undefined);
+      if (held?.writable) await new Promise((resolve) => held.end().once('close', resolve));
+    },
+  };
+}

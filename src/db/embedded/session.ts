@@ -1,0 +1,121 @@
+import type { Socket } from 'node:net';
+import { type Backend, startBackend } from './backend.ts';
+import * as wire from './messages.ts';
+
+/** How long a statement whose client has gone may run on. Stopping it means starting Postgres again. */
+const ABANDONED_MS = 500;
+/** A Sync that came first would commit half a batch; after an error, only a Sync is heard. */
+const ROLLBACK = [wire.createMessage(wire.QUERY, 'rollback\0'), wire.createMessage(wire.SYNC)];
+
+interface Client {
+  readonly socket: Socket;
+  readonly inbox: Buffer[];
+  readonly statements: Set<string>;
+}
+
+/**
+ * PGlite has one session, which clients take in turns. A turn lasts until the session is idle outside a transaction:
+ * were it shorter, one client's values could be bound to another's statement.
+ */
+export class SharedSession {
+  readonly #folder: string;
+  readonly #clients = new Set<Client>();
+  /** Those with something to send, in order. The first has the turn. */
+  readonly #line = new Set<Client>();
+  #backend: Backend;
+  #working: Promise<void> | undefined;
+  #running: Client | undefined;
+  #closing = false;
+
+  constructor(folder: string, backend: Backend) {
+    this.#folder = folder;
+    this.#backend = backend;
+  }
+
+  attach(socket: Socket): void {
+    const client: Client = { socket, inbox: [], statements: new Set() };
+    const split = wire.messageSplitter();
+    this.#clients.add(client);
+    socket.on('data', (chunk: Buffer) => {
+      const messages = split(chunk);
+      if (messages.some(wire.endsConnection)) socket.destroy();
+      else this.#enqueue(client, messages);
+    });
+    socket.on('end', () => socket.destroy()).on('close', () => this.#detach(client));
+  }
+
+  async close(): Promise<void> {
+    this.#closing = true;
+    for (const client of this.#clients) {
+      client.socket.destroy();
+      this.#detach(client);
+    }
+    await this.#working;
+    await this.#backend.close().catch(() => {});
+  }
+
+  #detach(client: Client): void {
+    if (!this.#clients.delete(client)) return;
+    const closes = [...client.statements].map((name) => wire.createMessage(wire.CLOSE, `S${name}\0`));
+    client.inbox.length = 0;
+    if (this.#running === client) {
+      setTimeout(() => this.#running === client && this.#backend.kill(), ABANDONED_MS);
+    }
+    this.#enqueue(client, [...ROLLBACK, ...ROLLBACK, ...closes, wire.createMessage(wire.SYNC)]);
+  }
+
+  #enqueue(client: Client, messages: readonly Buffer[]): void {
+    for (const message of messages) client.inbox.push(message);
+    if (client.inbox.length > 0) this.#line.add(client);
+    this.#working ??= this.#work();
+  }
+
+  async #work(): Promise<void> {
+    // Lets the caller record that work has begun before it can end.
+    await Promise.resolve();
+    for (let [client] = this.#line; client?.inbox.length; [client] = this.#line) {
+      await this.#serve(client).catch(() => this.#restart());
+    }
+    this.#working = undefined;
+  }
+
+  /** Runs a client's messages up to the next that ends an exchange. */
+  async #serve(client: Client): Promise<void> {
+    const { socket, inbox, statements } = client;
+    const batch = inbox.splice(0, inbox.findIndex(wire.endsExchange) + 1 || inbox.length);
+    for (const message of batch) {
+      if (message[0] === wire.PARSE) statements.add(wire.textAt(message, 0));
+      if (message[0] === wire.CLOSE) statements.delete(wire.textAt(message, 1));
+    }
+    this.#running = client;
+    const reply = await this.#backend.exchange(Buffer.concat(batch)).finally(() => {
+      this.#running = undefined;
+    });
+    if (socket.writable) socket.write(reply);
+    if (!wire.endsExchange(batch.at(-1)) || socket.destroyed) return this.#passTurnIfGone(client);
+    // PGlite hides a crash of its own, which shows only as a reply that stops short.
+    const status = wire.statusAfter(reply);
+    if (!status) throw new Error('The session has ended');
+    if (status !== 'I') return;
+    this.#line.delete(client);
+    if (inbox.length > 0) this.#line.add(client);
+  }
+
+  /** A client that has gone keeps the turn until all that it left behind is cleared. */
+  #passTurnIfGone(client: Client): void {
+    if (!this.#clients.has(client) && client.inbox.length === 0) this.#line.delete(client);
+  }
+
+  /** Drops the clients that had a transaction or statements in the old session. If it fails, the process ends. */
+  async #restart(): Promise<void> {
+    const lost = [...this.#line].slice(0, 1).concat([...this.#clients].filter(({ statements }) => statements.size));
+    for (const client of lost) {
+      this.#clients.delete(client);
+      this.#line.delete(client);
+      client.socket.destroy();
+    }
+    await this.#backend.kill();
+    if (this.#closing) return this.#line.clear();
+    this.#backend = await startBackend(this.#folder);
+  }
+}
