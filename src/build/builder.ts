@@ -57,6 +57,7 @@ export function createBuilder(parts: BuilderParts): Builder {
   setMaxListeners(0, stopping.signal);
   const limit = pLimit(TABLES_AT_ONCE);
   const running = new Set<Promise<unknown>>();
+  const failing = new Set<string>();
   const warn = (error: unknown): void => log.warn({ err: error }, 'Could not record or schedule a run');
 
   function contextFor({ fullRefresh = false, observer }: BuildOptions = {}): Context {
@@ -76,6 +77,18 @@ export function createBuilder(parts: BuilderParts): Builder {
     if (status === 'SUCCEEDED') log[level]({ table, rows, durationMs: Math.round(durationMs ?? 0) }, 'Built a table');
   }
 
+  /** A refresh that is retried is reported only the first time that it fails. */
+  function isNews(steps: readonly Step[], trigger: string): boolean {
+    const news = steps.some(
+      ({ table, status }) => status === 'FAILED' && (trigger !== AUTOMATIC || !failing.has(table)),
+    );
+    for (const { table, status } of steps) {
+      if (status === 'FAILED') failing.add(table);
+      else if (status === 'SUCCEEDED') failing.delete(table);
+    }
+    return news;
+  }
+
   async function run(plan: ReadonlyMap<string, Work>, options: BuildOptions): Promise<RunResult> {
     const { trigger = 'command', observer } = options;
     const context = contextFor(options);
@@ -91,7 +104,7 @@ export function createBuilder(parts: BuilderParts): Builder {
     const failed = steps.some((step) => step.status === 'FAILED');
     await record.finish(failed).catch(warn);
     if (!stopping.signal.aborted) await models.refresh().catch(warn);
-    if (failed && !stopping.signal.aborted) await notifyFailure(context, trigger, steps);
+    if (isNews(steps, trigger) && !stopping.signal.aborted) await notifyFailure(context, trigger, steps);
     return { runId: record.id, failed, steps };
   }
 

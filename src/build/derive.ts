@@ -3,7 +3,7 @@ import type { InputsRead } from '../db/state/build.ts';
 import type { ModelTable } from '../model/model.ts';
 import { columnNamer } from '../model/naming.ts';
 import { join, name, parameter, type Sql, sql, text } from '../sql/tree.ts';
-import { type Column, namesOf, readShape, sameKey } from '../tables/columns.ts';
+import { type Column, columnsOfQuery, namesOf, readShape, sameKey } from '../tables/columns.ts';
 import { shapeOf } from '../tables/shape.ts';
 import { changeUnderViews, createView, viewDefinition } from '../tables/views.ts';
 import { firstValue, relation, run, type Writer } from '../tables/writer.ts';
@@ -75,8 +75,7 @@ async function materialize(
   resume?: Resumption,
 ): Promise<Filled> {
   const { key = [], incremental, late_arriving, on_schema_change, deletes } = table.config;
-  await run(writer, sql`create temporary table ${STAGE} on commit drop as ${text(query)} with no data`);
-  const computed = (await readShape(writer, STAGE))?.columns ?? [];
+  const computed = await columnsOfQuery(writer, text(query));
   const pairs = computed.map((column) => [column.name, columnNamer(table)(column.name)] as const);
   const columns = computed.map((column): Column => ({ ...column, name: columnNamer(table)(column.name) }));
   const selected = pairs.map(([original, column]) => sql`${name(original)} as ${name(column)}`);
@@ -90,9 +89,11 @@ async function materialize(
   const stored = (await shapeOf(writer, table.name))?.columns ?? [];
   const grows = on_schema_change !== 'ignore' && columns.some((column) => !namesOf(stored).includes(column.name));
   const recent = cursor && resume && !grows ? await recentRows(writer, cursor, resume) : undefined;
-  await run(writer, sql`insert into ${STAGE} select * from (${text(query)}) q where ${recent ?? text('true')}`);
+  // Unlike an insert, this can use parallel workers.
+  const rows = sql`select * from (${text(query)}) q where ${recent ?? text('true')}`;
+  await run(writer, sql`create temporary table ${STAGE} on commit drop as ${rows}`);
   await run(writer, sql`analyze ${STAGE}`);
-  const named = (rows: Sql): Sql => sql`(select ${join(selected)} from ${rows} q)`;
+  const named = (from: Sql): Sql => sql`(select ${join(selected)} from ${from} q)`;
   const gone = sql`not exists (select from ${named(sql`(${text(query)})`)} i where ${sameKey(key, 't', 'i')})`;
   const scope: Scope = cursor && resume ? { kind: 'some', gone: deletes ? gone : undefined } : { kind: 'all' };
   const usual = scope.kind === 'all' ? 'sync_all_columns' : 'append_new_columns';

@@ -42,8 +42,9 @@ async function activityOf(tx: ISql, database: Database, relations: readonly Rela
   return row?.activity ?? '';
 }
 
-export async function haveChanged(database: Database, { relations, mark, activity }: InputsRead): Promise<boolean> {
-  if (!relations.length) return false;
+export async function haveChanged(database: Database, inputs: InputsRead | null): Promise<boolean> {
+  if (!inputs?.relations.length) return false;
+  const { relations, mark, activity } = inputs;
   if ((await changedSince(database.sql, database, mark, relations)).length) return true;
   return (await activityOf(database.sql, database, relations)) !== activity;
 }

@@ -88,7 +88,7 @@ export async function stateAfter(
   const state = { columns: hashOf(extract.columns), position: extract.position };
   if (!cursor) return state;
   // One row dated in the future must not hide all that come before then.
-  const plausible = isTimeType(cursor.type) ? sql`${name(cursor.name)} <= clock_timestamp()` : text('true');
+  const plausible = isTimeType(cursor.type) ? sql`${name(cursor.name)} <= statement_timestamp()` : text('true');
   const highest = sql`(select ${name(cursor.name)} from ${rows} r where ${plausible} and ${name(cursor.name)} is not null order by 1 desc limit 1)`;
   const before = parameter(previous?.watermark ?? null, cursor.type);
   return { ...state, watermark: await firstValue(writer, sql`select greatest(${highest}, ${before})`) };

@@ -4,10 +4,10 @@ import type { Model, ModelTable } from '../model/model.ts';
 import { WEEKDAYS } from '../model/schema/settings.ts';
 import { printInline } from '../sql/print.ts';
 import { name, parameter, type Sql, sql, text } from '../sql/tree.ts';
-import { type Column, conformed, nameList, namesOf, readShape } from '../tables/columns.ts';
+import { type Column, columnsOfQuery, conformed, nameList, namesOf } from '../tables/columns.ts';
 import { replaceRows } from '../tables/replace.ts';
 import { growTable, shapeOf } from '../tables/shape.ts';
-import { firstValue, relation, run, type Writer } from '../tables/writer.ts';
+import { firstValue, relation, type Writer } from '../tables/writer.ts';
 import type { Context } from './context.ts';
 import { hashOf, sourceOf } from './definitions.ts';
 import { noteInputs } from './inputs.ts';
@@ -17,7 +17,6 @@ import { writeTable } from './turn.ts';
 
 /** Versions are often dated from a stand-in such as 1900-01-01. */
 const MAX_YEARS_BACK = 10;
-const PRESENT = name('pg_temp', 'baseview_present');
 
 type Day = Temporal.PlainDate;
 
@@ -44,8 +43,7 @@ export async function takeSnapshots(context: Context, table: ModelTable): Promis
   await writeTable(context, snapshots, async (writer) => {
     if (!source || (table.origin === 'webhook' && !(await shapeOf(writer, table.name)))) return;
     const inputs = await noteInputs(writer, printInline(sql`select from ${source} s`));
-    await run(writer, sql`create temporary table ${PRESENT} on commit drop as select * from ${source} s with no data`);
-    const columns = (await readShape(writer, PRESENT))?.columns ?? [];
+    const columns = await columnsOfQuery(writer, sql`select * from ${source} s`);
     const target = { name: snapshots, key: key.length ? [...key, '_as_of'] : [] };
     const stored = await growTable(writer, target, [...columns, { name: '_as_of', type: 'date' }]);
     const seen = (await readBuilt(writer, snapshots))?.sources.history?.watermark;

@@ -40,7 +40,7 @@ export async function dropStage(transact: Transact, stage: Sql): Promise<void> {
   await transact((writer) => run(writer, sql`drop table if exists ${stage}`));
 }
 
-/** Gives the number of rows. */
+/** Fills a table made in this transaction, which lets Postgres write its rows once and for all. Gives their number. */
 export async function copyRows(
   { tx }: Writer,
   { rows, columns, into, onRows }: Transfer,
@@ -57,7 +57,7 @@ export async function copyRows(
       yield chunk;
     }
   }
-  const copy = printInline(sql`copy ${into} (${nameList(namesOf(columns))}) from stdin`);
+  const copy = printInline(sql`copy ${into} (${nameList(namesOf(columns))}) from stdin (freeze)`);
   await pipeline(counted(source), await tx.unsafe(copy).writable(), { signal });
   return total;
 }

@@ -47,35 +47,36 @@ export async function staleWork(
   upkeep: readonly string[],
   quiet: ReadonlySet<string>,
 ): Promise<Map<string, Work>> {
-  const { database, model } = context;
-  const built = await readAllBuilt(database);
-  const moved = async (state: Built): Promise<boolean> => state.inputs !== null && haveChanged(database, state.inputs);
+  const built = await readAllBuilt(context.database);
   const stale: ModelTable[] = [];
   const behind: ModelTable[] = [];
-  for (const table of model.tables.values()) {
+  for (const table of context.model.tables.values()) {
     if (quiet.has(table.name)) continue;
-    const state = built.get(table.name);
-    // A saved query's SQL changes when a period such as "last 7 days" moves on.
-    const moves = table.origin === 'query' && table.config.refresh !== 'manual';
-    const awaited =
-      !state &&
-      table.origin !== 'load' &&
-      isBuiltHere(table) &&
-      table.inputs.every((input) => isReady(context, input, built));
-    if (
-      awaited ||
-      (state && ((moves && isRedefined(context, table, state)) || (refreshesItself(table) && (await moved(state)))))
-    ) {
-      stale.push(table);
-    }
-    const snapshots = table.config.snapshot && built.get(snapshotsName(table.name));
-    const due = snapshots && (snapshots.definition !== snapshotDefinition(model, table) || (await moved(snapshots)));
-    if (due || upkeep.includes(table.name)) behind.push(table);
+    if (await isStale(context, table, built)) stale.push(table);
+    else if (upkeep.includes(table.name) || (await isSnapshotDue(context, table, built))) behind.push(table);
   }
   const plan = planFor(context, built, stale, behind);
-  for (const table of related(model, quiet, 'dependents'))
-    if (quiet.has(table) || !stale.some((each) => each.name === table)) plan.delete(table);
-  return plan;
+  return new Map([...plan].filter(([table, work]) => work === 'tests' || !quiet.has(table)));
+}
+
+async function isStale(context: Context, table: ModelTable, built: ReadonlyMap<string, Built>): Promise<boolean> {
+  const state = built.get(table.name);
+  // A first build that failed is tried again, such as when a source was down at the start.
+  if (!state) return isBuiltHere(table) && table.inputs.every((input) => isReady(context, input, built));
+  if (table.config.refresh === 'manual') return false;
+  // A saved query's SQL changes when a period such as "last 7 days" moves on.
+  if (table.origin === 'query' && isRedefined(context, table, state)) return true;
+  return haveChanged(context.database, state.inputs);
+}
+
+async function isSnapshotDue(
+  { model, database }: Context,
+  table: ModelTable,
+  built: ReadonlyMap<string, Built>,
+): Promise<boolean> {
+  const state = table.config.snapshot && built.get(snapshotsName(table.name));
+  if (!state) return false;
+  return state.definition !== snapshotDefinition(model, table) || haveChanged(database, state.inputs);
 }
 
 function isReady({ model }: Context, input: string, built: ReadonlyMap<string, Built>): boolean {

@@ -88,6 +88,9 @@ async function update(writer: Writer, delivery: Delivery, shape: Shape): Promise
   await checkKeys(writer, rows, key, table.origin === 'load');
   if (replacesAll && !fits(stored, columns, shape.key, key))
     await deleteRows(writer, { name: table.name, key: [] }, TRUE);
+  if (namesOf(stored).includes('_placeholder') && !given.includes('_placeholder')) {
+    await deleteRows(writer, { name: table.name, key: [] }, text('_placeholder'));
+  }
   await shapeTable(writer, target, columns, renames);
   const incoming = { rows, columns: given, uncompared: table.origin === 'load' ? ['_loaded_at'] : [] };
   const placeholder = table.config.late_arriving ? text('_placeholder') : FALSE;

@@ -42,6 +42,14 @@ export async function readShape(writer: Writer, relation: Sql): Promise<Shape | 
   };
 }
 
+export async function columnsOfQuery(writer: Writer, query: Sql): Promise<readonly Column[]> {
+  const probe = name('pg_temp', 'baseview_probe');
+  await run(writer, sql`create temporary table ${probe} as ${query} with no data`);
+  const shape = await readShape(writer, probe);
+  await run(writer, sql`drop table ${probe}`);
+  return shape?.columns ?? [];
+}
+
 /** In each chain, a type holds every value of those before it. */
 const CHAINS = [
   ['smallint', 'integer', 'bigint', 'numeric'],

@@ -19,7 +19,7 @@ export async function createPipeline() {
   afterFile(() => sourcePool.end());
   const { database, env, folder: cwd } = project;
   const builders = [];
-  let generation;
+  let generation = null;
   const listeners = new Set();
 
   async function bind(model) {
