@@ -1,6 +1,9 @@
 import { openModel } from '../bind/bind.ts';
 import type { Database } from '../db/database.ts';
+import { canKeepState } from '../db/migrate.ts';
+import type { Model, ModelTable } from '../model/model.ts';
 import { formatProblems } from '../model/problems.ts';
+import { accessReport } from './access-report.ts';
 
 function count(number: number, noun: string): string {
   return `${number} ${noun}${number === 1 ? '' : 's'}`;
@@ -23,5 +26,21 @@ export async function check(database: Database, options: { model: string; access
     count(model.profiles.size, 'profile'),
   ];
   console.log(`The model is sound: ${sizes.join(', ')}.`);
+  await listWhatIsOff(database, model);
+  if (options.access) console.log(`\n${accessReport(generation)}`);
   return true;
+}
+
+async function listWhatIsOff({ sql, schemas }: Database, { tables, rollups }: Model): Promise<void> {
+  if (await canKeepState(sql, schemas)) return;
+  const named = (keep: (table: ModelTable) => unknown) => [...tables.values()].filter(keep).map(({ name }) => name);
+  const features = {
+    'tables that Baseview fills': named(({ origin }) => origin !== 'from' && origin !== 'calendar'),
+    rollups: [...rollups.keys()],
+    track_changes: named(({ config }) => config.track_changes),
+  };
+  console.log('This database role cannot write, so only "from" and "calendar" tables serve. These are off:');
+  for (const [feature, names] of Object.entries(features)) {
+    console.log(`  ${feature}${names.length > 0 ? `: ${names.join(', ')}` : ' (the model has none)'}`);
+  }
 }

@@ -34,7 +34,8 @@ function readModelFile(path: string): ModelFile | Problem {
     if (statSync(path).size > MAX_FILE_MEGABYTES * 2 ** 20) {
       return fileProblem(path, `A model file may be at most ${MAX_FILE_MEGABYTES} MB`, 'Split it into several files.');
     }
-    return { path, text: new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(path)) };
+    const text = new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(path));
+    return { path, text: text.replace(/\r\n?/g, '\n') };
   } catch (error) {
     return fileProblem(path, `Cannot read the file: ${reason(error)}`);
   }

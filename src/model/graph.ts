@@ -84,19 +84,28 @@ export function dependencyOrder(
   dependenciesOf: (name: string) => Iterable<string>,
 ): { order: string[]; cycles: string[][] } {
   const done = new Set<string>();
-  const trail: string[] = [];
   const cycles: string[][] = [];
-  const visit = (name: string): void => {
-    if (done.has(name)) return;
-    if (trail.includes(name)) {
-      cycles.push([...trail.slice(trail.indexOf(name)), name]);
-      return;
+  // The names being visited, in order, each with the dependencies that it has left. Recursion would overflow.
+  const trail = new Map<string, Iterator<string, undefined>>();
+  const stack: string[] = [];
+  const enter = (name: string): void => {
+    if (trail.has(name)) cycles.push([...stack.slice(stack.indexOf(name)), name]);
+    else if (!done.has(name)) {
+      trail.set(name, dependenciesOf(name)[Symbol.iterator]());
+      stack.push(name);
     }
-    trail.push(name);
-    for (const dependency of dependenciesOf(name)) visit(dependency);
-    trail.pop();
-    done.add(name);
   };
-  for (const name of names) visit(name);
+  for (const name of names) {
+    enter(name);
+    for (let current = stack.at(-1); current !== undefined; current = stack.at(-1)) {
+      const next = trail.get(current)?.next().value;
+      if (next !== undefined) enter(next);
+      else {
+        done.add(current);
+        trail.delete(current);
+        stack.pop();
+      }
+    }
+  }
   return { order: [...done], cycles };
 }

@@ -68,7 +68,8 @@ const QUOTING_CODES = ['BLOCK_AS_IMPLICIT_KEY', 'UNEXPECTED_TOKEN', 'BAD_ALIAS',
 
 function syntaxProblem(file: ModelFile, { message, code, pos }: YAMLError): Problem {
   const hint = QUOTING_CODES.includes(code) ? QUOTING_HINT : undefined;
-  return { at: [], location: { file, offset: pos[0] }, message: `This is not valid YAML: ${message}`, hint };
+  const cause = code === 'RESOURCE_EXHAUSTION' ? 'it is nested too deeply' : message;
+  return { at: [], location: { file, offset: pos[0] }, message: `This is not valid YAML: ${cause}`, hint };
 }
 
 function contentOf({ file, document }: YamlSource, problems: Problem[]): Record<string, unknown> | undefined {

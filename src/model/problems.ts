@@ -29,6 +29,7 @@ function formatProblem(problem: Problem, location: Location | undefined): string
     const from = Math.max(0, column - WIDEST_LINE + 40);
     const excerpt = lineText.slice(from, from + WIDEST_LINE).replace(/\p{Cc}/gu, ' ');
     lines.push(`  ${line} | ${excerpt}`, `  ${' '.repeat(String(line).length)} | ${' '.repeat(column - from - 1)}^`);
+    if (excerpt.includes('\u00a0')) lines.push('  note: This line has a no-break space, which counts as a letter.');
   }
   if (problem.hint) lines.push(`  hint: ${problem.hint.replaceAll('\n', '\n        ')}`);
   return lines.join('\n');

@@ -41,7 +41,10 @@ export function validate<Output>(
   const result = schema.safeParse(entry, { error: wording });
   if (result.success) return result.data;
   const repaired = structuredClone(entry);
-  for (const issue of result.error.issues.flatMap(likeliest)) {
+  const issues = result.error.issues.flatMap(likeliest);
+  // A missing key needs no report if its misspelling has one.
+  const misspelled = new Set(issues.flatMap(keysMeant));
+  for (const issue of issues) {
     const path = issue.path as ModelPath;
     if (issue.code === 'unrecognized_keys') {
       findings.problems.push(
@@ -49,7 +52,7 @@ export function validate<Output>(
       );
       continue;
     }
-    if (!isMisspelled(issue, result.error.issues)) findings.problems.push(problemOf(issue, entry, at));
+    if (!misspelled.has(path.join())) findings.problems.push(problemOf(issue, entry, at));
   }
   return soundPart(schema, repaired, at, findings);
 }
@@ -100,13 +103,9 @@ function likeliest(issue: Issue): Issue[] {
   return [{ ...issue, message: `expected ${[...kinds].join(', or ')}` }];
 }
 
-/** A missing key whose misspelling is reported needs no report of its own. */
-function isMisspelled({ path }: Issue, all: readonly Issue[]): boolean {
-  return all.flatMap(likeliest).some((other) => {
-    if (other.code !== 'unrecognized_keys') return false;
-    const meant = other.keys.map((key) => [...other.path, closestName(key, other.message.split(','))].join());
-    return meant.includes(path.join());
-  });
+function keysMeant(issue: Issue): string[] {
+  if (issue.code !== 'unrecognized_keys') return [];
+  return issue.keys.map((key) => [...issue.path, closestName(key, issue.message.split(','))].join());
 }
 
 /** Reports unknown keys and reads each as the key that was likely meant, so that the rest can still be checked. */

@@ -52,6 +52,7 @@ test.each([
   ['a list of tables', 'tables:\n  - name: a\n'],
   ['a file that is a list', '- a\n'],
   ['an anchor inside itself', 'tables: &a { b: *a }'],
+  ['a no-break space', 'tables:\n  a: { from\u00a0: a }'],
   ['a tag', 'views: { a: { base: b, filter: !b.c } }'],
 ])('explains %s', (_, text) => {
   expect(report(parse(text))).toMatchSnapshot();
@@ -103,7 +104,7 @@ test('reads a folder: sub-folders, both endings, a byte order mark and CRLF, but
   expect(report(await loadModel(join(folder, 'none')))).toMatch(/does not exist/);
   for (const inner of ['sub', '.old']) mkdirSync(join(folder, inner));
   writeFileSync(join(folder, 'a.yml'), '\ufefftables:\r\n  a: { from: a }\r\n');
-  writeFileSync(join(folder, 'sub/b.YAML'), 'tables: { b: { from: b } }');
+  writeFileSync(join(folder, 'sub/b.YAML'), 'tables:\r  b: { from: b }\r');
   writeFileSync(join(folder, '.old/a.yml'), 'tables: { a: { from: a } }');
   const loaded = await loadModel(folder);
   expect([report(loaded), ...loaded.model.tables.keys()]).toEqual(['', 'a', 'b']);

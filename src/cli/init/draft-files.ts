@@ -42,7 +42,7 @@ function fileText({ name, surveyed, joins, bridges, measures }: DraftTable, view
     ),
     measures,
   };
-  const fields = view && new Map([...view.dimensions, ...view.measures]);
+  const fields = view && new Map<string, unknown>([...view.dimensions, ...view.measures]);
   const content = {
     tables: { [name]: table },
     aliases: mapOf(joins.filter(isAlias).map((join) => [join.name, join.parent.name])),

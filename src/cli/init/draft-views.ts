@@ -10,7 +10,7 @@ import type { SurveyedColumn } from './survey.ts';
 export interface DraftView {
   readonly name: string;
   readonly time?: string;
-  readonly dimensions: ReadonlyMap<string, string>;
+  readonly dimensions: ReadonlyMap<string, string | { readonly sql: string; readonly label: string }>;
   readonly measures: ReadonlyMap<string, string>;
 }
 
@@ -63,14 +63,21 @@ function spelled(graph: JoinGraph, base: string, path: Path): string[] {
   return [base, ...path].slice(path.findLastIndex(isOnlyPath) + 1);
 }
 
+/** A name that stands alone needs no quotes for being a reserved word. */
+function reference(qualifiers: readonly string[], field: string): string {
+  const parts = [...qualifiers, field];
+  return (/^[a-z_][a-z\d_]*$/.test(field) ? parts : parts.map(identifier)).join('.');
+}
+
 function draftView(base: DraftTable, name: string, graph: JoinGraph): DraftView {
   const names = new Names(RESERVED_FIELDS);
-  const reference = (qualifiers: string[], field: string): string => [...qualifiers, field].map(identifier).join('.');
-  const dimensions = new Map<string, string>();
+  const dimensions = new Map<string, string | { sql: string; label: string }>();
   const times: string[] = [];
   const add = (qualifiers: string[], column: SurveyedColumn, ...wishes: string[]): void => {
     const field = names.take(...wishes.map((wish) => (wish.endsWith(PART_SUFFIX) ? `${wish}_value` : wish)));
-    dimensions.set(field, reference(qualifiers, column.name));
+    const sql = reference(qualifiers, column.name);
+    // A field's name can hold only ASCII, so any other name lives on as its label.
+    dimensions.set(field, /\P{ASCII}/u.test(column.name) ? { sql, label: column.name } : sql);
     if (isTimeKind(column.type.kind) && qualifiers.length === 1 && !/birth|dob|update|modif|delet/.test(field))
       times.push(field);
   };

@@ -18,12 +18,12 @@ export function withShortForm<Long extends z.ZodType>(
   return z.union([short.transform((value) => long.parse({ [key]: value })), long]);
 }
 
-/** A word from a list, in any case. It is read in upper case. */
+/** A word from a list, in any case. It is read as the list spells it. */
 export function keyword<const Word extends string>(words: readonly Word[]): z.ZodType<Word> {
   const lower = (value: unknown): unknown => (typeof value === 'string' ? value.toLowerCase() : value);
   return z
     .preprocess(lower, z.enum(words.map((word) => word.toLowerCase())))
-    .transform((word) => word.toUpperCase() as Word);
+    .transform((word) => words.find((each) => each.toLowerCase() === word) as Word);
 }
 
 export const expressions = oneOrMany(sqlText).refine((list) => list.length > 0, 'expected at least one entry');

@@ -1,11 +1,12 @@
 import { z } from 'zod';
 import { duration, names } from './common.ts';
+import { keyword } from './fields.ts';
 
 export const WEEKDAYS = ['monday', 'tuesday', 'wednesday', 'thursday', 'friday', 'saturday', 'sunday'] as const;
 
 export const settingsSchema = z.strictObject({
   time_zone: z.string().default('UTC'),
-  week_start: z.enum(WEEKDAYS).default('monday'),
+  week_start: keyword(WEEKDAYS).default('monday'),
   fiscal_year_start: z.int().min(1).max(12).default(1),
   exact_numbers: z.enum(['numbers', 'strings']).default('numbers'),
   cors_origins: names.default([]),

@@ -1,0 +1,72 @@
+import { Hidden, lineageOf } from '../access/hidden.ts';
+import type { Generation, Profile, View } from '../bind/generation.ts';
+
+/** For each profile and each view that it binds: which rows it restricts, and which fields it hides or masks. */
+export function accessReport(generation: Generation): string {
+  const profiles = [...generation.profiles.values()];
+  if (profiles.length === 0) return 'The model has no profiles, so only the admin can query it.';
+  const grantedToAny = [...new Set(profiles.flatMap(({ views }) => views))];
+  const blocks = profiles.map((profile) => {
+    const views = (profile.always ? grantedToAny : profile.views).flatMap((name) => generation.views.get(name) ?? []);
+    const lines = [...profileLines(generation, profile), ...views.flatMap(viewLines(generation, profile))];
+    const title = `Profile ${profile.name}${profile.always ? ', which binds every caller but the admin' : ''}`;
+    return [title, ...(views.length > 0 ? lines : ['no views']).map((line) => `  ${line}`)].join('\n');
+  });
+  return blocks.join('\n\n');
+}
+
+function profileLines({ model }: Generation, profile: Profile): string[] {
+  const claims = new Set(
+    profile.claims.map(({ path, type, list }) => `${path.join('.')} (${list ? 'list of ' : ''}${type.sql})`),
+  );
+  const written = model.profiles.get(profile.name)?.rows;
+  return [
+    ...listed('cannot be applied yet', [profile.unavailable ?? []].flat()),
+    ...listed('needs the claims', [...claims]),
+    ...[...profile.rules.keys()].map(
+      (table) => `rule on ${table}: ${written?.get(table)?.trim().replace(/\s+/g, ' ')}`,
+    ),
+  ];
+}
+
+function listed(title: string, names: readonly string[]): string[] {
+  return names.length > 0 ? [`${title}: ${names.join(', ')}`] : [];
+}
+
+function viewLines(generation: Generation, profile: Profile): (view: View) => string[] {
+  const hidden = new Hidden(generation, profile);
+  // A mask spreads to the same fields as hiding would.
+  const maskedNames = [...profile.masks].flatMap(([table, masks]) =>
+    [...masks.keys()].map((name) => ({ table, name })),
+  );
+  const masked = new Hidden(generation, { ...profile, hidden: maskedNames });
+  return (view) => {
+    if (view.unavailable) return [`view ${view.name} cannot answer: ${view.unavailable}`];
+    const fieldsIn = (each: Hidden) =>
+      [...view.fields.values()].filter((field) => each.viewField(view, field)).map(({ name }) => name);
+    const hiddenFields = fieldsIn(hidden);
+    const details = [
+      ...view.bases.map((base) => {
+        const rules = rulesOver(generation, profile, base);
+        return `${base}: ${rules.length > 0 ? `restricted by ${rules.join(', ')}` : 'all rows'}`;
+      }),
+      ...listed('hidden', hiddenFields),
+      ...listed(
+        'masked',
+        fieldsIn(masked).filter((name) => !hiddenFields.includes(name)),
+      ),
+    ];
+    return [`view ${view.name}`, ...details.map((line) => `  ${line}`)];
+  };
+}
+
+/** The tables whose rules hide rows of a base. A rule met through an alias further up hides none. */
+function rulesOver(generation: Generation, profile: Profile, base: string): string[] {
+  const reached = new Set(lineageOf(generation, base));
+  for (const name of reached) {
+    const { joins, inheritsFrom, aliasOf } = generation.tables.get(name) ?? {};
+    for (const parent of joins?.keys() ?? []) reached.add(parent);
+    if (inheritsFrom && !aliasOf) reached.add(inheritsFrom);
+  }
+  return [...profile.rules.keys()].filter((table) => reached.has(table));
+}
