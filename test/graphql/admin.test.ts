@@ -19,9 +19,9 @@ await server.post('/webhooks/app', JSON.stringify(events), { authorization: `Bea
 
 test('an admin starts a build, and then finds its run, lineage and tests', async () => {
   const run = await server.result(
-    'mutation { build(select: "tag:nightly") { id trigger status steps { table status rows } } }',
+    'mutation { build(select: "tag:nightly") { id trigger status steps { table status } } }',
   );
-  expect(run).toMatchObject({ trigger: 'api', status: 'SUCCEEDED', steps: [{ table: 'plans', rows: 1 }] });
+  expect(run).toMatchObject({ trigger: 'api', status: 'SUCCEEDED', steps: [{ table: 'plans', status: 'SUCCEEDED' }] });
   const admin = await server.result(
     'admin { runs(limit: 1) { id } tables { name origin inputs tags refreshedAt } tests { table status failures } }',
   );

@@ -307,7 +307,7 @@ describe('each caller', () => {
   test("sees the database's words only as an admin", async () => {
     const text = 'sales { rows { broken } }';
     expect((await server.graphql(text)).errors[0].extensions.detail).toContain('division by zero');
-    expect((await server.graphql(text, { as: { profiles: 'americas' } })).errors[0].extensions).toEqual({
+    expect((await server.graphql(text, { as: EMEA })).errors[0].extensions).toEqual({
       code: expect.any(String),
     });
   });
