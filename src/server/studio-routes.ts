@@ -49,7 +49,6 @@ export async function registerStudio(app: FastifyInstance): Promise<void> {
       index: false,
       maxAge: '1y',
       immutable: true,
-      suppressWarning: true,
     });
     for (const { url, file, policy } of PAGES) {
       studio.get(url, (_request, reply) =>

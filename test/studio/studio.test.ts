@@ -90,7 +90,7 @@ needs('chromium on PATH', chromiumPath).describe('in a browser', () => {
   test('an unrelated field is disabled, with the reason', async () => {
     await explore(['revenue']);
     await eventually(async () => expect(await field('Reason').isDisabled()).toBe(true));
-    await field('Reason').focus();
+    await field('Reason').hover();
     expect(await page.locator('.reason:visible').textContent()).toMatch(/revenue/i);
     expect(await field('Region').isDisabled()).toBe(false);
   });

@@ -33,7 +33,7 @@ function FieldButton(props: FieldListProps & { field: Field; isMeasure: boolean 
         aria-pressed={isChosen}
         aria-disabled={reason !== undefined}
         aria-describedby={reason && reasonId}
-        title={reason ?? field.description ?? undefined}
+        title={reason ? undefined : (field.description ?? field.label)}
         onClick={() => reason === undefined && onChoose(field)}
         onKeyDown={moveFocus}
       >

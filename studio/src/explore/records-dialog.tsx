@@ -52,7 +52,7 @@ async function fetchRecords(view: View, variables: object, signal: AbortSignal):
 
 function RecordsTable({ columns, lines, rowCount }: Records): ReactNode {
   if (lines.length === 0) return <Empty icon={SearchX} title="No records" hint="No row lies behind this cell." />;
-  const count = `${formatCount(rowCount)} ${rowCount === 1 ? 'record' : 'records'}`;
+  const count = formatCount(rowCount, 'record');
   return (
     <div className="card table-card">
       <Grid label="Records" columns={columns} lines={lines} />

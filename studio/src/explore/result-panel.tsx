@@ -27,7 +27,7 @@ const LIMITS = [100, 1000, DEFAULT_LIMIT, 50_000, 100_000];
 
 function Summary({ result, limit, change }: { result: Result; limit: number } & Pick<Exploring, 'change'>): ReactNode {
   const { rows, rowCount, hasMore, meta } = result;
-  const count = `${formatCount(rowCount)} ${rowCount === 1 ? 'row' : 'rows'}`;
+  const count = formatCount(rowCount, 'row');
   const limits = [...new Set([...LIMITS, limit])];
   return (
     <footer className="summary">

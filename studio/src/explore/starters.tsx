@@ -13,7 +13,7 @@ export function Starters({ view, change }: Exploring): ReactNode {
   const time = related.find(({ name }) => name === view.time) ?? related.find(({ type }) => isTime(type));
   const category = related.find(({ type }) => type === 'TEXT');
   const starters = measure && [
-    ...(time ? [{ icon: ChartLine, label: `${measure.label} by month`, fields: [time, measure] }] : []),
+    ...(time ? [{ icon: ChartLine, label: `${measure.label} over time`, fields: [time, measure] }] : []),
     ...(category
       ? [{ icon: ChartColumn, label: `${measure.label} by ${category.label}`, fields: [category, measure] }]
       : []),

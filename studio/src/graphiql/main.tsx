@@ -7,8 +7,9 @@ import { useTheme } from '../shell/theme.ts';
 import { mount } from '../ui/mount.ts';
 import { transport } from './transport.ts';
 
-const FIRST_QUERY = `# Each view is a root field: selected dimensions group, selected measures aggregate.
-# Press Ctrl+Space for suggestions and Ctrl+Enter to run.
+const FIRST_QUERY = `# Each view is a root field. The dimensions that you
+# select group its rows, and the measures aggregate them.
+# Ctrl+Space suggests, and Ctrl+Enter runs.
 {
   catalog {
     views {

@@ -3,9 +3,11 @@ import { Copy, SearchX, Table2 } from 'lucide-react';
 import { type ReactNode, useState } from 'react';
 import type { Field } from '../api/catalog.ts';
 import { request } from '../api/client.ts';
+import { formatCount } from '../results/format.ts';
 import { matches } from '../ui/controls.tsx';
 import { FieldIcon } from '../ui/field-icon.tsx';
-import { type Arrow, type Box, Graph } from '../ui/graph.tsx';
+import { type Box, Graph } from '../ui/graph.tsx';
+import type { Arrow } from '../ui/graph-layout.ts';
 import { Facts } from '../ui/page-parts.tsx';
 import { Empty, Loaded } from '../ui/states.tsx';
 
@@ -37,7 +39,7 @@ function boxOf({ name, aliasOf, dimensions }: Table): Box {
     <>
       {aliasOf ? <Copy aria-hidden /> : <Table2 aria-hidden />}
       <strong className="clip">{name}</strong>
-      <small className="clip">{aliasOf ? `Alias of ${aliasOf}` : `${dimensions.length} fields`}</small>
+      <small className="clip">{aliasOf ? `Alias of ${aliasOf}` : formatCount(dimensions.length, 'field')}</small>
     </>
   );
   return { id: name, content };

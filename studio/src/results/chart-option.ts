@@ -102,7 +102,7 @@ export function optionOf(drawing: Drawing): EChartsOption {
   const instants = kind === 'line' ? plot.positions.map(instantOf) : [];
   return {
     animation: false,
-    grid: { left: 4, right: 12, top: 12, bottom: 4 },
+    grid: { left: 0, right: 8, top: 12, bottom: 0, outerBounds: { left: 2, right: 2, top: 2, bottom: 6 } },
     xAxis: axisOf(drawing, instants),
     yAxis: {
       type: 'value',

@@ -36,7 +36,8 @@ function Headline({ result: { columns, total }, measure }: MeasureProps): ReactN
       {change && earlier && (
         <span className="change">
           <span className="badge accent">
-            {change.value < 0 ? <TrendingDown aria-hidden /> : <TrendingUp aria-hidden />}
+            {change.value < 0 && <TrendingDown aria-hidden />}
+            {change.value > 0 && <TrendingUp aria-hidden />}
             {change.text}
           </span>
           from {earlier.text} {earlier.label.toLowerCase()}

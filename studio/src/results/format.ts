@@ -19,7 +19,10 @@ export function sentenceCase(text: string): string {
   return text.charAt(0).toUpperCase() + text.slice(1).toLowerCase().replaceAll('_', ' ');
 }
 
-export const formatCount = (count: number): string => count.toLocaleString(LOCALE);
+export function formatCount(count: number, noun?: string): string {
+  const digits = count.toLocaleString(LOCALE);
+  return noun ? `${digits} ${noun}${count === 1 ? '' : 's'}` : digits;
+}
 
 export function formatDuration(milliseconds: number): string {
   if (Math.abs(milliseconds) < 1000) return `${Number(milliseconds.toPrecision(3))} ms`;

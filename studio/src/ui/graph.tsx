@@ -1,10 +1,12 @@
 import '@xyflow/react/style.css';
 import './graph.css';
-import { Graph as Layout, layout } from '@dagrejs/dagre';
+import type { Point } from '@dagrejs/dagre';
 import {
   Background,
+  BaseEdge,
   Controls,
   type Edge,
+  type EdgeProps,
   Handle,
   MarkerType,
   type Node,
@@ -13,16 +15,11 @@ import {
   ReactFlow,
 } from '@xyflow/react';
 import { type ReactNode, useMemo } from 'react';
+import { type Arrow, BOX_SIZE, layOut, pathOf } from './graph-layout.ts';
 
 export interface Box {
   readonly id: string;
   readonly content: ReactNode;
-}
-
-export interface Arrow {
-  readonly from: string;
-  readonly to: string;
-  readonly dashed?: boolean;
 }
 
 interface GraphProps {
@@ -34,8 +31,6 @@ interface GraphProps {
 }
 
 type BoxNode = Node<{ content: ReactNode; pressed: boolean; select: () => void }, 'box'>;
-
-const SIZE = { width: 208, height: 58 };
 
 function BoxView({ data }: NodeProps<BoxNode>): ReactNode {
   return (
@@ -51,21 +46,22 @@ function BoxView({ data }: NodeProps<BoxNode>): ReactNode {
 
 const NODE_TYPES = { box: BoxView };
 
-/** `shape` is the JSON of ids and arrows, so that a change of status alone does not lay the graph out again. */
-function placeBoxes(shape: string): Map<string, { x: number; y: number }> {
-  const [ids, arrows] = JSON.parse(shape) as [string[], Arrow[]];
-  const graph = new Layout().setGraph({ rankdir: 'LR', nodesep: 22, ranksep: 72 });
-  for (const id of ids) graph.setNode(id, { ...SIZE });
-  for (const { from, to } of arrows) graph.setEdge(from, to, {});
-  layout(graph);
-  return new Map(ids.map((id) => [id, { x: graph.node(id).x, y: graph.node(id).y }]));
+type ArrowEdge = Edge<{ passes: readonly Point[] }, 'arrow'>;
+
+function ArrowView({ sourceX, sourceY, targetX, targetY, data, style, markerEnd }: EdgeProps<ArrowEdge>): ReactNode {
+  const path = pathOf({ x: sourceX, y: sourceY }, data?.passes ?? [], { x: targetX, y: targetY });
+  return <BaseEdge path={path} style={style} markerEnd={markerEnd} />;
 }
 
-function edgeOf({ from, to, dashed }: Arrow, selected: string | undefined): Edge {
+const EDGE_TYPES = { arrow: ArrowView };
+
+function edgeOf({ from, to, dashed }: Arrow, passes: readonly Point[], selected: string | undefined): ArrowEdge {
   const near = from === selected || to === selected;
   const color = near ? 'var(--accent)' : 'var(--faint)';
   return {
     id: JSON.stringify([from, to]),
+    type: 'arrow',
+    data: { passes },
     source: from,
     target: to,
     style: { stroke: color, strokeWidth: near ? 2 : 1.25, strokeDasharray: dashed ? '5 4' : undefined },
@@ -77,15 +73,16 @@ function edgeOf({ from, to, dashed }: Arrow, selected: string | undefined): Edge
 export function Graph({ label, boxes, arrows, selected, onSelect }: GraphProps): ReactNode {
   const ids = new Set(boxes.map((box) => box.id));
   const shown = arrows.filter(({ from, to }) => ids.has(from) && ids.has(to));
+  // As text, so that a change of status alone does not lay the graph out again or reset the zoom.
   const shape = JSON.stringify([[...ids], shown]);
-  const places = useMemo(() => placeBoxes(shape), [shape]);
+  const { centres, passes } = useMemo(() => layOut(...(JSON.parse(shape) as [string[], Arrow[]])), [shape]);
   const nodes = boxes.map(
     ({ id, content }): BoxNode => ({
       id,
       type: 'box',
-      ...SIZE,
-      measured: SIZE,
-      position: places.get(id) ?? { x: 0, y: 0 },
+      ...BOX_SIZE,
+      measured: BOX_SIZE,
+      position: centres.get(id) ?? { x: 0, y: 0 },
       data: { content, pressed: id === selected, select: () => onSelect(id) },
     }),
   );
@@ -94,13 +91,15 @@ export function Graph({ label, boxes, arrows, selected, onSelect }: GraphProps):
       <ReactFlow
         key={shape}
         nodes={nodes}
-        edges={shown.map((arrow) => edgeOf(arrow, selected))}
+        edges={shown.map((arrow, index) => edgeOf(arrow, passes[index] ?? [], selected))}
         nodeTypes={NODE_TYPES}
+        edgeTypes={EDGE_TYPES}
+        nodeOrigin={[0.5, 0.5]}
         nodesDraggable={false}
         nodesConnectable={false}
         nodesFocusable={false}
         edgesFocusable={false}
-        minZoom={0.1}
+        minZoom={0.05}
         fitView
         fitViewOptions={{ maxZoom: 1 }}
       >
