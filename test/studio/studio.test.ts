@@ -2,7 +2,8 @@ import { readFileSync } from 'node:fs';
 import { afterEach, beforeAll, expect, test } from '@jest/globals';
 import type { Page } from 'playwright-core';
 import { createProject, docExamples, eventually, needs, serve, token } from '../support/index.ts';
-import { cellsOf, chromiumPath, expectCells, launch, watch } from './browser.ts';
+import { chromiumPath, launch } from './chromium.ts';
+import { cellsOf, expectCells, watch } from './page.ts';
 import { MARKUP, model, sql } from './shop.ts';
 
 const project = await createProject({ sql, model, env: { APP_TOKEN: 'the-webhook-secret' } });

@@ -1,22 +1,6 @@
-import { existsSync } from 'node:fs';
-import { delimiter, join } from 'node:path';
 import { expect } from '@jest/globals';
-import { type Browser, chromium, type Page } from 'playwright-core';
-import { afterFile, eventually } from '../support/index.ts';
-
-export const chromiumPath = (process.env.PATH ?? '')
-  .split(delimiter)
-  .map((folder) => join(folder, 'chromium'))
-  .find((path) => existsSync(path));
-
-export async function launch(): Promise<Browser> {
-  const browser = await chromium.launch({
-    executablePath: chromiumPath,
-    args: ['--disable-gpu', '--disable-quic', '--disable-background-networking', '--disable-component-update'],
-  });
-  afterFile(() => browser.close());
-  return browser;
-}
+import type { Page } from 'playwright-core';
+import { eventually } from '../support/index.ts';
 
 /** Collects what should never happen on any page: a crash, a breach of the policy, an alert, or a call elsewhere. */
 export function watch(page: Page, origin: string): string[] {
