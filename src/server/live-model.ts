@@ -25,8 +25,9 @@ export async function bind(loaded: LoadedModel, database: Database): Promise<Bin
   return { loaded, fingerprint, generation, problems: [...loaded.problems, ...problems] };
 }
 
+/** Its errors or, if it has none, its warnings. */
 export function problemsOf({ loaded, problems }: Binding): string {
-  return formatProblems(loaded.model, problems);
+  return formatProblems(loaded.model, hasErrors(problems) ? problems.filter(({ warning }) => !warning) : problems);
 }
 
 export function createLiveModel(first: Binding, database: Database, log: Logger): ReplaceableModel {

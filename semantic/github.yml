@@ -1,0 +1,1 @@
+../templates/github/github.yml
