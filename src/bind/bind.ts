@@ -11,6 +11,7 @@ import type { Generation, Profile, View } from './generation.ts';
 import { connect, outlineModel } from './outlines.ts';
 import { bindProfile, grantedViews } from './profiles.ts';
 import { checkRollups } from './rollups.ts';
+import { checkSavedQueries } from './saved-queries.ts';
 import { readShapes } from './shapes.ts';
 import { bindTable, withUsableChildren } from './tables.ts';
 import { Tasks } from './tasks.ts';
@@ -44,7 +45,12 @@ export async function bindModel(model: Model, database: Database): Promise<Bound
   const generation = { id: ++generations, model, tables, views, profiles };
   return {
     generation,
-    problems: [...binder.report.problems, ...checkApiNames(views.values()), ...checkRollups(generation)],
+    problems: [
+      ...binder.report.problems,
+      ...checkApiNames(views.values()),
+      ...checkRollups(generation),
+      ...checkSavedQueries(generation),
+    ],
   };
 }
 

@@ -10,7 +10,7 @@ import type { Described, Path, RowReference, TableDimension } from './generation
 import { usesOfPath } from './joins.ts';
 import { bindMeasureDimension } from './measure-dimensions.ts';
 import type { Outline } from './outlines.ts';
-import { outlineOf, plainPathAlong, routeOf, shapeOf, spelling } from './routes.ts';
+import { checkedRoute, outlineOf, plainPathAlong, shapeOf, spelling } from './routes.ts';
 import type { Site } from './tasks.ts';
 import { type NameScope, type Piece, readRow, tableHole, typeRow } from './typing.ts';
 
@@ -112,11 +112,11 @@ export function qualifiersOf(
   site: Site,
   on?: string,
 ): Path {
-  const [first, ...rest] = routeOf(binder, syntax.parts.slice(0, -1), site).map(({ name }) => name);
-  if (first === undefined && !outline) throw unqualified(binder, syntax, site);
-  if (first === undefined) return [];
-  if (!outline || (first !== on && first !== outline.name)) return [first, ...rest];
-  return rest.length > 0 ? [outline.name, ...rest] : [];
+  const written = syntax.parts.slice(0, -1);
+  if (!outline && written.length === 0) throw unqualified(binder, syntax, site);
+  const route = written.map((part) => spelling(part, (name) => binder.outlines.has(name)));
+  if (!outline || (route[0] !== on && route[0] !== outline.name)) return checkedRoute(binder, route, site);
+  return route.length > 1 ? checkedRoute(binder, route.with(0, outline.name), site) : [];
 }
 
 function unqualified(binder: Binder, syntax: NameSyntax, site: Site): Fault {

@@ -53,6 +53,11 @@ export class Report {
     this.#problems.set(JSON.stringify([problem.at, problem.message]), problem);
   }
 
+  /** Says what is held up, and by what. */
+  warn({ at, within }: Place, consequence: string, { message, details }: NotYet): void {
+    this.add({ at, within, ...details, warning: true, message: `${consequence}: ${message}` });
+  }
+
   /** Runs one independent piece of binding, and records its fault if it has one. */
   async attempt<Value>(work: () => Value | Promise<Value>): Promise<Outcome<Value>> {
     const outcome = await outcomeOf(work);

@@ -193,6 +193,8 @@ export interface View extends Described {
   readonly fields: ReadonlyMap<string, ViewField>;
   /** Why it cannot answer yet: a table that is not built, or a column that no event has brought. */
   readonly unavailable?: string;
+  /** If it is unavailable, the fields that wait for nothing. */
+  readonly readyFields?: readonly string[];
 }
 
 export interface Profile {

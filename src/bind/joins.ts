@@ -1,10 +1,11 @@
 import type { ModelPath } from '../model/model.ts';
 import type { JoinConfig } from '../model/schema/tables.ts';
+import { certain } from '../query/collections.ts';
 import { type DataType, isTimeKind, TYPES } from '../query/data-type.ts';
 import { type Binder, type Bound, combine, type Typed, type Uses } from './binder.ts';
 import { placeholder, Refusal } from './describe.ts';
 import { bindRow, ownRows } from './dimensions.ts';
-import { Fault, fault, NotYet } from './faults.ts';
+import { fault, NotYet } from './faults.ts';
 import type { Join, Path, RowReference } from './generation.ts';
 import { joinUpTo, type Outline, type Written } from './outlines.ts';
 import { outlineOf, shapeOf } from './routes.ts';
@@ -15,8 +16,7 @@ type Value = Typed<RowReference>;
 
 export function bindJoin(binder: Binder, child: Outline, parent: string, asker: Site): Promise<Bound<Join>> {
   return binder.joins.once(child.name, parent, asker, async (task) => {
-    const written = child.joins.get(parent);
-    if (!written) throw new Fault();
+    const written = certain(child.joins.get(parent), `the join from ${child.name} to ${parent}`);
     const site = { at: written.at, task };
     if (written.on !== child.name) await bindJoin(binder, outlineOf(binder, written.on, site), parent, site);
     return joinOf(binder, child, outlineOf(binder, parent, site), written, task);

@@ -63,15 +63,7 @@ export async function bindProfile(
     settle(undefined, () => joinsToRules(binder, touched, ruled, { at })),
   ]);
   const [reason] = waiting;
-  if (reason) {
-    report.add({
-      at,
-      within: 'key',
-      ...reason.details,
-      warning: true,
-      message: `Profile "${name}" cannot be applied: ${reason.message}`,
-    });
-  }
+  if (reason) report.warn({ at, within: 'key' }, `Profile "${name}" cannot be applied`, reason);
   const masksByTable = new Map<string, Map<string, RowExpression>>();
   for (const { table, name, expression } of masks.flat()) {
     masksByTable.set(table, (masksByTable.get(table) ?? new Map()).set(name, expression));
@@ -215,12 +207,7 @@ function namedField(binder: Binder, text: string, place: Place): FieldName {
   // Where the columns are all known, a slip here would leave the field that was meant in plain sight.
   const meant = missing.details.failsCheck && didYouMean(field.name, dimensionNames(outline));
   if (meant) throw fault(place, `Table "${field.table}" has no field "${field.name}"`, meant);
-  binder.report.add({
-    ...place,
-    ...missing.details,
-    warning: true,
-    message: `This has no effect for now: ${missing.message}`,
-  });
+  binder.report.warn(place, 'This has no effect for now', missing);
   return field;
 }
 

@@ -28,15 +28,9 @@ export function spelling({ value, written }: Identifier, exists: (name: string) 
   return exists(value) ? value : written;
 }
 
-/** The tables that qualify a field. Each after the first must be one step from the one before. */
-export function routeOf(binder: Binder, qualifiers: readonly Identifier[], place: Place): Outline[] {
-  const route = qualifiers.map((each) =>
-    outlineOf(
-      binder,
-      spelling(each, (name) => binder.outlines.has(name)),
-      place,
-    ),
-  );
+/** Checks the tables that qualify a field. Each after the first must be one step from the one before. */
+export function checkedRoute(binder: Binder, names: Path, place: Place): Path {
+  const route = names.map((name) => outlineOf(binder, name, place));
   route.forEach(({ name }, index) => {
     const previous = route[index - 1];
     if (!previous || previous.joins.has(name) || previous.hasMany.has(name)) return;
@@ -45,7 +39,7 @@ export function routeOf(binder: Binder, qualifiers: readonly Identifier[], place
     const hint = path?.length ? `Write every step: ${[previous.name, ...path].join('.')}.` : undefined;
     throw fault(place, `"${previous.name}" has no join to "${name}"`, hint);
   });
-  return route;
+  return names;
 }
 
 /** The path from a table along a route, if it reaches the route's start. It may take `has_many` steps. */

@@ -2,7 +2,7 @@ import type { Database } from '../db/database.ts';
 import type { Model, ModelTable } from '../model/model.ts';
 import { didYouMean, suggest } from '../model/suggest.ts';
 import { certain, groupBy } from '../query/collections.ts';
-import type { DataType } from '../query/data-type.ts';
+import { type DataType, isTimeKind } from '../query/data-type.ts';
 import type { QualifiedName } from '../sql/parse.ts';
 import { parseRelationName } from '../sql/statement.ts';
 import { name as sqlName } from '../sql/tree.ts';
@@ -154,12 +154,10 @@ function withKeys(shape: Shape, { name, config, keepsHistory }: ModelTable, sche
   }
   if (!config.valid) return { ...shape, key };
   requireColumns(shape, name, config.valid, [...at, 'valid']);
-  if (!config.key)
-    throw fault(
-      { at: [...at, 'valid'] },
-      '"valid" needs a "key"',
-      'Name the columns that all versions of a row share.',
-    );
   const [from, to] = config.valid;
-  return { ...shape, key, versions: { source: shape.source, from, to, kept: false } };
+  const untimed = config.valid.find((column) => !isTimeKind(shape.columns.get(column)?.kind ?? 'other'));
+  if (untimed) throw fault({ at: [...at, 'valid'] }, `"valid" needs dates or times, and "${untimed}" is neither`);
+  // The primary key of a table of versions usually includes the time.
+  const shared = config.key ?? key.filter((column) => column !== from && column !== to);
+  return { ...shape, key: shared, versions: { source: shape.source, from, to, kept: false } };
 }

@@ -2,7 +2,7 @@ import { isTimeKind } from '../query/data-type.ts';
 import { holes } from '../sql/tree.ts';
 import type { Binder } from './binder.ts';
 import { bindDimension, bindSortOrder, columnDimension } from './dimensions.ts';
-import { fault, isFailure, type Outcome, outcomeOf } from './faults.ts';
+import { fault, isFailure, NotYet, type Outcome, outcomeOf } from './faults.ts';
 import type { Table, TableDimension } from './generation.ts';
 import { bindJoin } from './joins.ts';
 import { bindMeasure } from './measures.ts';
@@ -24,10 +24,16 @@ export async function bindTable(binder: Binder, outline: Outline): Promise<Table
   const { name, shape, modelTable } = outline;
   const site = { at: ['tables', name] };
   // An alias may lack the joins that some of its table's formulas need. That is a fault only where one is used.
-  const attempt = <Value>(
+  const attempt = async <Value>(
     written: Written<unknown> | undefined,
     work: () => Promise<Value>,
-  ): Promise<Outcome<Value>> => (written?.on === name ? binder.report.attempt(work) : outcomeOf(work));
+  ): Promise<Outcome<Value>> => {
+    if (written?.on !== name) return outcomeOf(work);
+    const outcome = await binder.report.attempt(work);
+    if (outcome instanceof NotYet && outcome.details.failsCheck)
+      binder.report.warn(written, 'This cannot be computed', outcome);
+    return outcome;
+  };
   const [written, joins, period] = await Promise.all([
     Promise.all(
       [...outline.dimensions].map(([each, written]) =>

@@ -4,7 +4,7 @@ import { suggest } from '../model/suggest.ts';
 import { isTimeKind } from '../query/data-type.ts';
 import { type Binder, type Bound, combine, type Uses } from './binder.ts';
 import { described, ownRows } from './dimensions.ts';
-import { Fault, isFailure, NotYet } from './faults.ts';
+import { Fault, isFailure, NotYet, type Outcome } from './faults.ts';
 import type { RowExpression, View } from './generation.ts';
 import type { Outline } from './outlines.ts';
 import { outlineOf, unreached } from './routes.ts';
@@ -37,14 +37,12 @@ export async function bindView(binder: Binder, name: string, config: ViewConfig)
   const waiting = outcomes.filter((outcome) => outcome instanceof NotYet);
   const reason = waiting.find(({ details }) => details.failsCheck) ?? waiting[0] ?? uses.unbuilt;
   if (reason) {
-    const field = fields.find(({ outcome }) => outcome === reason && rows !== reason)?.name;
-    const place = field === undefined ? ({ at, within: 'key' } as const) : { at: [...at, 'fields', field] };
-    report.add({
-      ...place,
-      ...reason.details,
-      warning: true,
-      message: `View "${name}" cannot answer: ${reason.message}`,
-    });
+    const field = rows === reason ? undefined : fields.find(({ outcome }) => outcome === reason);
+    report.warn(
+      field ? { at: [...at, 'fields', field.name] } : { at, within: 'key' },
+      `View "${name}" cannot answer`,
+      reason,
+    );
   }
   const view: View = {
     ...described(name, config),
@@ -53,9 +51,17 @@ export async function bindView(binder: Binder, name: string, config: ViewConfig)
     filters: isFailure(filters) ? new Map() : filters.value,
     fields: new Map(fields.flatMap(({ field }) => (field ? [[field.name, field] as const] : []))),
     unavailable: reason?.message,
+    readyFields:
+      reason && [rows, filters].every(isReady)
+        ? fields.filter(({ outcome }) => isReady(outcome)).map(({ name }) => name)
+        : undefined,
   };
   await checkCrossReferences(binder, view, config);
   return { value: view, uses };
+}
+
+function isReady(outcome: Outcome<{ readonly uses: Uses }>): boolean {
+  return !isFailure(outcome) && !outcome.uses.unbuilt;
 }
 
 async function bindFilters(

@@ -23,6 +23,7 @@ test('tables and joins', async () => {
       seller: { by: customer_id, as_of: at }
       countries: country_id
   summary: { sql: "select id, totl from orders" }
+  saved: { query: { view: nothing, fields: [a] } }
   twice: { sql: "select id, id from orders" }
 aliases: { buyer: customers, payer: customers, seller: customers }`),
   ).toMatchSnapshot();
@@ -88,7 +89,9 @@ test('views', async () => {
       at_part: orders.id
       größe: orders.id
   Sales: { base: [orders, customers], filter: orders.status = 'paid', fields: { n: orders.n } }
-  query: { base: order, fields: { n: orders.n } }`,
+  query: { base: order, fields: { n: orders.n } }
+tables:
+  saved: { query: { view: sales, fields: [statsu] } }`,
     ),
   ).toMatchSnapshot();
 });

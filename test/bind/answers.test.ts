@@ -1,0 +1,77 @@
+import { createProject, serve } from '../support/index.ts';
+
+const project = await createProject({
+  sql: `
+    create table people (id int primary key, name text, boss_id int, spent interval, paid money);
+    insert into people values (1, 'b', null, '1 hour', 3), (2, 'a', 1, '2 hours', 1), (3, 'c', 1, null, null);
+    create table teams (person_id int, name text, since date, until date, primary key (person_id, since));
+    insert into teams values (1, 'old', '2020-01-01', '2021-01-01'), (1, 'new', '2021-01-01', null);`,
+  model: `
+tables:
+  teams: { from: teams, valid: [since, until] }
+  people:
+    from: people
+    joins: { boss: boss_id, teams: id, totals: id }
+    dimensions:
+      own_name: name
+      place: (select count(*) from people where name <= own_name)
+      staff: (select count(*) from people boss where boss.boss_id = people.id)
+      peers: (select count(*) from people t0, people t1 where t0.id = t1.id and t0.boss_id = people.boss_id)
+      one: 1
+      word: "'x'"
+    measures:
+      n: count(*)
+      mean_time: sum(spent) / count(spent)
+      top_share: max(paid) / sum(paid)
+      share: count(*) / (select count(*) from people)
+      names: string_agg(distinct name, ',' order by name desc)
+      never: n / count(*) filter (where false)
+  totals: { query: { view: looped, fields: [id, n] }, key: id }
+aliases: { boss: people }
+views:
+  v:
+    base: people
+    fields:
+      id: people.id
+      place: people.place
+      staff: people.staff
+      peers: people.peers
+      boss_place: boss.place
+      one: people.one
+      word: people.word
+      team: teams.name
+      n: people.n
+      mean_time: people.mean_time
+      top_share: people.top_share
+      share: people.share
+      names: people.names
+      never: people.never
+  looped: { base: people, fields: { id: people.id, n: people.n, stored_n: totals.n } }`,
+});
+const server = await serve(project);
+const values = async (fields) => (await server.rows(`v { rows { ${fields} } }`)).map(Object.values);
+
+test("a subquery's own names never capture the row's", async () => {
+  expect(await values('id place staff peers boss_place')).toEqual([
+    [1, 2, 2, 0, null],
+    [2, 1, 0, 2, 2],
+    [3, 3, 0, 2, 2],
+  ]);
+});
+
+test('constants group, and division takes any type that Postgres can divide', async () => {
+  expect(await values('one word n mean_time top_share share names never')).toEqual([
+    [1, 'x', 3, 5400, 0.75, 1, 'c,b,a', null],
+  ]);
+});
+
+test('versions are keyed by the primary key without its time', async () => {
+  expect(await values('team n')).toEqual([
+    ['new', 1],
+    [null, 2],
+  ]);
+});
+
+test('a view can serve a table that is built from its other fields', async () => {
+  expect(await server.rows('looped { rows { stored_n n } }')).toEqual([{ stored_n: 1, n: 3 }]);
+});
