@@ -1,0 +1,77 @@
+import { createProject, docExamples, eventually, serve } from '../support/index.ts';
+import { expectRowsOf } from './same-rows.ts';
+import { ITEMS, ORDERS, STORE } from './store.ts';
+
+const PAGE = 'docs/analytics.md';
+const files = Object.fromEntries(docExamples(PAGE, 'yaml').map(({ line, code }) => [`semantic/${line}.yml`, code]));
+const FORGE_TOKEN = 'a-token-for-the-forge';
+const project = await createProject({ sql: STORE, files, env: { FORGE_TOKEN } });
+const server = await serve(project);
+
+const revenue = (condition) => `(select coalesce(sum(amount), 0) from ${ITEMS} where ${condition})`;
+const INVOICED = 'left join store.invoice_orders b on b.order_id = o.id left join store.invoices v on v.id = b.invoice_id';
+
+const REFERENCES = {
+  'Year over year': `select m::date, a, b, (a - b) / b from (
+    select m, ${revenue("date_trunc('month', ordered_at) = m")} a,
+      ${revenue("date_trunc('month', ordered_at) = m - interval '1 year'")} b
+    from generate_series(timestamptz '2024-01-01', '2024-12-01', '1 month') m) x order by 1`,
+  'Rolling active users': `select d::date,
+      (select count(distinct customer_id) from store.orders where ordered_at::date between d::date - 27 and d::date)
+    from generate_series(timestamp '2024-03-01', '2024-03-31', '1 day') d order by 1`,
+  'Share of total': `select region, category, sum(amount) / sum(sum(amount)) over (partition by region),
+    sum(amount) / sum(sum(amount)) over () from ${ITEMS} group by 1, 2 order by 1, 2`,
+  'Top N for each group': `select category, name, r from (
+    select category, name, sum(amount) r, row_number() over (partition by category order by sum(amount) desc, name) n
+    from ${ITEMS} group by 1, 2) x where n <= 2 order by 1, n`,
+  'Budget against actual': `select date_trunc('quarter', at)::date, category, sum(a), sum(b), sum(a) / nullif(sum(b), 0) from (
+    select ordered_at at, category, amount a, 0 b from ${ITEMS} where extract(year from ordered_at) = 2024
+    union all select month_start, category, 0, amount from store.budgets) u group by 1, 2 order by 1, 2`,
+  'Cohort retention': `with dated as (
+      select o.*, case when c.id is not null then date_trunc('year', min(ordered_at) over (partition by c.id))::date end cohort
+      from ${ORDERS})
+    select cohort, date_trunc('quarter', ordered_at)::date, count(distinct customer_id), count(distinct customer_id)::numeric /
+      (select count(distinct customer_id) from dated w where w.cohort is not distinct from d.cohort)
+    from dated d group by 1, 2 order by 1, 2`,
+  'Customers by lifetime value': `select * from (
+      select case when v >= 1500 then 'high' when v > 0 then 'low' else 'none' end, count(*), sum(v) from (
+        select ${revenue('c.id = k.id')} v from store.customers k) x group by 1 order by min(v)) bands
+    union all select null, 0, ${revenue('c.id is null')}`,
+  'Orders and invoices, many to many': `select s, ${revenue(`o.id in (select o.id from store.orders o ${INVOICED} where status is not distinct from s)`)},
+      (select coalesce(sum(total), 0) from store.invoices where status = s and id in (select invoice_id from store.invoice_orders))
+    from unnest(array['open', 'paid', null]) s order by 1`,
+  'Pull requests by label': "values ('bug', 2), ('ui', 1), (null, 1)",
+};
+
+beforeAll(async () => {
+  const labelled = [['bug', 'ui'], ['bug', 'bug'], ['bug', 'wontfix'], []];
+  const pulls = labelled.map((names, id) => ({ id, labels: names.map((name) => ({ name })) }));
+  await server.post('/webhooks/forge', JSON.stringify(pulls), { authorization: `Bearer ${FORGE_TOKEN}` });
+  await eventually(() => server.rows('reviews { rows { label } }'));
+});
+
+test.each(docExamples(PAGE, 'graphql'))('$heading', async ({ heading, code }) => {
+  await expectRowsOf(project, await server.rows(code), REFERENCES[heading]);
+});
+
+test.each([
+  ['by day', 'sales(where: { date: { during: "2024-03" } }) { rows { date(grain: DAY) revenue budget } }'],
+  ['by week', 'sales(where: { date: { during: "2024-03" } }) { rows { date(grain: WEEK) revenue budget } }'],
+  ['by weekday', 'sales { rows { date_part(part: DAY_OF_WEEK) revenue budget } }'],
+  ['for a range that cuts a month', 'sales(where: { date: { gte: "2024-03-01", lte: "2024-03-15" } }) { rows { revenue budget } }'],
+  ['over rolling days', 'sales { rows { date(grain: MONTH) revenue budget(rolling: { count: 45, unit: DAY }) } }'],
+])('a monthly budget is null %s', async (_, query) => {
+  const rows = await server.rows(query);
+  expect(rows.some((row) => row.revenue > 0)).toBe(true);
+  expect(new Set(rows.map((row) => row.budget))).toEqual(new Set([null]));
+});
+
+test('a monthly budget adds up over whole months', async () => {
+  const rows = await server.rows('sales(where: { date: { during: "2024-Q1" } }) { rows { date(grain: MONTH) budget(toDate: YEAR) } }');
+  expect(rows.map(({ budget }) => budget)).toEqual([603, 1209, 1818]);
+});
+
+test('a measure that is a dimension is not narrowed by the filters', async () => {
+  const rows = await server.rows('sales(where: { date: { during: "2024-Q4" } }) { rows { cohort(grain: YEAR) buyers } }');
+  expect(rows[0].cohort).toBe('2023-01-01');
+});
