@@ -35,7 +35,9 @@ const project = await createProject({
     create table store.tagged_twice (tagged_id int, private boolean);
     insert into store.tagged_twice values (1, false), (1, true), (1, false);`,
   model: MORE,
-  files: Object.fromEntries(examples.filter((each) => each !== tenantRecipe).map(({ line, code }) => [`semantic/${line}.yml`, code])),
+  files: Object.fromEntries(
+    examples.filter((each) => each !== tenantRecipe).map(({ line, code }) => [`semantic/${line}.yml`, code]),
+  ),
 });
 const server = await serve(project);
 
@@ -47,9 +49,17 @@ const codeOf = async (query, as) => (await server.graphql(query, { as })).errors
 test.each([
   ['a region', { profiles: 'regional', regions: ['EMEA'] }, "region = 'EMEA'"],
   ['another region, from the same cached plan', { profiles: 'regional', regions: 'APAC' }, "region = 'APAC'"],
-  ['a claim that holds quotes and braces', { profiles: 'regional', regions: ['EMEA","APAC', '{AMER}', 'NULL'] }, 'false'],
+  [
+    'a claim that holds quotes and braces',
+    { profiles: 'regional', regions: ['EMEA","APAC', '{AMER}', 'NULL'] },
+    'false',
+  ],
   ['an entitlement table', { profiles: 'account_manager', sub: 'kim' }, 'c.id in (1, 2)'],
-  ['two profiles', { profiles: ['regional', 'account_manager'], regions: 'EMEA', sub: 'lee' }, "(region = 'EMEA' or c.id = 3)"],
+  [
+    'two profiles',
+    { profiles: ['regional', 'account_manager'], regions: 'EMEA', sub: 'lee' },
+    "(region = 'EMEA' or c.id = 3)",
+  ],
   ['one profile of two whose claim is there', { profiles: ['regional', 'account_manager'], sub: 'lee' }, 'c.id = 3'],
   ['a nested claim that spells a number', { profiles: 'by_id', org: { customer: '2' } }, 'c.id = 2'],
   ['a time', { profiles: 'since', since: '2024-06-01T00:00:00Z' }, "ordered_at >= '2024-06-01'"],
@@ -81,7 +91,9 @@ test('a mask reaches formulas and filters, and a hidden cost takes profit with i
     { email: '***@b.test', email_domain: 'b.test' },
     { email: null, email_domain: null },
   ]);
-  expect(await server.rows('sales(where: { email: { startsWith: "c1" } }) { rows { revenue } }', { as })).toEqual([{ revenue: 0 }]);
+  expect(await server.rows('sales(where: { email: { startsWith: "c1" } }) { rows { revenue } }', { as })).toEqual([
+    { revenue: 0 },
+  ]);
   expect(await codeOf('query(view: "sales", fields: [{ name: "profit" }]) { rows }', as)).toBe('BAD_QUERY');
 });
 
@@ -93,7 +105,9 @@ test('a duplicate key fails only the callers who can see both rows', async () =>
 });
 
 test("a measure that is a dimension counts only the caller's rows", async () => {
-  expect(await server.rows('tags { rows { uses } }', { as: { profiles: 'owner', owner: 'kim' } })).toEqual([{ uses: 2 }]);
+  expect(await server.rows('tags { rows { uses } }', { as: { profiles: 'owner', owner: 'kim' } })).toEqual([
+    { uses: 2 },
+  ]);
   expect(await server.rows('tags { rows { uses } }')).toEqual([{ uses: 0 }, { uses: 3 }]);
 });
 

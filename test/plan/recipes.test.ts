@@ -9,7 +9,8 @@ const project = await createProject({ sql: STORE, files, env: { FORGE_TOKEN } })
 const server = await serve(project);
 
 const revenue = (condition) => `(select coalesce(sum(amount), 0) from ${ITEMS} where ${condition})`;
-const INVOICED = 'left join store.invoice_orders b on b.order_id = o.id left join store.invoices v on v.id = b.invoice_id';
+const INVOICED =
+  'left join store.invoice_orders b on b.order_id = o.id left join store.invoices v on v.id = b.invoice_id';
 
 const REFERENCES = {
   'Year over year': `select m::date, a, b, (a - b) / b from (
@@ -58,7 +59,10 @@ test.each([
   ['by day', 'sales(where: { date: { during: "2024-03" } }) { rows { date(grain: DAY) revenue budget } }'],
   ['by week', 'sales(where: { date: { during: "2024-03" } }) { rows { date(grain: WEEK) revenue budget } }'],
   ['by weekday', 'sales { rows { date_part(part: DAY_OF_WEEK) revenue budget } }'],
-  ['for a range that cuts a month', 'sales(where: { date: { gte: "2024-03-01", lte: "2024-03-15" } }) { rows { revenue budget } }'],
+  [
+    'for a range that cuts a month',
+    'sales(where: { date: { gte: "2024-03-01", lte: "2024-03-15" } }) { rows { revenue budget } }',
+  ],
   ['over rolling days', 'sales { rows { date(grain: MONTH) revenue budget(rolling: { count: 45, unit: DAY }) } }'],
 ])('a monthly budget is null %s', async (_, query) => {
   const rows = await server.rows(query);
@@ -67,11 +71,15 @@ test.each([
 });
 
 test('a monthly budget adds up over whole months', async () => {
-  const rows = await server.rows('sales(where: { date: { during: "2024-Q1" } }) { rows { date(grain: MONTH) budget(toDate: YEAR) } }');
+  const rows = await server.rows(
+    'sales(where: { date: { during: "2024-Q1" } }) { rows { date(grain: MONTH) budget(toDate: YEAR) } }',
+  );
   expect(rows.map(({ budget }) => budget)).toEqual([603, 1209, 1818]);
 });
 
 test('a measure that is a dimension is not narrowed by the filters', async () => {
-  const rows = await server.rows('sales(where: { date: { during: "2024-Q4" } }) { rows { cohort(grain: YEAR) buyers } }');
+  const rows = await server.rows(
+    'sales(where: { date: { during: "2024-Q4" } }) { rows { cohort(grain: YEAR) buyers } }',
+  );
   expect(rows[0].cohort).toBe('2023-01-01');
 });

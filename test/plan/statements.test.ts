@@ -26,10 +26,15 @@ test('a simple query is one select, over only the tables that it needs', () => {
 });
 
 test('every value is bound, and other operands reuse the text', () => {
-  const [first, second] = ['Product 1', "x'; --"].map((eq) => statementOf(['revenue'], { where: { product: { eq } }, limit: 7 }));
+  const [first, second] = ['Product 1', "x'; --"].map((eq) =>
+    statementOf(['revenue'], { where: { product: { eq } }, limit: 7 }),
+  );
   expect(second.text).toBe(first.text);
   expect(first.text).not.toMatch(/Product|7/);
-  expect([first.values, second.values]).toEqual([['Product 1', '7'], ["x'; --", '7']]);
+  expect([first.values, second.values]).toEqual([
+    ['Product 1', '7'],
+    ["x'; --", '7'],
+  ]);
 });
 
 test.each([
@@ -59,5 +64,7 @@ test('a filter across has_many is a semi-join, with nothing to de-duplicate', ()
 });
 
 test('unrelated fields are named as a pair', () => {
-  expect(() => statementOf(['date', 'region', 'category', 'budget'])).toThrow(/^budget and region cannot be used together/);
+  expect(() => statementOf(['date', 'region', 'category', 'budget'])).toThrow(
+    /^budget and region cannot be used together/,
+  );
 });

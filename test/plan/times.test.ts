@@ -1,5 +1,5 @@
-import { timestampFormatter, zoneName } from '../../src/query/time-zone.ts';
 import { boundText, namedRange } from '../../src/query/time-range.ts';
+import { timestampFormatter, zoneName } from '../../src/query/time-zone.ts';
 import { createProject, serve } from '../support/index.ts';
 import { expectRowsOf } from './same-rows.ts';
 
@@ -44,7 +44,8 @@ views:
 `,
 });
 const server = await serve(project);
-const errorOf = async (query) => (await server.graphql(query)).errors?.map(({ message, extensions }) => `${extensions.code}: ${message}`)[0];
+const errorOf = async (query) =>
+  (await server.graphql(query)).errors?.map(({ message, extensions }) => `${extensions.code}: ${message}`)[0];
 
 describe('named periods', () => {
   const calendar = { zone: 'Pacific/Auckland', weekStart: 7, fiscalYearStart: 4, now: Date.parse('2024-02-29T13:00Z') };
@@ -64,9 +65,12 @@ describe('named periods', () => {
     expect([start, end].map((bound) => boundText(bound, 'date', calendar.zone))).toEqual(bounds);
   });
 
-  test.each(['2024-02-30', '2024-13', '01/02/2024', 'last 0 days', '2024-01-01T25:00', 'now', ''])('"%s" is refused', (operand) => {
-    expect(() => namedRange(operand, calendar)).toThrow(/is not a (date|time)/);
-  });
+  test.each(['2024-02-30', '2024-13', '01/02/2024', 'last 0 days', '2024-01-01T25:00', 'now', ''])(
+    '"%s" is refused',
+    (operand) => {
+      expect(() => namedRange(operand, calendar)).toThrow(/is not a (date|time)/);
+    },
+  );
 });
 
 test.each([
@@ -85,13 +89,18 @@ test('zone names that Postgres would read in another way are translated or refus
 });
 
 test('a day on which the clocks go back has 25 hours, and windows count them as they pass', async () => {
-  const rows = await server.rows(`pings(timeZone: "Europe/Berlin", fill: true, where: { at: { during: "2024-10-27" } }) {
+  const rows =
+    await server.rows(`pings(timeZone: "Europe/Berlin", fill: true, where: { at: { during: "2024-10-27" } }) {
     rows { at(grain: HOUR) n three: n(rolling: { count: 3, unit: HOUR }) before: n(ago: { count: 2, unit: HOUR }) } }`);
   expect(rows).toHaveLength(25);
   expect(new Set(rows.map(({ n, three, before }) => `${n} ${three} ${before}`))).toEqual(new Set(['3 9 3']));
-  const days = await server.rows(`pings(timeZone: "Europe/Berlin", where: { at: { gte: "2024-10-27", lte: "2024-10-28" } }) {
+  const days =
+    await server.rows(`pings(timeZone: "Europe/Berlin", where: { at: { gte: "2024-10-27", lte: "2024-10-28" } }) {
     rows { at(grain: DAY) n n_before } }`);
-  expect(days.map(Object.values)).toEqual([['2024-10-27', 75, 72], ['2024-10-28', 72, 75]]);
+  expect(days.map(Object.values)).toEqual([
+    ['2024-10-27', 75, 72],
+    ['2024-10-28', 72, 75],
+  ]);
 });
 
 test("a timestamp without a zone is not moved, even on a day whose midnight the query's zone skips", async () => {
@@ -135,7 +144,8 @@ test.each([
   ['pings { rows { at(grain: DAY) raw: at n_before } }', 'must be selected with a grain'],
   ['pings { rows { day(grain: HOUR) } }', 'has no hours'],
   ['pings { rows { day n_to_date(rolling: { count: 2, unit: DAY }) } }', 'two starts'],
-  ['pings { rows { day n(rolling: { count: 0, unit: DAY }) } }', 'from 1 to'],
+  ['pings { rows { day n(rolling: { count: 0, unit: DAY }) } }', '1 or more'],
+  ['pings { rows { day n(ago: { count: 5000, unit: YEAR }) } }', 'from 0 to 1000'],
   ['pings { rows { day n(as: SHARE) } }', 'nothing to compare with'],
   ['pings { rows { day latest(ago: { count: 1, unit: DAY }, as: CHANGE) } }', 'is not a number'],
   ['pings(where: { day: { gte: "2024-01-01" } }) { rows { n_to_date } }', 'needs an end'],
