@@ -4,6 +4,7 @@ import { whereOf } from '../../studio/src/explore/drill.ts';
 import { formatterFor } from '../../studio/src/results/format.ts';
 import { plotOf } from '../../studio/src/results/series.ts';
 import { claimsFrom } from '../../studio/src/shell/claims.ts';
+import { BOX_SIZE, layOut } from '../../studio/src/ui/graph-layout.ts';
 
 const APRIL = { fiscalYearStart: 4 };
 
@@ -97,4 +98,18 @@ test('the formats in the docs', () => {
   const listed = [...readFileSync('docs/studio.md', 'utf8').matchAll(/^\| `([\w:]+)` \| (.*\d.*) \|$/gm)].slice(1);
   expect(listed).toHaveLength(7);
   for (const [, format, shown] of listed) expect(formatterFor(measure(format), APRIL)('1234.5')).toBe(shown);
+});
+
+test.each([[[]], [['ab', 'bc', 'ac']]])('with the arrows %j, no box or arrow lies on another box', (pairs) => {
+  const { centres, passes } = layOut(
+    [...'abcdefgh'],
+    pairs.map(([from, to]) => ({ from, to })),
+  );
+  const boxes = [...centres.values()];
+  const around = ({ x, y }, share) =>
+    boxes.filter(
+      (box) => Math.abs(box.x - x) < BOX_SIZE.width * share && Math.abs(box.y - y) < BOX_SIZE.height * share,
+    );
+  expect(boxes.map((box) => around(box, 1).length)).toEqual(Array(8).fill(1));
+  expect(passes.flat().map((pass) => around(pass, 0.5))).toEqual(pairs.length > 0 ? [[]] : []);
 });

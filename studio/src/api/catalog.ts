@@ -49,3 +49,7 @@ export function measureOf(view: View, name: string): Field | undefined {
 export function fieldOf(view: View, name: string): Field | undefined {
   return view.dimensions.find((field) => field.name === name) ?? measureOf(view, name);
 }
+
+export function isTimeDimension(view: View, name: string): boolean {
+  return view.dimensions.some((field) => field.name === name && isTime(field.type));
+}

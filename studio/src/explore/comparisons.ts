@@ -1,5 +1,5 @@
 import type { Grain, Span } from '../../../src/query/query.ts';
-import { fieldOf, isTime, type View } from '../api/catalog.ts';
+import { isTimeDimension, type View } from '../api/catalog.ts';
 import { type Compare, dimensionsOf, type Exploration } from './exploration.ts';
 
 interface Comparison {
@@ -25,9 +25,7 @@ const DAY_OR_LESS: readonly Grain[] = ['MINUTE', 'HOUR', 'DAY'];
 
 export function hasTimeRange({ filters }: Exploration, view: View): boolean {
   return filters.some(
-    ({ field, operator }) =>
-      (operator === 'during' || operator === 'between') &&
-      view.dimensions.some(({ name, type }) => name === field && isTime(type)),
+    ({ field, operator }) => (operator === 'during' || operator === 'between') && isTimeDimension(view, field),
   );
 }
 
@@ -35,7 +33,7 @@ export function canCompare(compare: Compare, exploration: Exploration, view: Vie
   const { ago, grains = [] } = COMPARISONS[compare];
   const dimensions = dimensionsOf(exploration, view);
   if (!ago) return dimensions.length > 0;
-  const times = dimensions.filter(({ name }) => isTime(fieldOf(view, name)?.type ?? 'OTHER'));
+  const times = dimensions.filter(({ name }) => isTimeDimension(view, name));
   if (times.length === 0) return hasTimeRange(exploration, view);
   return times.every(({ grain }) => grain && [...DAY_OR_LESS, ...grains].includes(grain));
 }

@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
 import { GRAINS } from '../../../src/query/query.ts';
-import { type Field, fieldOf, isTime, measureOf, type View } from '../api/catalog.ts';
+import { type Field, fieldOf, isTimeDimension, measureOf, type View } from '../api/catalog.ts';
 import { addressOf } from '../shell/route.ts';
 
 const filterShape = z.strictObject({
@@ -69,8 +69,7 @@ export function readExploration(text: string): Exploration | undefined {
 }
 
 export function pick(field: Field, view: View): Picked {
-  const isPeriod = isTime(field.type) && !measureOf(view, field.name);
-  return { name: field.name, grain: isPeriod ? 'MONTH' : undefined };
+  return { name: field.name, grain: isTimeDimension(view, field.name) ? 'MONTH' : undefined };
 }
 
 export function dimensionsOf({ fields }: Exploration, view: View): Picked[] {

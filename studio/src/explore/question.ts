@@ -1,5 +1,5 @@
 import type { Comparison, Grain, Span } from '../../../src/query/query.ts';
-import { type Field, isNumber, measureOf, type View } from '../api/catalog.ts';
+import { type Field, isNumber, isTimeDimension, measureOf, type View } from '../api/catalog.ts';
 import { activeComparison, COMPARISONS, changeOf, earlierOf, hasTimeRange, shareOf } from './comparisons.ts';
 import { dimensionsOf, type Exploration, measuresOf } from './exploration.ts';
 import { type Condition, conditionOf } from './filters.ts';
@@ -51,13 +51,13 @@ function measureColumns({ name, type, fixedArguments }: Field, exploration: Expl
   return [{ name }, { name, alias: earlierOf(name), ago }, { name, alias: changeOf(name), ago, as: 'PERCENT_CHANGE' }];
 }
 
-/** The user's choice; or else in time order if there are periods, and largest first if not. */
-function sortingOf({ sort }: Exploration, dimensions: Selection[], measures: Selection[]): Sorting[] {
+/** The user's choice; or else in time order if there is a time, and largest first if not. */
+function sortingOf({ sort }: Exploration, view: View, dimensions: Selection[], measures: Selection[]): Sorting[] {
   if (sort && [...dimensions, ...measures].some((column) => aliasOf(column) === sort.column)) {
     return [{ alias: sort.column, direction: sort.descending ? 'DESC' : 'ASC' }];
   }
-  const period = dimensions.find(({ grain }) => grain);
-  if (period) return [{ alias: period.name, direction: 'ASC' }];
+  const time = dimensions.find(({ name }) => isTimeDimension(view, name));
+  if (time) return [{ alias: time.name, direction: 'ASC' }];
   return dimensions[0] && measures[0] ? [{ alias: measures[0].name, direction: 'DESC' }] : [];
 }
 
@@ -70,7 +70,7 @@ export function questionOf(exploration: Exploration, view: View): Question {
   const measures = measuresOf(exploration, view).flatMap((measure) => measureColumns(measure, exploration, view));
   const subtotalsBy =
     exploration.subtotals && canSubtotal(exploration, view) ? dimensions.slice(0, 1).map(aliasOf) : [];
-  const sorting = sortingOf(exploration, dimensions, measures);
+  const sorting = sortingOf(exploration, view, dimensions, measures);
   // A subtotal follows its rows, so they must be together.
   const grouping = subtotalsBy
     .filter((alias) => alias !== sorting[0]?.alias)

@@ -36,6 +36,7 @@ function Summary({ result, limit, change }: { result: Result; limit: number } & 
       </span>
       <span>{meta.cached ? 'From the cache' : formatDuration(meta.durationMs)}</span>
       <span>{meta.timeZone}</span>
+      {result.question.query.having && result.total && <span>Totals ignore filters on measures</span>}
       {meta.rollup && (
         <span className="badge accent">
           <Zap aria-hidden /> Rollup {meta.rollup}

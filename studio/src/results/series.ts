@@ -103,6 +103,9 @@ export function plotOf({ columns, rows, hasMore }: Table, measure: Column, kind:
   const nameOf = formatterFor(split, calendar);
   const series = groups
     .slice(0, MOST_SERIES)
-    .map((group) => ({ name: nameOf(group.key), values: valuesOf(group.rows, measure) }));
+    .map((group) => ({
+      name: group.key === null ? 'No value' : nameOf(group.key),
+      values: valuesOf(group.rows, measure),
+    }));
   return { axis, measure, positions, series, notes };
 }
