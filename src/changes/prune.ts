@@ -1,7 +1,17 @@
+import type { Fragment, ISql } from 'postgres';
 import type { Database } from '../db/database.ts';
 
 /** A rollup that has not been refreshed for this long no longer holds the log back. It is then rebuilt in full. */
 const KEEP_FOR_ROLLUPS = '1 day';
+
+function pruningLock(sql: ISql, stateSchema: string): Fragment {
+  return sql`hashtextextended(${`${stateSchema} pruning`}, 0)`;
+}
+
+/** Keeps the log whole until the transaction ends, for a rollup that has no state yet to say what it needs. */
+export async function holdOffPruning(tx: ISql, stateSchema: string): Promise<void> {
+  await tx`select pg_advisory_xact_lock_shared(${pruningLock(tx, stateSchema)})`;
+}
 
 /**
  * Deletes the changes that every rollup has taken in, and keeps each relation's newest as its horizon. Ids beyond
@@ -12,7 +22,7 @@ export async function pruneChanges({ sql, schemas }: Database): Promise<void> {
   const horizons = sql.identifier(schemas.state, 'change_horizons');
   const future = sql`pg_snapshot_xmax(pg_current_snapshot())`;
   await sql.begin(async (tx) => {
-    const [turn] = await tx`select where pg_try_advisory_xact_lock(hashtextextended(${`${schemas.state} pruning`}, 0))`;
+    const [turn] = await tx`select where pg_try_advisory_xact_lock(${pruningLock(tx, schemas.state)})`;
     if (!turn) return;
     await tx`delete from ${horizons} where xid >= ${future}`;
     await tx`

@@ -30,10 +30,14 @@ export interface Reads {
   /** The least `max_staleness` among the sources. */
   readonly maxAgeMs: number;
   /** Why the result can change though no data has, if it can. */
+  readonly volatile: string | undefined;
+  /** Why the result can never be reused: it is volatile, or its data can change unnoticed. */
   readonly unrepeatable: string | undefined;
   /** The catalog as it was when this was worked out. */
   readonly structure: string;
   readonly cluster: ClusterFacts;
+  /** Run it before taking a snapshot, which would find a table empty after another's truncate or rewrite. */
+  readonly lock: string | undefined;
 }
 
 export interface ReadsFinder {
@@ -63,11 +67,7 @@ function stalenessAllowed({ model, tables }: Generation): Map<string, number> {
 }
 
 /** Remembers each look-up for as long as it lives, so make a new one when the catalog has changed. */
-export function createReadsFinder(
-  database: Database,
-  generation: Generation,
-  sql: ISql = database.reader,
-): ReadsFinder {
+export function createReadsFinder(database: Database, generation: Generation, sql: ISql): ReadsFinder {
   const staleness = stalenessAllowed(generation);
   const lookUps = new Map<string, Promise<unknown>>();
 
@@ -94,6 +94,7 @@ export function createReadsFinder(
     const sources = new Map<number, Source>();
     const userFunctions = new Map<number, FunctionFacts>();
     const reasons: string[] = [];
+    let volatile: string | undefined;
     let maxAgeMs = Infinity;
 
     /** What lies beneath a relation that may be stale is `excused`: it is locked, but not watched. */
@@ -115,14 +116,14 @@ export function createReadsFinder(
     async function visitFunction(name: QualifiedName): Promise<void> {
       const overloads = await remembered(`function ${JSON.stringify(name)}`, () => functionFacts(sql, name));
       for (const facts of overloads) {
-        if (!isRepeatable(name.name, facts)) reasons.push(`${name.name}() can give another result each time`);
+        if (!isRepeatable(name.name, facts)) volatile ??= `${name.name}() can give another result each time`;
         if (!facts.builtIn) userFunctions.set(facts.oid, facts);
       }
     }
 
     async function visit(statement: string, excused: boolean): Promise<void> {
       const { relations, functions, readsClock } = namedBy(statement);
-      if (readsClock && !excused) reasons.push('it reads the clock');
+      if (readsClock && !excused) volatile ??= 'it reads the clock';
       await Promise.all([
         ...relations.map((name) => visitRelation(name, excused)),
         ...(excused ? [] : functions.map(visitFunction)),
@@ -132,11 +133,15 @@ export function createReadsFinder(
     await Promise.all(statements.map((statement) => visit(statement, false)));
     const found = { sources: inOidOrder(sources), userFunctions: inOidOrder(userFunctions) };
     const parts = [...found.sources.map(({ facts }) => facts), ...found.userFunctions];
+    const tables = found.sources.filter(({ facts }) => facts.canLock).map(({ key }) => key);
+    const lock = tables.length === 0 ? undefined : `lock ${tables.join(', ')} in access share mode`;
     return {
       ...found,
+      lock,
       cluster,
       maxAgeMs,
-      unrepeatable: reasons[0],
+      volatile,
+      unrepeatable: volatile ?? reasons[0],
       structure: parts.map((each) => each.structure).join(';'),
     };
   }

@@ -1,16 +1,15 @@
 import { LRUCache } from 'lru-cache';
 import type { Generation } from '../bind/generation.ts';
 import type { Database } from '../db/database.ts';
+import { remember } from '../query/collections.ts';
 import { sharedUntilSent } from './probe.ts';
-import { createReadsFinder, type Reads } from './reads.ts';
+import { createReadsFinder, type Reads, type ReadsFinder } from './reads.ts';
 import { textRows } from './text-query.ts';
 import { expectedStructure, parseVersions, type Versions, versionsStatement } from './versions.ts';
 
 /** What some statements read, and the way to ask whether it has changed. */
 export interface Tracked {
   readonly reads: Reads;
-  /** Locks the tables against a truncate or rewrite, after which an older snapshot would find them empty. */
-  readonly lock: string | undefined;
   readonly versionsStatement: string;
   /** False if every source may be stale, so that age alone decides. */
   readonly needsProbe: boolean;
@@ -19,16 +18,24 @@ export interface Tracked {
 }
 
 export interface Tracker {
+  readonly finder: ReadsFinder;
   track(statements: readonly string[]): Promise<Tracked>;
+  /** For use inside a transaction, which must not wait for another connection. It learns for next time. */
+  ifKnown(statement: string): Tracked | undefined;
   /** Set once the catalog is seen to differ from what this tracker has learned; make another then. */
   outdated: boolean;
+}
+
+interface Lesson {
+  readonly learning: Promise<Tracked>;
+  known?: Tracked;
 }
 
 const REMEMBERED_CHARACTERS = 8_000_000;
 
 export function createTracker(database: Database, generation: Generation): Tracker {
-  const finder = createReadsFinder(database, generation);
-  const byStatements = new LRUCache<string, Promise<Tracked>>({
+  const finder = createReadsFinder(database, generation, database.reader);
+  const byStatements = new LRUCache<string, Lesson>({
     maxSize: REMEMBERED_CHARACTERS,
     sizeCalculation: (_, key) => key.length + 500,
   });
@@ -55,26 +62,26 @@ export function createTracker(database: Database, generation: Generation): Track
     const probe = probes.get(statement) ?? createProbe(statement, expectedStructure(reads));
     probes.set(statement, probe);
     const needsProbe = reads.userFunctions.length > 0 || reads.sources.some(({ notice }) => notice !== 'age');
-    return { reads, lock: lockStatement(reads), versionsStatement: statement, needsProbe, probe };
+    return { reads, versionsStatement: statement, needsProbe, probe };
+  }
+
+  function entryFor(statements: readonly string[]): Lesson {
+    const key = statements.join('\0');
+    return remember(byStatements, key, () => {
+      const entry: Lesson = { learning: learn(statements) };
+      entry.learning.then(
+        (tracked) => Object.assign(entry, { known: tracked }),
+        () => byStatements.delete(key),
+      );
+      return entry;
+    });
   }
 
   const tracker: Tracker = {
     outdated: false,
-    track(statements) {
-      const key = statements.join('\0');
-      let tracked = byStatements.get(key);
-      if (!tracked) {
-        tracked = learn(statements);
-        byStatements.set(key, tracked);
-        tracked.catch(() => byStatements.delete(key));
-      }
-      return tracked;
-    },
+    finder,
+    track: (statements) => entryFor(statements).learning,
+    ifKnown: (statement) => entryFor([statement]).known,
   };
   return tracker;
-}
-
-export function lockStatement({ sources }: Reads): string | undefined {
-  const tables = sources.filter(({ facts }) => facts.canLock).map(({ key }) => key);
-  return tables.length === 0 ? undefined : `lock ${tables.join(', ')} in access share mode`;
 }

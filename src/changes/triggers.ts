@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
-import type { ISql } from 'postgres';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { type ISql, PostgresError } from 'postgres';
 import type { Database } from '../db/database.ts';
 import { quoteLiteral, quoteName } from '../sql/print.ts';
 import { TRIGGER_EVENTS, triggerName } from './catalog.ts';
@@ -16,10 +17,11 @@ export interface TrackingFailure {
   readonly error: unknown;
 }
 
-/** A statement that changes more distinct rows than this is logged as having changed any of them. */
-export const MAX_LOGGED_ROWS = 50_000;
+/** A statement that changes more rows than this is logged as having changed any of them. */
+const MAX_LOGGED_ROWS = 100_000;
 /** The table's writers queue behind a waiting CREATE TRIGGER, so it soon gives up, to be tried again later. */
-const LOCK_TIMEOUT = '500ms';
+const LOCK_WAIT_MS = 400;
+const TRIES = 4;
 const FUNCTION_PREFIX = 'track_changes_';
 
 const TRANSITIONS = {
@@ -33,9 +35,11 @@ const TRANSITIONS = {
 function functionBody(stateSchema: string, columns: readonly string[]): string {
   const list = columns.map((column) => `t.${quoteName(column)}`).join(', ');
   const collect = (...tables: string[]): string => {
-    if (columns.length === 0) return `total := (select count(*) from (select from ${tables[0]} limit 1) r);`;
+    const count = `total := (select count(*) from (select from ${tables[0]} limit ${columns.length ? MAX_LOGGED_ROWS + 1 : 1}) r);`;
+    if (columns.length === 0) return count;
     const rows = tables.map((table) => `select ${tables.length === 1 ? 'distinct ' : ''}${list} from ${table} t`);
-    return `select count(*), json_agg(r.*) into total, changed from (${rows.join(' union ')} limit ${MAX_LOGGED_ROWS + 1}) r;`;
+    return `${count}
+      if total <= ${MAX_LOGGED_ROWS} then changed := (select json_agg(r.*) from (${rows.join(' union ')}) r); end if;`;
   };
   return `
 declare
@@ -52,14 +56,14 @@ begin
   if total > 0 then
     insert into ${quoteName(stateSchema, 'change_log')} (relation, xid, by_trigger, rows) values (
       '"' || replace(tg_table_schema, '"', '""') || '"."' || replace(tg_table_name, '"', '""') || '"',
-      pg_current_xact_id(), true, case when total <= ${MAX_LOGGED_ROWS} then changed end);
+      pg_current_xact_id(), true, changed);
   end if;
   return null;
 end`;
 }
 
 /** Named after its table and its body, so that the name alone shows whether a trigger is up to date. */
-export function trackingFunctionName(stateSchema: string, { relation, columns }: Tracking): string {
+function trackingFunctionName(stateSchema: string, { relation, columns }: Tracking): string {
   const hash = createHash('sha256').update(relationKey(relation)).update(functionBody(stateSchema, columns));
   return FUNCTION_PREFIX + hash.digest('hex').slice(0, 20);
 }
@@ -104,19 +108,26 @@ function removal(stateSchema: string, relation: Relation): string[] {
   );
 }
 
-/** Makes the triggers in the database those that are wanted. It writes nothing if they already are. */
-export async function syncTriggers(database: Database, wanted: readonly Tracking[]): Promise<TrackingFailure[]> {
+/**
+ * Makes the triggers in the database those that are wanted, and writes nothing if they already are. With `repairOnly`
+ * it leaves working triggers alone, so that servers with different models do not keep undoing each other's.
+ */
+export async function syncTriggers(
+  database: Database,
+  wanted: readonly Tracking[],
+  repairOnly = false,
+): Promise<TrackingFailure[]> {
   const { state } = database.schemas;
   const installed = new Map((await installedTriggers(database.sql, state)).map((each) => [relationKey(each), each]));
   const steps: (readonly [Relation, string[]])[] = [];
   for (const tracking of wanted) {
     const key = relationKey(tracking.relation);
     const name = trackingFunctionName(state, tracking);
-    const sound = installed.get(key)?.functions.filter((each) => each === name).length === TRIGGER_EVENTS.length;
-    if (!sound) steps.push([tracking.relation, installation(state, tracking)]);
+    const working = installed.get(key)?.functions.filter((each) => (repairOnly ? each !== '' : each === name));
+    if (working?.length !== TRIGGER_EVENTS.length) steps.push([tracking.relation, installation(state, tracking)]);
     installed.delete(key);
   }
-  for (const relation of installed.values()) steps.push([relation, removal(state, relation)]);
+  if (!repairOnly) for (const relation of installed.values()) steps.push([relation, removal(state, relation)]);
 
   const failures: TrackingFailure[] = [];
   for (const [relation, statements] of steps) {
@@ -126,11 +137,17 @@ export async function syncTriggers(database: Database, wanted: readonly Tracking
   return failures;
 }
 
-async function alter(database: Database, statements: readonly string[]): Promise<void> {
-  await database.sql.begin(async (tx) => {
-    await tx`select pg_advisory_xact_lock(hashtextextended(${`${database.schemas.state} triggers`}, 0))`;
-    await tx.unsafe([`set local lock_timeout = '${LOCK_TIMEOUT}'`, ...statements].join(';\n'));
-  });
+async function alter(database: Database, statements: readonly string[], triesLeft = TRIES): Promise<void> {
+  try {
+    await database.sql.begin(async (tx) => {
+      await tx`select pg_advisory_xact_lock(hashtextextended(${`${database.schemas.state} triggers`}, 0))`;
+      await tx.unsafe([`set local lock_timeout = ${LOCK_WAIT_MS}`, ...statements].join(';\n'));
+    });
+  } catch (error) {
+    if (triesLeft === 1 || !(error instanceof PostgresError && error.code === '55P03')) throw error;
+    await sleep(LOCK_WAIT_MS);
+    await alter(database, statements, triesLeft - 1);
+  }
 }
 
 async function dropUnusedFunctions(database: Database): Promise<void> {

@@ -13,7 +13,7 @@ export interface AttemptOptions {
   catchUp(tables: readonly string[]): Promise<void>;
 }
 
-export type Planning = (generation: Generation, access: Access) => Work;
+export type Planning = (access: Access) => Work;
 
 /** Plans for the caller, and hands the work on. It fails only with a BaseviewError. */
 export type Attempt = <Result>(
@@ -36,11 +36,11 @@ export function createAttempt({ database, models, catchUp }: AttemptOptions): At
 
   async function planCaughtUp({ caller }: QueryContext, plan: Planning): Promise<Work> {
     const generation = models.current();
-    const work = plan(generation, accessFor(generation, caller));
+    const work = plan(accessFor(generation, caller));
     if (generation.model.webhooks.size === 0 && generation.model.sources.size === 0) return work;
     await catchUp([...new Set(work.plans.flatMap(({ tables }) => tables))]);
     const newest = models.current();
-    return newest === generation ? work : plan(newest, accessFor(newest, caller));
+    return newest === generation ? work : plan(accessFor(newest, caller));
   }
 
   async function recover(error: unknown, planned: boolean): Promise<void> {

@@ -50,7 +50,7 @@ export function createEngine(options: EngineOptions): Engine {
 
   async function answerPages(queries: readonly Query[], context: QueryContext): Promise<Answer[]> {
     const startedAt = performance.now();
-    const planning: Planning = (generation, access) => pagedWork(queries, generation, access);
+    const planning: Planning = (access) => pagedWork(queries, access);
     return attempt(context, planning, async (work, memory) => {
       const { entry, cached } = await fetchAll(work, memory, context);
       const { max_rows } = work.generation.model.settings;
@@ -119,16 +119,15 @@ export function createEngine(options: EngineOptions): Engine {
   function stream(query: Query, context: QueryContext): Promise<AnswerStream> {
     const startedAt = performance.now();
     const { caller, signal } = context;
-    const planning: Planning = (generation, access) => wholeWork(query, generation, access);
+    const planning: Planning = (access) => wholeWork([query], access);
     return attempt(context, planning, async (work, memory) => {
-      const plan = work.plans[0] as CompiledPlan;
       const idleMs = work.generation.model.settings.query_timeout;
-      const tracked = await memory.tracker().track([plan.statement.text]);
+      const tracked = await memory.tracker().track(work.plans.map(({ statement }) => statement.text));
       const leave = await streams.enter(callerName(caller), idleMs, signal);
       const opening = openCursor(database, executor, { memory, work, tracked, caller, signal });
       try {
         const cursor = await opening;
-        const first = await cursor.fetch();
+        const { plan, first } = cursor;
         await refuseStaleTypes(work, plan, first);
         const columns = await typer.ofPlan(plan, first);
         const onEnd = (rows: number, error: BaseviewError | undefined): void => {
@@ -136,7 +135,7 @@ export function createEngine(options: EngineOptions): Engine {
           auditAnswer(log, context, [query], { plan, rows, cached: false }, performance.now() - startedAt);
           if (error) auditFailure(log, context, [query], error, performance.now() - startedAt);
         };
-        return { columns, timeZone: plan.timeZone, batches: batchesOf(cursor, { first, signal, idleMs, onEnd }) };
+        return { columns, timeZone: plan.timeZone, batches: batchesOf(cursor, { signal, idleMs, onEnd }) };
       } catch (error) {
         await opening.then(
           (cursor) => cursor.close(),
@@ -150,7 +149,7 @@ export function createEngine(options: EngineOptions): Engine {
 
   function runComposed(composition: Composition, context: QueryContext): Promise<ComposedAnswer> {
     const startedAt = performance.now();
-    const planning: Planning = (generation, access) => composedWork(composition, generation, access);
+    const planning: Planning = (access) => composedWork(composition, access);
     return attempt(context, planning, async (work, memory) => {
       const { entry, cached } = await fetchAll(work, memory, context);
       const rows = entry.results[0] as TextResult;
@@ -181,7 +180,7 @@ export function createEngine(options: EngineOptions): Engine {
     describeComposed: (composition, context) =>
       attempt(
         context,
-        (generation, access) => composedWork(composition, generation, access),
+        (access) => composedWork(composition, access),
         async ({ plans }) => {
           const { text } = (plans[0] as CompiledPlan).statement;
           return typer.describe((await database.reader.unsafe(text).describe()).columns.slice(0, -1));
@@ -190,7 +189,7 @@ export function createEngine(options: EngineOptions): Engine {
     explain: (query, caller) =>
       attempt(
         { caller },
-        (generation, access) => wholeWork(query, generation, access),
+        (access) => wholeWork([query], access),
         async ({ plans }) => plans[0] as CompiledPlan,
       ),
     async *watch(queries, outer) {

@@ -1,14 +1,17 @@
 import type { Logger } from 'pino';
+import { PostgresError } from 'postgres';
 import type { Caller } from '../access/caller.ts';
 import type { Tracked } from '../changes/tracker.ts';
 import { labelFor } from '../changes/versions.ts';
 import type { Database } from '../db/database.ts';
 import type { CompiledPlan } from '../plan/plan.ts';
+import { BaseviewError } from '../query/errors.ts';
 import { isTransient } from './errors.ts';
-import { trackKeyChecks, verifyKeys } from './key-checks.ts';
+import { verifyKeys } from './key-checks.ts';
 import type { Memory } from './memory.ts';
 import { createFairQueue } from './queue.ts';
 import { createReplicaRouter } from './replicas.ts';
+import { type Choice, chooseRollups, type Shelf } from './rollups.ts';
 import { type ReadTransaction, readTransaction, reserve } from './transaction.ts';
 import type { Outcome, Work } from './work.ts';
 
@@ -25,19 +28,22 @@ export interface Opened {
   readonly transaction: ReadTransaction;
   readonly plans: readonly CompiledPlan[];
   /** Known once the transaction has sent something. */
-  label(): Outcome['label'];
-  /** Gives back the connection and the place in the queue. Pass what went wrong, if anything did. */
-  close(error?: unknown): Promise<void>;
+  dating(): Pick<Outcome, 'label' | 'keepUntil'>;
+  /** Gives back the connection and the place in the queue. */
+  close(): Promise<void>;
 }
 
 export interface Executor {
-  open(task: Task): Promise<Opened>;
+  /** If `use` succeeds, it must see to closing. */
+  open<Result>(task: Task, use: (opened: Opened) => Promise<Result>): Promise<Result>;
   execute(task: Task): Promise<Outcome>;
   /** How many statements can run at once. */
   readonly slots: number;
 }
 
 const MAX_WAITING = 1000;
+/** A provisional answer is kept for a second, or for this many times as long as it took. */
+const PROVISIONAL_FACTOR = 10;
 
 const callerNames = new WeakMap<Caller, string>();
 
@@ -49,6 +55,12 @@ export function callerName(caller: Caller): string {
   return name;
 }
 
+/** A rollup reads rows, fields and keys that the query does not, and their faults are not the query's. */
+function mayBeTheRollups(error: unknown): boolean {
+  if (error instanceof BaseviewError) return error.code === 'KEY_NOT_UNIQUE';
+  return error instanceof PostgresError && /^(2|42|0A|P0)/.test(error.code);
+}
+
 export function createExecutor(database: Database, log: Logger): Executor {
   // One connection is left over for probes, so that cached answers never wait behind slow queries.
   const slots = Math.max(1, database.reader.options.max - 1);
@@ -56,43 +68,67 @@ export function createExecutor(database: Database, log: Logger): Executor {
   const { replicas } = database;
   const leaseReplica = replicas.length > 0 ? createReplicaRouter(database.reader, replicas, log) : undefined;
 
-  async function open({ memory, work, tracked, caller, signal }: Task): Promise<Opened> {
+  /** `plans` are the ones to run if there is no shelf to choose from. */
+  async function openWith<Result>(
+    { memory, work, tracked, caller, signal }: Task,
+    plans: readonly CompiledPlan[],
+    shelf: Shelf | undefined,
+    use: (opened: Opened) => Promise<Result>,
+  ): Promise<Result> {
     const { settings } = work.generation.model;
-    const checks = await trackKeyChecks(work.plans, memory.tracker());
+    const tracker = memory.tracker();
     const leave = await queue.enter(callerName(caller), settings.query_timeout, signal);
     const startedAt = performance.now();
-    let close: Opened['close'] = async () => leave();
+    let transaction: ReadTransaction | undefined;
+    let closing: Promise<void> | undefined;
+    const close = (): Promise<void> => (closing ??= (transaction?.end() ?? Promise.resolve()).then(leave));
+    const replica = await leaseReplica?.().catch(() => undefined);
     try {
-      const replica = await leaseReplica?.();
       const connection = replica?.connection ?? (await reserve(database.reader, signal));
-      const transaction = readTransaction({ database, connection, settings, lock: tracked.lock, signal });
-      close = async (error) => {
-        if (isTransient(error)) replica?.avoid(error);
-        await transaction.end();
-        leave();
+      const reads = shelf ? [tracked.reads, shelf.reads] : [tracked.reads];
+      const opened = readTransaction({ database, connection, settings, reads, signal });
+      transaction = opened;
+      const chosen = shelf && (await chooseRollups(shelf, work, opened));
+      if (shelf && !chosen) tracker.outdated = true;
+      const choice: Choice = chosen ?? { plans, ageMs: 0, provisional: shelf !== undefined };
+      await verifyKeys(opened, choice.plans, tracker, replica ? undefined : memory.keys);
+      const dating: Opened['dating'] = () => {
+        const now = performance.now();
+        return {
+          label: labelFor(tracked.reads, replica?.snapshot ?? opened.snapshot, startedAt - choice.ageMs),
+          keepUntil: choice.provisional ? now + Math.max(1000, PROVISIONAL_FACTOR * (now - startedAt)) : Infinity,
+        };
       };
-      if (checks.length > 0) await verifyKeys(transaction, checks, replica ? undefined : memory.keys);
-      const label = (): Outcome['label'] =>
-        labelFor(tracked.reads, replica?.snapshot ?? transaction.snapshot, startedAt);
-      return { transaction, plans: work.plans, label, close };
+      return await use({ transaction: opened, plans: choice.plans, dating, close });
     } catch (error) {
-      await close(error);
+      if (isTransient(error)) replica?.avoid(error);
+      await close();
       throw error;
     }
   }
 
-  async function execute(task: Task): Promise<Outcome> {
-    const { transaction, plans, label, close } = await open(task);
-    const once = task.tracked.reads.unrepeatable !== undefined;
-    const requests = plans.map(({ statement: { text, values } }) => ({ text, values, once }));
+  async function open<Result>(task: Task, use: (opened: Opened) => Promise<Result>): Promise<Result> {
+    const { memory, work } = task;
+    const shelf = await memory.shelf(work.views);
+    if (!shelf) return openWith(task, work.plans, undefined, use);
+    const atBest = work.replan(shelf.atBest);
+    if (atBest.every(({ rollup }) => rollup === null)) return openWith(task, atBest, undefined, use);
     try {
+      return await openWith(task, work.plans, shelf, use);
+    } catch (error) {
+      if (!mayBeTheRollups(error)) throw error;
+      return openWith(task, work.plans, undefined, use);
+    }
+  }
+
+  function execute(task: Task): Promise<Outcome> {
+    const once = task.tracked.reads.unrepeatable !== undefined;
+    return open(task, async ({ transaction, plans, dating, close }) => {
+      const requests = plans.map(({ statement: { text, values } }) => ({ text, values, once }));
       const results = await transaction.send(requests, { last: true });
       await close();
-      return { plans, results, label: label() };
-    } catch (error) {
-      await close(error);
-      throw error;
-    }
+      return { plans, results, ...dating() };
+    });
   }
 
   return { open, execute, slots };

@@ -1,10 +1,13 @@
+import { LRUCache } from 'lru-cache';
 import type { Generation } from '../bind/generation.ts';
 import { createTracker, type Tracked, type Tracker } from '../changes/tracker.ts';
 import type { Versions } from '../changes/versions.ts';
 import type { Database } from '../db/database.ts';
+import { remember } from '../query/collections.ts';
 import type { Flight } from './flight.ts';
 import { createKeyMemory, type KeyMemory } from './key-checks.ts';
 import { createResultCache, type Entry, type ResultCache } from './result-cache.ts';
+import { loadShelf, type Shelf } from './rollups.ts';
 
 export interface RunningQuery {
   readonly flight: Flight<Entry>;
@@ -22,19 +25,33 @@ export interface Memory {
   /** Statements that last ran so fast that a probe would cost about as much. */
   readonly quick: WeakSet<Tracked>;
   tracker(): Tracker;
+  /** Nothing if these views have no rollups. */
+  shelf(views: readonly string[]): Promise<Shelf | undefined> | undefined;
 }
 
 export function createMemory(database: Database, generation: Generation): Memory {
-  let tracker = createTracker(database, generation);
-  return {
-    generation,
-    cache: createResultCache(generation.model.settings.cache_megabytes),
-    keys: createKeyMemory(),
-    running: new Map(),
-    quick: new WeakSet(),
-    tracker() {
-      if (tracker.outdated) tracker = createTracker(database, generation);
-      return tracker;
-    },
-  };
+  let current = createTracker(database, generation);
+  const shelves = new LRUCache<string, Promise<Shelf | undefined>>({ max: 500 });
+
+  function tracker(): Tracker {
+    if (current.outdated) {
+      current = createTracker(database, generation);
+      shelves.clear();
+    }
+    return current;
+  }
+
+  function shelf(views: readonly string[]): Promise<Shelf | undefined> | undefined {
+    if (generation.model.rollups.size === 0 || !database.writable) return undefined;
+    const { finder } = tracker();
+    const key = JSON.stringify(views);
+    return remember(shelves, key, () => {
+      const loading = loadShelf(generation, views, finder, database.schemas.state);
+      loading.catch(() => shelves.delete(key));
+      return loading;
+    });
+  }
+
+  const cache = createResultCache(generation.model.settings.cache_megabytes);
+  return { generation, cache, keys: createKeyMemory(), running: new Map(), quick: new WeakSet(), tracker, shelf };
 }

@@ -47,7 +47,8 @@ export async function reuseOrExecute(
     isYoungEnough(asOf, tracked.reads) &&
     (!tracked.needsProbe || (seen !== undefined && now !== undefined && holdsChanges(seen, tracked.reads, now)));
   const entry = memory.cache.get(key);
-  if (entry && isCurrent(entry.label, entry.label.asOf)) return { entry, cached: true };
+  if (entry && isCurrent(entry.label, entry.label.asOf) && performance.now() < entry.keepUntil)
+    return { entry, cached: true };
   const other = memory.running.get(key);
   const running = other && isCurrent(other.seen, other.startedAt) ? other : launch(memory, key, tracked, now, execute);
   return { entry: await running.flight.join(signal), cached: false };

@@ -1,14 +1,17 @@
 import { randomUUID } from 'node:crypto';
 import { request, type TextResult } from '../changes/text-query.ts';
 import type { Database } from '../db/database.ts';
+import type { CompiledPlan } from '../plan/plan.ts';
 import { BaseviewError } from '../query/errors.ts';
 import { quoteName } from '../sql/print.ts';
 import type { Row } from './api.ts';
-import { asBaseviewError } from './errors.ts';
+import { asBaseviewError, cancelled } from './errors.ts';
 import type { Executor, Task } from './executor.ts';
 import { readTransaction, reserve } from './transaction.ts';
 
 export interface Cursor {
+  readonly plan: CompiledPlan;
+  readonly first: TextResult;
   fetch(): Promise<TextResult>;
   close(): Promise<void>;
 }
@@ -19,42 +22,35 @@ const BATCH_ROWS = 5000;
  * The embedded database has one session, which a slow reader must not hold. There the result is stored first, and
  * each batch is fetched in a transaction of its own.
  */
-export async function openCursor(database: Database, executor: Executor, task: Task): Promise<Cursor> {
+export function openCursor(database: Database, executor: Executor, task: Task): Promise<Cursor> {
   const name = quoteName(randomUUID());
   const fetchRequest = { ...request(`fetch ${BATCH_ROWS} from ${name}`), once: true };
-  const { transaction, plans, close } = await executor.open(task);
-  const declarations = plans.map(({ statement: { text, values } }) => ({
-    text: `declare ${name} no scroll cursor ${database.embedded ? 'with hold' : ''} for ${text}`,
-    values,
-    once: true,
-  }));
-  try {
-    await transaction.send([request('set local cursor_tuple_fraction = 1'), ...declarations], {
-      last: database.embedded,
-    });
-  } catch (error) {
-    await close(error);
-    throw error;
+  const last = (results: TextResult[]): TextResult => results.at(-1) as TextResult;
+
+  async function fetchHeld(): Promise<TextResult> {
+    const { settings } = task.work.generation.model;
+    const connection = await reserve(database.reader, task.signal);
+    const short = readTransaction({ database, connection, settings, reads: [], signal: task.signal });
+    return last(await short.send([fetchRequest], { last: true }).finally(short.end));
   }
-  const only = ([result]: TextResult[]): TextResult => result as TextResult;
-  if (!database.embedded) return { fetch: () => transaction.send([fetchRequest]).then(only), close };
-  await close();
-  return {
-    async fetch() {
-      const { settings } = task.work.generation.model;
-      const connection = await reserve(database.reader, task.signal);
-      const short = readTransaction({ database, connection, settings, lock: undefined, signal: task.signal });
-      return only(await short.send([fetchRequest], { last: true }).finally(short.end));
-    },
-    // It fails only if a restart has already dropped the cursor.
-    close: () => database.reader.unsafe(`close ${name}`).then(ignore, ignore),
-  };
+  // It fails only if a restart has already dropped the cursor.
+  const closeHeld = (): Promise<void> => database.reader.unsafe(`close ${name}`).then(ignore, ignore);
+
+  return executor.open(task, async ({ transaction, plans, close }) => {
+    const plan = plans[0] as CompiledPlan;
+    const { text, values } = plan.statement;
+    const declaration = `declare ${name} no scroll cursor ${database.embedded ? 'with hold' : ''} for ${text}`;
+    const requests = [request('set local cursor_tuple_fraction = 1'), { text: declaration, values, once: true }];
+    const first = last(await transaction.send([...requests, fetchRequest], { last: database.embedded }));
+    if (!database.embedded) return { plan, first, fetch: () => transaction.send([fetchRequest]).then(last), close };
+    await close();
+    return { plan, first, fetch: fetchHeld, close: closeHeld };
+  });
 }
 
 function ignore(): void {}
 
 export interface BatchOptions {
-  readonly first: TextResult;
   readonly signal: AbortSignal | undefined;
   /** A reader that takes no batch for this long loses the cursor. */
   readonly idleMs: number;
@@ -62,10 +58,7 @@ export interface BatchOptions {
 }
 
 /** The cursor is closed at the end, on failure, on abort and when idle, even if iteration never begins. */
-export function batchesOf(
-  cursor: Cursor,
-  { first, signal, idleMs, onEnd }: BatchOptions,
-): AsyncIterable<readonly Row[]> {
+export function batchesOf(cursor: Cursor, { signal, idleMs, onEnd }: BatchOptions): AsyncIterable<readonly Row[]> {
   let rowCount = 0;
   let failure: BaseviewError | undefined;
   let closing: Promise<void> | undefined;
@@ -83,7 +76,7 @@ export function batchesOf(
       .then(() => onEnd(rowCount, error));
     return closing;
   }
-  const onAbort = (): Promise<void> => end(asBaseviewError(signal?.reason));
+  const onAbort = (): Promise<void> => end(cancelled());
   function awaitReader(): void {
     const message = `The result was not read for ${idleMs / 1000} seconds (settings.query_timeout), so it was dropped.`;
     idle = setTimeout(() => end(new BaseviewError('TIMEOUT', message)), idleMs).unref();
@@ -91,7 +84,7 @@ export function batchesOf(
 
   async function* read(): AsyncGenerator<readonly Row[]> {
     try {
-      for (let rows = first; rows.length > 0; ) {
+      for (let rows = cursor.first; rows.length > 0; ) {
         rowCount += rows.length;
         yield rows;
         if (rows.length < BATCH_ROWS) return;

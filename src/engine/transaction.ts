@@ -1,4 +1,5 @@
 import type { PendingQuery, ReservedSql, Row, Sql } from 'postgres';
+import type { Reads } from '../changes/reads.ts';
 import { type Request, request, type TextResult, textQuery } from '../changes/text-query.ts';
 import type { Database } from '../db/database.ts';
 import type { Settings } from '../model/schema/settings.ts';
@@ -19,7 +20,8 @@ export interface TransactionOptions {
   readonly database: Database;
   readonly connection: ReservedSql;
   readonly settings: Settings;
-  readonly lock: string | undefined;
+  /** What is to be read in it. */
+  readonly reads: readonly Reads[];
   readonly signal: AbortSignal | undefined;
 }
 
@@ -74,7 +76,13 @@ export function reserve(pool: Sql, signal: AbortSignal | undefined): Promise<Res
     .catch((error: unknown) => Promise.reject(signal?.aborted ? signal.reason : error));
 }
 
-export function readTransaction({ database, connection, settings, lock, signal }: TransactionOptions): ReadTransaction {
+export function readTransaction({
+  database,
+  connection,
+  settings,
+  reads,
+  signal,
+}: TransactionOptions): ReadTransaction {
   let state: 'new' | 'open' | 'ended' = 'new';
   let snapshot = '';
 
@@ -111,7 +119,8 @@ export function readTransaction({ database, connection, settings, lock, signal }
     },
     async send(requests, options) {
       // LOCK takes no snapshot, so the header, which does, sees whatever the lock waited for.
-      const opening = state === 'new' ? [BEGIN, ...(lock ? [request(lock)] : []), headerFor(settings)] : [];
+      const locks = reads.flatMap(({ lock }) => (lock ? [request(lock)] : []));
+      const opening = state === 'new' ? [BEGIN, ...locks, headerFor(settings)] : [];
       state = 'open';
       const results = await roundTrip(options?.last ? [...opening, ...requests, COMMIT] : [...opening, ...requests]);
       if (options?.last) state = 'ended';

@@ -3,6 +3,7 @@ import type { Generation } from '../bind/generation.ts';
 import type { TextResult } from '../changes/text-query.ts';
 import type { Label } from '../changes/versions.ts';
 import { compileQuery } from '../plan/compile.ts';
+import type { PlanOptions, Rollups } from '../plan/context.ts';
 import type { CompiledPlan } from '../plan/plan.ts';
 import { planQuery } from '../plan/planner.ts';
 import { badQuery } from '../query/errors.ts';
@@ -15,7 +16,10 @@ import { MAX_COMPOSED_BYTES, TOO_MANY_BYTES } from './errors.ts';
 /** Statements to be answered from one snapshot. */
 export interface Work {
   readonly generation: Generation;
+  readonly views: readonly string[];
+  /** Over the raw tables. They say what the answer depends on, however it is then found. */
   readonly plans: readonly CompiledPlan[];
+  replan(rollups: Rollups): readonly CompiledPlan[];
 }
 
 export interface Outcome {
@@ -23,6 +27,8 @@ export interface Outcome {
   /** One for each plan. */
   readonly results: readonly TextResult[];
   readonly label: Label;
+  /** On the clock of `performance.now()`. */
+  readonly keepUntil: number;
 }
 
 /** The most rows that an answer to this query may hold. */
@@ -32,15 +38,27 @@ export function pageSize({ limit }: Query, maxRows: number): number {
   return Math.min(limit, maxRows);
 }
 
-/** Asks for one row more than may be given, which shows whether there are more. */
-export function pagedWork(queries: readonly Query[], generation: Generation, access: Access): Work {
-  const { max_rows } = generation.model.settings;
-  const plans = queries.map((query) => compileQuery({ ...query, limit: pageSize(query, max_rows) + 1 }, access));
-  return { generation, plans };
+function workOf(access: Access, queries: readonly Query[], plan: (options: PlanOptions) => CompiledPlan[]): Work {
+  const now = Date.now();
+  const views = [...new Set(queries.map(({ view }) => view))];
+  return { generation: access.generation, views, plans: plan({ now }), replan: (rollups) => plan({ now, rollups }) };
 }
 
-export function wholeWork(query: Query, generation: Generation, access: Access): Work {
-  return { generation, plans: [compileQuery(query, access)] };
+export function wholeWork(queries: readonly Query[], access: Access): Work {
+  return workOf(access, queries, (options) => queries.map((query) => compileQuery(query, access, options)));
+}
+
+/** Asks for one row more than may be given, which shows whether there are more. */
+export function pagedWork(queries: readonly Query[], access: Access): Work {
+  const { max_rows } = access.generation.model.settings;
+  return wholeWork(
+    queries.map((query) => ({ ...query, limit: pageSize(query, max_rows) + 1 })),
+    access,
+  );
+}
+
+export function composedWork(composition: Composition, access: Access): Work {
+  return workOf(access, composition.queries, (options) => [composedPlan(composition, access, options)]);
 }
 
 /**
@@ -55,12 +73,12 @@ from (select * from (${statement}) composed limit ${text(String(maxRows))}) page
 where case when ${bytes} > ${text(String(MAX_COMPOSED_BYTES))} then (${text(quoteLiteral(TOO_MANY_BYTES))} || ${bytes})::boolean else true end`;
 }
 
-export function composedWork(composition: Composition, generation: Generation, access: Access): Work {
-  const { max_rows, time_zone } = generation.model.settings;
-  const parts = composition.queries.map((query) => planQuery(query, access));
+function composedPlan(composition: Composition, access: Access, options: PlanOptions): CompiledPlan {
+  const { max_rows, time_zone } = access.generation.model.settings;
+  const parts = composition.queries.map((query) => planQuery(query, access, options));
   const composed = composition.compose(parts.map((part) => part.statement));
   const all = (names: readonly (readonly string[])[]): string[] => [...new Set(names.flat())];
-  const plan: CompiledPlan = {
+  return {
     statement: print(bounded(composed, max_rows + 1)),
     keyChecks: parts
       .flatMap((part) => part.keyChecks)
@@ -74,5 +92,4 @@ export function composedWork(composition: Composition, generation: Generation, a
     rollup: parts.find((part) => part.rollup)?.rollup ?? null,
     rollupsPassedOver: [],
   };
-  return { generation, plans: [plan] };
 }

@@ -70,7 +70,7 @@ describe('a table with track_changes', () => {
     'delete from tracked where id = 3',
     'merge into tracked t using (values (1)) s (id) on t.id = s.id when matched then update set n = 7',
     'begin; set local session_replication_role = replica; update tracked set n = n + 1; commit',
-    'alter table tracked alter n type int using n * 3',
+    'drop view viewed; alter table tracked alter n type int using n * 3; create view viewed as table tracked',
     'truncate tracked restart identity; insert into tracked (n) values (4), (5)',
   ])('shows at once: %s', (write) =>
     expectSeenAtOnce('tracked', `do $$ begin ${write.replace(/^begin;|commit$/g, '').replace(/; *$/, '')}; end $$`),

@@ -1,0 +1,107 @@
+import type { Generation } from '../bind/generation.ts';
+import type { Reads, ReadsFinder } from '../changes/reads.ts';
+import {
+  dirtyPeriods,
+  stateOf,
+  statesStatement,
+  structureHolds,
+  type WatchedPart,
+  watchPart,
+} from '../changes/rollup-state.ts';
+import { request } from '../changes/text-query.ts';
+import type { Rollups } from '../plan/context.ts';
+import type { CompiledPlan } from '../plan/plan.ts';
+import { rollupsOf } from '../plan/rollup/definition.ts';
+import type { Part } from '../plan/rollup/part.ts';
+import { type Offer, offerRollups } from '../plan/rollup/serve.ts';
+import type { ReadTransaction } from './transaction.ts';
+import type { Work } from './work.ts';
+
+/** The rollups of some views. */
+export interface Shelf {
+  readonly parts: readonly WatchedPart[];
+  /** Of all the parts together. */
+  readonly reads: Reads;
+  readonly statesStatement: string;
+  /** As if every part were up to date, to see whether any could serve before asking the database. */
+  readonly atBest: Rollups;
+  readonly schema: string;
+}
+
+export interface Choice {
+  readonly plans: readonly CompiledPlan[];
+  /** How old the answer is, where a rollup over tables with `max_staleness` gives it. */
+  readonly ageMs: number;
+  /** A rollup is about to be built, so a raw answer should not be kept for long in its place. */
+  readonly provisional: boolean;
+}
+
+/** With more than this many, the raw tables answer about as fast alone. */
+const MOST_DIRTY_PERIODS = 100;
+
+export async function loadShelf(
+  generation: Generation,
+  views: readonly string[],
+  finder: ReadsFinder,
+  schema: string,
+): Promise<Shelf | undefined> {
+  const all = rollupsOf(generation).flatMap(({ view, parts }) => (views.includes(view) ? parts : []));
+  if (all.length === 0) return undefined;
+  const parts = await Promise.all(all.map((part) => watchPart(part, finder, schema)));
+  const reads = await finder.find(all.map(({ statement }) => statement));
+  const offers = parts.map(({ part, fault }): Offer => (fault ? { part, unusable: fault } : { part, dirty: [] }));
+  return {
+    parts,
+    reads,
+    statesStatement: statesStatement(parts, reads, schema),
+    atBest: offerRollups(offers, schema),
+    schema,
+  };
+}
+
+/**
+ * Plans with the rollups as the transaction's snapshot finds them, smallest first. Dirty periods are looked up only
+ * for the parts that a plan reads. Nothing if the catalog has changed since the shelf was loaded.
+ */
+export async function chooseRollups(
+  shelf: Shelf,
+  work: Work,
+  transaction: ReadTransaction,
+): Promise<Choice | undefined> {
+  const [rows = []] = await transaction.send([request(shelf.statesStatement)]);
+  if (!structureHolds(rows, shelf.reads)) return undefined;
+  const candidates = shelf.parts
+    .map((watched) => {
+      const { part, reads } = watched;
+      const state = stateOf(watched, rows);
+      const offer: Offer = state.outdated ? { part, unusable: state.outdated } : { part, dirty: [] };
+      return { ...state, part, offer, mayBeStale: reads.maxAgeMs < Infinity };
+    })
+    .sort((a, b) => a.rowCount - b.rowCount);
+
+  for (;;) {
+    const plans = work.replan(
+      offerRollups(
+        candidates.map(({ offer }) => offer),
+        shelf.schema,
+      ),
+    );
+    const used = candidates.filter(({ part }) => plans.some((plan) => readsPart(plan, part)));
+    const unresolved = used.filter(({ pending }) => pending.length > 0);
+    if (unresolved.length === 0) {
+      const ageMs = Math.max(0, ...used.map((each) => (each.mayBeStale ? each.ageMs : 0)));
+      return { plans, ageMs, provisional: used.length === 0 && candidates.some(({ unbuilt }) => unbuilt) };
+    }
+    const results = await transaction.send(unresolved.flatMap(({ pending }) => pending.map(request)));
+    for (const candidate of unresolved) {
+      const { part, pending } = candidate;
+      const dirty = dirtyPeriods(results.splice(0, pending.length), MOST_DIRTY_PERIODS);
+      candidate.offer = dirty ? { part, dirty } : { part, unusable: 'too much has changed since it was refreshed' };
+      candidate.pending = [];
+    }
+  }
+}
+
+function readsPart({ statement }: CompiledPlan, { storage }: Part): boolean {
+  return statement.text.includes(storage);
+}
