@@ -30,3 +30,6 @@ export const MAX_VALUE_SIZE = 4 * 1024 * 1024;
 
 /** A longer delay makes a timer fire at once. */
 export const MAX_TIMER_MS = 2 ** 31 - 1;
+
+/** Terms that translating one statement may visit. It runs on the thread that serves everyone. */
+export const MAX_EFFORT = 1_000_000;

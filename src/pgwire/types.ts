@@ -1,4 +1,5 @@
-import { type DataType, servedType } from '../query/data-type.ts';
+import type { ViewField } from '../bind/generation.ts';
+import { type DataType, servedType, TYPES } from '../query/data-type.ts';
 
 /** A type that the port shows to clients. Any other, such as an enum, is shown as text. */
 export interface WireType {
@@ -62,7 +63,20 @@ export const typeByName = (name: string | undefined): WireType | undefined => BY
 export const TEXT = typeByName('text') as WireType;
 
 export const wireType = (oid: number): WireType => typeByOid(oid) ?? TEXT;
-export const fieldType = (type: DataType): WireType => wireType(servedType(type).oid);
+
+/** The type in which the engine serves a field. A measure that compares two values has the type of the comparison. */
+export function dataTypeOf(field: ViewField): DataType {
+  const type = servedType(field.type);
+  const comparison = field.kind === 'measure' ? field.arguments?.as : undefined;
+  if (!comparison) return type;
+  if (type.kind === 'float') return TYPES.float;
+  return comparison === 'CHANGE' && type.kind !== 'decimal' ? TYPES.bigint : TYPES.decimal;
+}
+
+export const fieldType = (field: ViewField): WireType => wireType(dataTypeOf(field).oid);
+
+/** Tools are told that an enum is text, so it must behave as text in their expressions. */
+export const isShownAsText = ({ type }: ViewField): boolean => type.kind === 'other' && !BY_OID.has(type.oid);
 
 /** A type's name as a cast spells it. Without quotes, `char` is another type. */
 export const castName = (name: string): string => name.replace(/^char\b/, '"char"');

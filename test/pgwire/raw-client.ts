@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { connect } from 'node:net';
-import { afterFile, token } from '../support/index.ts';
+import { afterFile } from '../support/cleanup.ts';
+import { token } from '../support/client.ts';
 
 type Part = string | Uint8Array;
 

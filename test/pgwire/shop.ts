@@ -31,7 +31,7 @@ const DATA = `
 
   create schema plain;
   create view plain.sales as
-    select i.id as item_id, c.name as customer, c.region, c.email, c.tier, o.status, o.ordered_at, o.packed_at, o.due_on, o.is_gift,
+    select i.id as item_id, c.name as customer, c.region, c.email, c.tier::text, o.status, o.ordered_at, o.packed_at, o.due_on, o.is_gift,
       trim_scale(extract(epoch from o.wait)) as wait, to_jsonb(o.tags) as tags, o.weight, i.category, i.quantity, i.quantity * i.price as revenue,
       i.quantity as units, o.id as order_id, o.fee
     from shop.items i join shop.orders o on o.id = i.order_id join shop.customers c on c.id = o.customer_id;
@@ -94,8 +94,12 @@ views:
       ordered_at: orders.ordered_at
       revenue: items.revenue
       revenue_last_year: { sql: items.revenue, ago: 1 year }
+      growth: { sql: items.units, ago: 1 year, as: percent_change }
       ${LONG_NAME}_1: items.units
       ${LONG_NAME}_2: items.revenue
+  orders_first:
+    base: [orders, items]
+    fields: { status: orders.status, category: items.category }
   secret_staff:
     base: payroll
     fields: { who: payroll.who }

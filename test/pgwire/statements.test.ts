@@ -1,5 +1,6 @@
 import { beforeAll, describe, expect, test } from '@jest/globals';
-import { docExamples } from '../support/index.ts';
+import postgres from 'postgres';
+import { docExamples, token } from '../support/index.ts';
 import { type Connection, LONG_NAME, NORTH, type Shop, startShop } from './shop.ts';
 
 let shop: Shop;
@@ -25,7 +26,7 @@ const FILTERS = lines(`
   quantity between 2 and 4; quantity not between symmetric 4 and 2; is_gift; not is_gift; is_gift is not true; is_gift = 'yes';
   status is null; not status is not null; status is distinct from 'paid'; customer like 'A%'; customer not like 'A%';
   customer ilike '%ÖR%' or customer ~ '^O'; customer like 'A!_%' escape '!'; customer similar to '(A|B)%'; customer = 'O''Neil "Q" \\';
-  category = any('{books,toys}'); not category = any(array['books']); category <> all('{books}'); tier = 'gold'; weight = 0.1; weight > 0.1;
+  category = any('{books,toys}'); not category = any(array['books']); category <> all('{books}'); tier = 'gold'; tier = 'gold'::varchar; tier < 'c'; upper(tier) like 'G%'; weight = 0.1; weight > 0.1;
   wait > 600; tags ? 't1'; tags ->> 0 = 't0'; 1 = 1; 1 = 0; null; 'true'; quantity < 10000000000; length(customer) > 3;
   ordered_at <= '2023-01-06'; ordered_at = '2023-01-06'; ordered_at > '2023-01-06'; ordered_at >= '2023-01-06 17:00';
   ordered_at > '2023-01-06 17:00:00.000001+00'; ordered_at <> timestamptz '2023-01-06 19:00+02'; ordered_at < date '2024-01-01';
@@ -35,12 +36,16 @@ const FILTERS = lines(`
   due_on = timestamp '2023-01-09 10:00'; due_on <= '2023-01-09 10:00'; due_on > 'January 9, 2023'; due_on < 'infinity';
   extract(year from ordered_at) = 2024; extract(year from due_on) <> 2024; extract(month from ordered_at) in (1, 2);
   extract(dow from ordered_at) = 0; ordered_at >= date_trunc('year', timestamptz '2024-05-05') - interval '3 months';
+  ordered_at::date in (select m::date from generate_series(date '2023-01-06', date '2024-01-01', interval '1 week') m);
+  ordered_at in (select generate_series(timestamptz '2023-01-01', '2023-06-01', '1 hour'));
+  date_trunc('month', ordered_at) in (select generate_series(date '2023-01-01', '2023-06-01', '1 month'));
   ordered_at < now(); due_on < current_date - 1; ordered_at < 'today'; due_on > ordered_at + interval '60 hours';
   customer in (select customer from sales group by 1 having sum(units) > 1000)`);
 
 const KEYS = lines(`
   category; upper(category) || '!'; coalesce(status, 'none'); case when quantity > 3 then 'many' else 'few' end;
-  case status when 'paid' then 1 end; quantity / 2; quantity::float8; wait; tags; is_gift;
+  case status when 'paid' then 1 end; quantity / 2; quantity::float8; wait; tags; is_gift; tier;
+  date_bin('5 days', ordered_at, '2020-01-01');
   date_trunc('hour', ordered_at); date_trunc('day', ordered_at); date_trunc('week', ordered_at); date_trunc('MONTH', packed_at);
   date_trunc('quarter', due_on); date_trunc('year', due_on::timestamp); date_trunc('month', ordered_at)::date; date_trunc('decade', ordered_at);
   date_trunc('day', ordered_at)::timestamp; ordered_at::date; ordered_at::timestamp; due_on::timestamptz; packed_at::timestamptz;
@@ -135,6 +140,8 @@ describe('measures', () => {
       'select category, avg(average_fee), count(order_count), count(distinct buyers), sum(buyers) from sales group by 1 order by 1',
       `select category, avg(fee), count(*), count(distinct customer), count(distinct customer) from ${ORDERS_BY_CATEGORY} group by 1 order by 1`,
     ],
+    ['select count(*) from orders_first', 'select count(*) from shop.orders'],
+    ['select count(*) from (select status, category from orders_first) t', 'select count(*) from shop.items'],
     ['select sum(buyers) from (select * from sales) t', 'select count(distinct customer) from sales'],
     ['with t as (select category, shipping as s from sales) select sum(s) from t', 'select sum(fee) from shop.orders'],
     [
@@ -157,6 +164,22 @@ describe('measures', () => {
       'sales(where: { category: { eq: "games" } }) { rows { status profit } meta { cached } }',
     );
     expect(rows.map(([status, profit]) => ({ status, profit: Number(profit) }))).toEqual(result.rows);
+  });
+
+  test('a measure that looks back takes parameters, and has the type that the catalog gives it', async () => {
+    const sql = postgres({ host: '127.0.0.1', port: shop.port, password: token(), max: 1 });
+    const bounds = [new Date('2024-01-01'), new Date('2024-07-01')] as const;
+    const result =
+      await sql`select growth from trend where ordered_at >= ${bounds[0]} and ordered_at < ${bounds[1]}`.finally(() =>
+        sql.end(),
+      );
+    const half = (year: number) =>
+      `sum(units) filter (where ordered_at >= '${year}-01-01' and ordered_at < '${year}-07-01')`;
+    const { rows } = await shop.reference(`select ${half(2024)}::numeric / ${half(2023)} - 1 from sales`);
+    expect(Number(result[0]?.growth)).toBeCloseTo(Number(rows[0]?.[0]), 12);
+    expect(await admin.rows("select atttypid from pg_attribute where attname = 'growth'")).toEqual([
+      [String(result.columns[0]?.type)],
+    ]);
   });
 
   test('a probe of every column answers with no rows', async () => {
@@ -216,11 +239,12 @@ describe('a refusal has a SQLSTATE and a hint, and the session goes on', () => {
     '42809': 'select measure(status) from sales; select measure(1)',
     '42501': 'set role postgres; set session authorization postgres',
     '0A000': `select ('PG_VERSION'::text).pg_read_file; with recursive r as (select 1) select * from r; explain select 1; copy sales to stdout;
-      select 1 from sales a, sales b; select count(*) from sales join (values (1), (1)) v (n) on n = quantity; select 1 from sales group by rollup (status);
+      select 1 from sales a, sales b; select n, sum(units) from sales join (values (1)) v (n) on n = quantity group by 1; select count(*) from sales join (values (1), (1)) v (n) on n = quantity; select 1 from sales group by rollup (status);
       select (select sum(units) from sales where quantity = n) from generate_series(1, 2) n; select 'a' collate "en_US"; select 1 from sales tablesample system (1)`,
     '54000': `select repeat('x', 1000000000); select lpad('x', quantity) from sales; select format('%999999999s', 1);
       select count(*) from generate_series(1, 1000000000); select replace(replace(repeat('x', 999), 'x', repeat('x', 999)), 'x', repeat('x', 999))`,
     '54001': `select 1${' + 1'.repeat(2000)}; select ${'('.repeat(20_000)}1${')'.repeat(20_000)};
+      select 1 from (select 1) t${', pg_type'.repeat(5000)};
       select a from ${'(select a + a as a from '.repeat(40)}(select quantity a from sales) t${') t'.repeat(40)}`,
   };
 

@@ -32,8 +32,8 @@ export const CLASS_OF_TABLES = 1259;
 const FIRST_TABLE_OID = 20_000;
 const TABLE_OIDS = 2 ** 30;
 
-function columnOf({ name, type, description }: ViewField, index: number): CatalogColumn {
-  return { position: index + 1, name, type: fieldType(type), description };
+function columnOf(field: ViewField, index: number): CatalogColumn {
+  return { position: index + 1, name: field.name, type: fieldType(field), description: field.description };
 }
 
 function tablesOf(views: Iterable<View>): CatalogTable[] {

@@ -2,7 +2,7 @@ import { refusal } from '../errors.ts';
 import { isSetting, SERVER_VERSION, settingName } from '../settings.ts';
 import { constant, constantText, type Expr, form, settled } from '../translate/expr.ts';
 import type { Context } from '../translate/scope.ts';
-import { eachColumn } from './definition.ts';
+
 import { lookUp, objectId, objectName } from './object-ids.ts';
 
 type Answer = (args: readonly Expr[], context: Context) => Expr;
@@ -17,18 +17,14 @@ const tableDescription: Answer = ([table = NULL], context) =>
   lookUp(
     context.catalog.tables.map(({ oid, description }) => [oid, description]),
     objectId(table, 'regclass', context),
+    context,
   );
 
-const columnDescription: Answer = ([table = NULL, position = NULL], context) => {
-  const rows = eachColumn(context.catalog, (column, { oid }) => ({
-    key: `${oid}.${column.position}`,
-    description: column.description,
-  }));
-  const key = [objectId(table, 'regclass', context), " || '.' || ", settled(position)];
-  return lookUp(
-    rows.map(({ key, description }) => [String(key), description?.toString()]),
-    key,
+const columnDescription: Answer = ([table = NULL, place = NULL], context) => {
+  const descriptions = context.catalog.tables.flatMap(({ oid, columns }) =>
+    columns.map(({ position, description }) => [`${oid}.${position}`, description] as const),
   );
+  return lookUp(descriptions, [objectId(table, 'regclass', context), " || '.' || ", settled(place)], context);
 };
 
 /** Everything in the catalog may be read, and nothing may be changed. */

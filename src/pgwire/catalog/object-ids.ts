@@ -41,7 +41,12 @@ const OBJECTS = new Map<string, (catalog: Catalog) => readonly Entry[]>([
 export const isObjectIdType = (type: string | undefined): boolean => type === 'regproc' || OBJECTS.has(type ?? '');
 
 /** A lookup in a map that is bound as one value. */
-export function lookUp(entries: Iterable<readonly [string | number, string | number | undefined]>, key: Parts): Expr {
+export function lookUp(
+  entries: readonly (readonly [string | number, unknown])[],
+  key: Parts,
+  { output }: Context,
+): Expr {
+  output.spend(entries.length);
   const map = catalogData(JSON.stringify(Object.fromEntries(entries)), 'jsonb');
   return form('lookup', 'text', ['(', map, ' ->> (', key, ')::text)']);
 }
@@ -55,11 +60,15 @@ function spellings([name, oid]: Entry): Entry[] {
 }
 
 /** The oid that a name has, or null. */
-export function objectId(value: Expr, type: string, { catalog }: Context): Expr {
+export function objectId(value: Expr, type: string, context: Context): Expr {
   const isOid =
     isNumber(value.type) || isObjectIdType(value.type) || (isUntyped(value) && /^\d+$/.test(value.value ?? ''));
-  const entries = OBJECTS.get(type)?.(catalog) ?? [];
-  return form('object id', type, ['(', isOid ? value : lookUp(entries.flatMap(spellings), settled(value)), ')::oid']);
+  const entries = OBJECTS.get(type)?.(context.catalog) ?? [];
+  return form('object id', type, [
+    '(',
+    isOid ? value : lookUp(entries.flatMap(spellings), settled(value), context),
+    ')::oid',
+  ]);
 }
 
 export function castToObjectId(value: Expr, type: string, context: Context): Expr {
@@ -78,10 +87,11 @@ export function castToObjectId(value: Expr, type: string, context: Context): Exp
   return objectId(value, type, context);
 }
 
-export function objectName(oid: Expr, type: string, { catalog }: Context): Expr {
+export function objectName(oid: Expr, type: string, context: Context): Expr {
   return lookUp(
-    (OBJECTS.get(type)?.(catalog) ?? []).map(([name, id]) => [id, name]),
+    (OBJECTS.get(type)?.(context.catalog) ?? []).map(([name, id]) => [id, name]),
     settled(oid),
+    context,
   );
 }
 

@@ -3,6 +3,9 @@ import { CLASS_OF_TABLES, DATABASE_OID, NAMESPACES, USER_OID } from './catalog.t
 import { type Definition, eachColumn } from './definition.ts';
 
 const DEFAULT_COLLATION = 100;
+/** Some drivers tell arrays from other types by the name of the function that reads them. */
+const ARRAY_RECEIVER = 2400;
+const SCALAR_RECEIVER = 2414;
 
 const collationOf = (type: WireType): number => ((type.element ?? type).category === 'S' ? DEFAULT_COLLATION : 0);
 const storageOf = (type: WireType): string => (type.length < 0 ? 'x' : 'p');
@@ -41,7 +44,7 @@ const FILLED: Record<string, Definition> = {
   pg_type: {
     columns: `oid:oid typname typnamespace:oid=${NAMESPACES.pg_catalog} typowner:oid=${USER_OID} typlen:int2 typbyval:bool
       typtype:char=b typcategory:char typispreferred:bool typisdefined:bool=t typdelim:char=, typrelid:oid=0 typelem:oid
-      typarray:oid typinput typoutput typreceive typsend typalign:char=i typstorage:char typnotnull:bool typbasetype:oid=0
+      typarray:oid typinput typoutput typreceive:oid typsend typalign:char=i typstorage:char typnotnull:bool typbasetype:oid=0
       typtypmod:int4=-1 typndims:int4=0 typcollation:oid typdefaultbin typdefault typacl:text[]`,
     rows: () =>
       WIRE_TYPES.map((type) => ({
@@ -52,10 +55,19 @@ const FILLED: Record<string, Definition> = {
         typelem: type.element?.oid ?? 0,
         typarray: type.arrayOid,
         typinput: type.element ? 'array_in' : `${type.name}in`,
-        typreceive: type.element ? 'array_recv' : `${type.name}recv`,
+        typreceive: type.element ? ARRAY_RECEIVER : SCALAR_RECEIVER,
         typstorage: storageOf(type),
         typcollation: collationOf(type),
       })),
+  },
+  pg_proc: {
+    columns: `oid:oid proname pronamespace:oid=${NAMESPACES.pg_catalog} proowner:oid=${USER_OID} prolang:oid prokind:char=f prosecdef:bool
+      proisstrict:bool proretset:bool provolatile:char pronargs:int2 prorettype:oid proargtypes:oid[]
+      proallargtypes:oid[] proargmodes:char[] proargnames:text[] prosrc proacl:text[]`,
+    rows: () => [
+      { oid: ARRAY_RECEIVER, proname: 'array_recv' },
+      { oid: SCALAR_RECEIVER, proname: 'textrecv' },
+    ],
   },
   pg_description: {
     columns: `objoid:oid classoid:oid=${CLASS_OF_TABLES} objsubid:int4 description`,
@@ -120,9 +132,6 @@ const EMPTY = {
   pg_opclass: 'oid:oid opcmethod:oid opcname opcnamespace:oid opcintype:oid opcdefault:bool',
   pg_partitioned_table: 'partrelid:oid partstrat:char partnatts:int2 partattrs:int2[]',
   pg_policy: 'oid:oid polname polrelid:oid polcmd:char polpermissive:bool polroles:oid[] polqual polwithcheck',
-  pg_proc: `oid:oid proname pronamespace:oid proowner:oid prolang:oid prokind:char prosecdef:bool proisstrict:bool
-    proretset:bool provolatile:char pronargs:int2 prorettype:oid proargtypes:oid[] proallargtypes:oid[]
-    proargmodes:char[] proargnames:text[] prosrc proacl:text[]`,
   pg_publication: 'oid:oid pubname pubowner:oid puballtables:bool',
   pg_publication_namespace: 'oid:oid pnpubid:oid pnnspid:oid',
   pg_publication_rel: 'oid:oid prpubid:oid prrelid:oid prqual prattrs:int2[]',

@@ -69,12 +69,6 @@ export function isGrouped(block: Block): boolean {
   );
 }
 
-/** It only filters and renames a view's rows, so a query over it is a query of the view. */
-export function isProjection(block: Block): boolean {
-  const isReshaped = block.distinct || block.distinctOn.length > 0 || block.limit || block.offset || isGrouped(block);
-  return block.view !== undefined && !isReshaped && !outputsOf(block).some((expr) => hasRole(expr, 'window', 'set'));
-}
-
 /** The block's results, as a query that has it in FROM under `alias` sees them. */
 export function columnsOf(block: Block, alias: string): Named[] {
   const isAskedFor = block.view !== undefined && isGrouped(block);

@@ -1,5 +1,6 @@
 import type { ViewDimension } from '../../bind/generation.ts';
 import type { Dimension, Grain, Part } from '../../query/query.ts';
+import { isShownAsText } from '../types.ts';
 import { constantText, contains, type Expr, hasRole, isForm, isMeasureField, isTime } from './expr.ts';
 import type { Context } from './scope.ts';
 
@@ -71,7 +72,8 @@ function afterCast(value: Expr, type: string, context: Context): PlainDimension 
 /** Finds the field, grain or part that means the same, which rollups, indexes and measures over time can use. */
 export function plainDimension(expr: Expr, context: Context): PlainDimension | undefined {
   if (expr.kind === 'field' && expr.field.kind === 'dimension') {
-    return { dimension: { kind: 'field', name: expr.field.name }, field: expr.field, type: expr.type };
+    const typing = isShownAsText(expr.field) ? { type: undefined, castTo: 'text' } : { type: expr.type };
+    return { dimension: { kind: 'field', name: expr.field.name }, field: expr.field, ...typing };
   }
   if (expr.kind !== 'form' || !expr.type || !expr.args[0] || expr.args.length > 2) return undefined;
   const [first, second] = expr.args;

@@ -1,9 +1,9 @@
 import { createHash } from 'node:crypto';
 import type { ViewField } from '../../bind/generation.ts';
-import { servedType } from '../../query/data-type.ts';
+
 import { refusal, tooComplex } from '../errors.ts';
 import { MAX_TERMS, MAX_VALUE_SIZE } from '../limits.ts';
-import { castName, fieldType, typeByName, typeByOid } from '../types.ts';
+import { castName, fieldType, typeByName } from '../types.ts';
 
 /** A caller's SQL with every name resolved. Its only text is Baseview's own. */
 export type Expr = Constant | ColumnValue | FieldValue | Form;
@@ -78,14 +78,7 @@ export function column(
 }
 
 export function fieldValue(field: ViewField): FieldValue {
-  const isKnown = typeByOid(servedType(field.type).oid) !== undefined;
-  return {
-    kind: 'field',
-    field,
-    type: isKnown ? fieldType(field.type).name : undefined,
-    size: NOMINAL_SIZE,
-    weight: 1,
-  };
+  return { kind: 'field', field, type: fieldType(field).name, size: NOMINAL_SIZE, weight: 1 };
 }
 
 export function form(op: string, type: string | undefined, given: Parts, options: FormOptions = {}): Form {
@@ -166,7 +159,7 @@ export function hasRole(expr: Expr, ...roles: Form['role'][]): boolean {
 export function bareMeasureIn(expr: Expr): string | undefined {
   if (expr.kind === 'column') return expr.bareMeasure;
   if (expr.kind === 'field') return isMeasureField(expr) ? expr.field.name : undefined;
-  if (expr.kind === 'constant' || expr.role === 'aggregate') return undefined;
+  if (expr.kind === 'constant' || expr.role === 'aggregate' || expr.op === 'select') return undefined;
   return expr.args.map(bareMeasureIn).find(Boolean);
 }
 

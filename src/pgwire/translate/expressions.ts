@@ -20,6 +20,7 @@ const CLOCK_TYPES = new Map([
 export function readExpression(node: Node | undefined, scope: Scope): Expr {
   const { context } = scope;
   const readAll = (nodes: readonly Node[] = []): Expr[] => nodes.map((each) => readExpression(each, scope));
+  context.output.spend(1);
   if (!node) return constant(null);
   if ('ColumnRef' in node) return findColumn(scope, namesOf(node.ColumnRef.fields));
   if ('A_Const' in node) return readConstant(node.A_Const);

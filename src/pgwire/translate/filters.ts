@@ -1,5 +1,6 @@
 import { parse as parseArray } from 'postgres-array';
 import type { Dimension, Test, Where } from '../../query/query.ts';
+import { TEXT } from '../types.ts';
 import { type PlainDimension, plainDimension } from './dimensions.ts';
 import { constant, constantText, type Expr, type Form, isTime, isUntyped } from './expr.ts';
 import { negated } from './operators.ts';
@@ -20,6 +21,8 @@ const OPERATORS = new Map<string, readonly [Comparison, Comparison, string]>([
 const INTEGERS = ['int2', 'int4', 'int8'];
 const TEXTS = ['text', 'varchar'];
 const ANY_TEXT = /^/;
+/** One dimension, with no escapes and no spaces outside quotes. */
+const SIMPLE_ARRAY = /^\{(?:[\w.-]+|"[^{}"\\]*")(?:,(?:[\w.-]+|"[^{}"\\]*"))*\}$/;
 
 /** By the subject's type, the operands that mean the same in a query as in SQL. */
 const OPERANDS: Readonly<Record<string, readonly [types: readonly string[], pattern: RegExp]>> = {
@@ -55,7 +58,7 @@ function test(subject: Dimension, given: Test): Where {
 }
 
 function operandOf({ type }: PlainDimension, operand: Expr): string | undefined {
-  const [types, pattern] = OPERANDS[type ?? ''] ?? [];
+  const [types, pattern] = OPERANDS[type ?? 'text'] ?? [];
   const value = constantText(operand);
   return value !== undefined && pattern?.test(value) && (isUntyped(operand) || types?.includes(operand.type ?? ''))
     ? value
@@ -75,7 +78,8 @@ function comparison(left: Expr, operator: Comparison, right: Expr, context: Cont
     return timed && test(field, timed);
   }
   const value = operandOf(subject, right);
-  if (value === undefined || (subject.type === 'bool' && operator !== 'eq' && operator !== 'ne')) return undefined;
+  const isOrderedAlike = subject.type !== 'bool' && subject.type !== undefined;
+  if (value === undefined || !(isOrderedAlike || operator === 'eq' || operator === 'ne')) return undefined;
   const isOneYear =
     dimension.kind === 'part' && dimension.part === 'YEAR' && operator === 'eq' && /^[1-9]\d{3}$/.test(value);
   return isOneYear ? test(field, { operator: 'during', value }) : test(dimension, { operator, value });
@@ -94,16 +98,15 @@ function membership(left: Expr, items: readonly Expr[], isIn: boolean, context: 
     : undefined;
 }
 
+function likeness(subject: PlainDimension, pattern: Expr): Where | undefined {
+  const value = subject.field.type.oid === TEXT.oid ? operandOf(subject, pattern) : undefined;
+  return value === undefined ? undefined : test(subject.dimension, { operator: 'like', value });
+}
+
 /** The items of `= any($1)`. */
 function listedIn({ parts, args: [, list] }: Form): Expr[] {
-  const text = constantText(list);
-  if (
-    !parts.includes(' = any (') ||
-    !text ||
-    !/^\{[^{}\s]*\}$|^\{"[^{}"\\]*"(,"[^{}"\\]*")*\}$/.test(text) ||
-    /null/i.test(text)
-  )
-    return [];
+  const text = constantText(list) ?? '';
+  if (!parts.includes(' = any (') || !SIMPLE_ARRAY.test(text) || /null/i.test(text)) return [];
   return parseArray(text).map((item) => constant(item, elementType(list?.type)));
 }
 
@@ -140,11 +143,8 @@ function plainFilter(expr: Expr, holds: boolean, context: Context): Where | unde
       return right && membership(left, [right, ...rest], (expr.op === 'in') === holds, context);
     case 'quantified':
       return membership(left, listedIn(expr), holds, context);
-    case '~~': {
-      const value =
-        holds && right && subject && TEXTS.includes(subject.type ?? '') ? operandOf(subject, right) : undefined;
-      return subject && value !== undefined ? test(subject.dimension, { operator: 'like', value }) : undefined;
-    }
+    case '~~':
+      return holds && right && subject ? likeness(subject, right) : undefined;
   }
   const op = holds ? expr.op : (OPERATORS.get(expr.op)?.[2] ?? '');
   const [operator, swapped] = OPERATORS.get(op) ?? [];

@@ -1,14 +1,14 @@
-import type { Alias, JoinExpr, Node, RangeFunction, RangeVar } from 'libpg-query';
+import type { Alias, Node, RangeFunction, RangeVar } from 'libpg-query';
 import { didYouMean } from '../../model/suggest.ts';
 import { catalogTable } from '../catalog/tables.ts';
 import { refusal, unsupported } from '../errors.ts';
-import { type Block, columnsOf, EMPTY_BLOCK, finish, isProjection } from './block.ts';
-import { allOf, bareMeasureIn, column, constant, type Expr, fieldValue, form, type Parts, settled } from './expr.ts';
-import { binary } from './operators.ts';
+import { type Block, columnsOf, EMPTY_BLOCK, finish } from './block.ts';
+import { column, fieldValue, type Parts, settled } from './expr.ts';
+import { canMerge } from './merging.ts';
+
 import { builtInName, itemsOf, namesOf } from './parse.ts';
-import { type Context, columnNamed, innerScope, type Named, type Range, type Scope } from './scope.ts';
+import { type Context, innerScope, type Named, type Range, type Scope } from './scope.ts';
 import { subquery } from './subquery.ts';
-import { commonType } from './typing.ts';
 
 /** An item of FROM that Postgres reads. */
 export interface Table {
@@ -26,13 +26,6 @@ export interface ViewRows extends Omit<Table, 'sql'> {
 
 export type Source = Table | ViewRows;
 
-const JOINS = new Map([
-  ['JOIN_INNER', ' join '],
-  ['JOIN_LEFT', ' left join '],
-  ['JOIN_RIGHT', ' right join '],
-  ['JOIN_FULL', ' full join '],
-]);
-
 export function renamed(columns: readonly Named[], nodes: readonly Node[] | undefined): Named[] {
   const names = namesOf(nodes);
   if (names.length > columns.length)
@@ -40,7 +33,7 @@ export function renamed(columns: readonly Named[], nodes: readonly Node[] | unde
   return columns.map(({ name, expr }, index) => ({ name: names[index] ?? name, expr }));
 }
 
-function named(given: readonly Named[], name: string | undefined, alias: Alias | undefined): Omit<Table, 'sql'> {
+export function named(given: readonly Named[], name: string | undefined, alias: Alias | undefined): Omit<Table, 'sql'> {
   const columns = renamed(given, alias?.colnames);
   return { columns, ranges: [{ name: alias?.aliasname ?? name, columns }] };
 }
@@ -57,13 +50,13 @@ function fromBlock(
   write: () => Parts,
   name: string | undefined,
   alias: Alias | undefined,
-  { output }: Context,
+  context: Context,
 ): Source {
   const asTable = (): Table => {
-    const generated = output.newName();
+    const generated = context.output.newName();
     return { sql: [write(), ` ${generated}`], ...named(columnsOf(block, generated), name, alias) };
   };
-  if (!isProjection(block)) return asTable();
+  if (!canMerge(block, context)) return asTable();
   const columns = block.targets.map((target) => ({ ...target, expr: settled(target.expr) }));
   return { rows: block, asTable, ...named(columns, name, alias) };
 }
@@ -113,69 +106,19 @@ function readFunction({ functions = [], alias, ordinality, coldeflist }: RangeFu
 
 /** The scope of a lateral item, which sees the items before it. */
 export function besides(scope: Scope, before: readonly Omit<Table, 'sql'>[]): Scope {
-  return innerScope(scope, {
-    ranges: before.flatMap((each) => each.ranges),
-    columns: before.flatMap((each) => each.columns),
-  });
+  const columns = before.flatMap((each) => each.columns);
+  scope.context.output.spend(columns.length);
+  return innerScope(scope, { ranges: before.flatMap((each) => each.ranges), columns });
 }
 
-export function readSource(node: Node | undefined, scope: Scope, before: readonly Table[]): Source {
+/** Any item of FROM but a join. */
+export function readItem(node: Node | undefined, scope: Scope, before: readonly Table[]): Source {
   if (node && 'RangeVar' in node) return readRelation(node.RangeVar, scope);
   if (node && 'RangeFunction' in node) return readFunction(node.RangeFunction, besides(scope, before));
-  if (node && 'JoinExpr' in node) return readJoin(node.JoinExpr, scope, before);
+
   if (!node || !('RangeSubselect' in node)) throw unsupported('this kind of FROM item');
   const { lateral, alias } = node.RangeSubselect;
   const block = subquery(node.RangeSubselect.subquery, lateral ? besides(scope, before) : scope);
   const write = (): Parts => [lateral ? 'lateral (' : '(', finish(block, scope.context), ')'];
   return fromBlock(block, write, undefined, alias, scope.context);
-}
-
-/** The condition of a join, and the columns that `*` gives for it. */
-function matching(join: JoinExpr, left: Source, right: Table, scope: Scope): { on: Expr; columns: Named[] } {
-  const { context } = scope;
-  const inBoth = (): string[] =>
-    left.columns.map((each) => each.name).filter((name) => columnNamed(right.columns, name));
-  const names = join.isNatural ? inBoth() : namesOf(join.usingClause);
-  const pairs = names.map((name) => {
-    const [first, second] = [columnNamed(left.columns, name), columnNamed(right.columns, name)];
-    if (!first || !second) throw refusal('42703', `column "${name}" of USING is not in both tables`, 'Use ON.');
-    const either = form('coalesce', commonType([first, second]), ['coalesce(', first, ', ', second, ')']);
-    const expr = join.jointype === 'JOIN_FULL' ? either : join.jointype === 'JOIN_RIGHT' ? second : first;
-    return { name, expr, equal: binary('=', first, second, context) };
-  });
-  const conditions = join.quals
-    ? [context.expression(join.quals, besides(scope, [left, right]))]
-    : pairs.map((pair) => pair.equal);
-  const others = [...left.columns, ...right.columns].filter(({ name }) => !names.includes(name));
-  return { on: conditions.length ? allOf(conditions) : constant('true', 'bool'), columns: [...pairs, ...others] };
-}
-
-/** Tools keep a chart's top groups by joining the view to a subquery. That is a filter, which cannot inflate a measure. */
-function semiJoin(join: JoinExpr, left: ViewRows, scope: Scope): ViewRows {
-  const sealed = innerScope(scope, { sealed: true });
-  const right = tableOf(readSource(join.rarg, sealed, []));
-  const rows = form(
-    'select',
-    undefined,
-    ['select from ', right.sql, ' where ', matching(join, left, right, sealed).on],
-    { size: 0 },
-  );
-  const where = [...left.rows.where, form('exists', 'bool', ['exists (', rows, ')'])];
-  return { ranges: left.ranges, columns: left.columns, rows: { ...left.rows, where, semiJoined: true } };
-}
-
-function readJoin(join: JoinExpr, scope: Scope, before: readonly Table[]): Source {
-  const keyword = JOINS.get(join.jointype ?? '');
-  if (!keyword || join.join_using_alias) throw unsupported('this kind of join');
-  const source = readSource(join.larg, scope, before);
-  const staysAView = 'rows' in source && (!source.asTable || source.columns.some(({ expr }) => bareMeasureIn(expr)));
-  if (staysAView && join.jointype === 'JOIN_INNER' && !join.alias) return semiJoin(join, source, scope);
-  const left = tableOf(source);
-  const right = tableOf(readSource(join.rarg, scope, [...before, left]));
-  const { on, columns } = matching(join, left, right, scope);
-  const sql = ['(', left.sql, keyword, right.sql, ' on ', on, ')'];
-  return {
-    sql,
-    ...(join.alias ? named(columns, undefined, join.alias) : { columns, ranges: [...left.ranges, ...right.ranges] }),
-  };
 }

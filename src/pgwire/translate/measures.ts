@@ -2,6 +2,7 @@ import type { AggregateCall, ViewMeasure } from '../../bind/generation.ts';
 import { isNumberKind } from '../../query/data-type.ts';
 import type { Measure } from '../../query/query.ts';
 import { refusal } from '../errors.ts';
+import { fieldType, isShownAsText } from '../types.ts';
 import {
   bareMeasureIn,
   castTo,
@@ -55,19 +56,15 @@ export function checkRowCondition(condition: Expr, place: string): void {
   }
 }
 
-export function namedMeasure(
-  field: ViewMeasure,
-  type: string | undefined,
-  conditions: readonly Expr[],
-  context: Context,
-): Aggregated {
+export function namedMeasure(field: ViewMeasure, conditions: readonly Expr[], context: Context): Aggregated {
+  const { name: type } = fieldType(field);
   for (const condition of conditions) checkRowCondition(condition, "an aggregate's filter");
   const given = conditions.length ? { arguments: { where: whereOf(conditions, context) } } : {};
   return {
     measure: { kind: 'measure', name: field.name, ...given },
-    type,
+    type: isShownAsText(field) ? undefined : type,
     neverNull: isNeverNull(field, context),
-    restore: (value) => value,
+    restore: (value) => castTo(value, type),
   };
 }
 
@@ -88,7 +85,7 @@ function checkMeansTheMeasure({ op, aggregate }: Form, field: ViewMeasure): void
 function overMeasure(call: Form, input: Expr, conditions: readonly Expr[], context: Context): Aggregated {
   if (input.kind === 'field' && input.field.kind === 'measure') {
     checkMeansTheMeasure(call, input.field);
-    return namedMeasure(input.field, input.type, conditions, context);
+    return namedMeasure(input.field, conditions, context);
   }
   const [first, second, otherwise, ...more] = input.kind === 'form' ? input.args : [];
   const { type } = input;
@@ -101,7 +98,7 @@ function overMeasure(call: Form, input: Expr, conditions: readonly Expr[], conte
     (otherwise.value === null || (call.op === 'sum' && Number(constantText(otherwise)) === 0));
   if (isForm(input, 'case') && first && second && addsNothing && !more.length && contains(second, isMeasureField)) {
     const inner = overMeasure(call, second, [...conditions, first], context);
-    if (otherwise.value === null) return inner;
+    if (otherwise.value === null && !otherwise.parameter) return inner;
     return {
       ...inner,
       restore: (value) => form('coalesce', 'number', ['coalesce(', inner.restore(value), ', ', otherwise, ')']),

@@ -2,8 +2,8 @@ import type { Composition } from '../../engine/api.ts';
 import type { Dimension, Literal, PrintedSql, Query } from '../../query/query.ts';
 import { fill, join, parameter, type Sql, sql, text } from '../../sql/tree.ts';
 import { refusal, tooComplex } from '../errors.ts';
-import { MAX_CONSTANTS, MAX_VIEW_QUERIES } from '../limits.ts';
-import { castName } from '../types.ts';
+import { MAX_CONSTANTS, MAX_EFFORT, MAX_VIEW_QUERIES } from '../limits.ts';
+import { castName, isShownAsText } from '../types.ts';
 import { checkWeight, type Expr } from './expr.ts';
 import { inZone } from './zone.ts';
 
@@ -29,6 +29,7 @@ export class Output {
   readonly #catalogTables = new Map<string, string>();
   #names = 0;
   #weight = 0;
+  #effort = 0;
   #constants = 0;
 
   constructor(zone: string | undefined) {
@@ -37,6 +38,13 @@ export class Output {
 
   get hoistedCount(): number {
     return this.#hoisted.length;
+  }
+
+  /** A short statement can name a large expression or table many times over. */
+  spend(effort: number): void {
+    this.#effort += effort;
+    if (this.#effort > MAX_EFFORT)
+      throw tooComplex('the statement names too many tables, columns or large expressions');
   }
 
   newName(): string {
@@ -102,8 +110,10 @@ export class Output {
 
   #print(expr: Expr, into: (string | Dimension | Literal)[]): void {
     if (expr.kind === 'column') into.push(expr.reference);
-    else if (expr.kind === 'field') into.push({ kind: 'field', name: expr.field.name });
-    else if (expr.kind === 'form') {
+    else if (expr.kind === 'field') {
+      const field: Dimension = { kind: 'field', name: expr.field.name };
+      into.push(...(isShownAsText(expr.field) ? ['cast(', field, ' as text)'] : [field]));
+    } else if (expr.kind === 'form') {
       for (const part of expr.parts) {
         if (typeof part === 'string') into.push(part);
         else this.#print(part, into);

@@ -41,7 +41,7 @@ function withShortNames(text: string, longNames: Map<string, string>): string {
   let shortened = '';
   let end = 0;
   for (const token of tokenize(text).list) {
-    if (token.text.length <= MAX_NAME_BYTES || !/^("[\w$ ]+"|[a-z_][\w$]*)$/i.test(token.text)) continue;
+    if (token.text.length <= MAX_NAME_BYTES || !/^("[\w$]{1,500}"|[a-z_][\w$]{1,500})$/i.test(token.text)) continue;
     const standIn = `\u0001${longNames.size}`;
     longNames.set(standIn, token.text.startsWith('"') ? token.text.slice(1, -1) : token.text.toLowerCase());
     shortened += text.slice(end, token.offset) + `"${standIn}"`.padEnd(token.text.length);
@@ -73,7 +73,8 @@ export function namesOf(nodes: readonly Node[] = []): string[] {
 export function builtInName(nodes: readonly Node[] | undefined): string {
   return namesOf(nodes)
     .join('.')
-    .replace(/^pg_catalog\./, '');
+    .replace(/^pg_catalog\./, '')
+    .slice(0, 200);
 }
 
 export const itemsOf = (node: Node | undefined): Node[] => (node && 'List' in node ? (node.List.items ?? []) : []);

@@ -1,6 +1,7 @@
 import type { Node, SelectStmt, WindowDef } from 'libpg-query';
 import type { Generation, View } from '../../bind/generation.ts';
 import { didYouMean } from '../../model/suggest.ts';
+import { groupBy, remember } from '../../query/collections.ts';
 import type { Catalog } from '../catalog/catalog.ts';
 import { refusal, unsupported } from '../errors.ts';
 import type { Settings } from '../settings.ts';
@@ -64,15 +65,18 @@ export function innerScope(parent: Scope, changes: Partial<Scope> = {}): Scope {
   return { context: parent.context, commonTables: parent.commonTables, ranges: [], columns: [], parent, ...changes };
 }
 
-function only<Item extends { readonly name: string | undefined }>(
-  items: readonly Item[],
-  name: string,
-  what: string,
-): Item | undefined {
-  const found = items.filter((item) => item.name === name);
-  if (found.length > 1)
+const indexes = new WeakMap<object, Map<unknown, readonly unknown[]>>();
+
+function only<Item extends Named | Range>(items: readonly Item[], name: string, what: string): Item | undefined {
+  const index = remember(
+    indexes,
+    items,
+    () => new Map(groupBy(items, (item) => item.name ?? '').map((alike) => [alike[0].name, alike])),
+  );
+  const [found, ...others] = (index.get(name) ?? []) as readonly Item[];
+  if (others.length)
     throw refusal('42702', `${what} reference "${name}" is ambiguous`, 'Give each an alias of its own.');
-  return found[0];
+  return found;
 }
 
 export const columnNamed = (columns: readonly Named[], name: string): Expr | undefined =>
@@ -106,6 +110,7 @@ export function findColumn(scope: Scope, names: readonly string[]): Expr {
   const name = names.at(-1) ?? '';
   const range = names.length > 1 ? findRange(scope, names.slice(0, -1)) : undefined;
   const found = range ? columnNamed(range.columns, name) : search(scope, ({ columns }) => columnNamed(columns, name));
+  scope.context.output.spend(found?.weight ?? 0);
   if (found) return found;
   const choices = (range ?? scope).columns.map((each) => each.name);
   const hint = didYouMean(name, choices) ?? 'information_schema.columns lists the fields of each view.';

@@ -1,22 +1,19 @@
 import type { Node, SelectStmt, WindowDef, WithClause } from 'libpg-query';
 import { readOnly, refusal, unsupported } from '../errors.ts';
-import { type Block, columnsOf, EMPTY_BLOCK, finish, isGrouped } from './block.ts';
+import { type Block, EMPTY_BLOCK, finish, isGrouped } from './block.ts';
 import { columnName } from './column-names.ts';
-import { bareMeasureIn, castTo, column, type Expr, isTime, keyOf, type Parts, separated, settled } from './expr.ts';
+import { type Expr, keyOf, settled } from './expr.ts';
 import { readCondition } from './expressions.ts';
-import { readSource, renamed, type Source, type Table, tableOf } from './from.ts';
-import { bareNameOf, integerOf, itemsOf, namesOf } from './parse.ts';
-import { type Context, columnNamed, findRange, innerScope, type Named, type Scope } from './scope.ts';
+import { renamed, type Source, type Table, tableOf } from './from.ts';
+import { readSource } from './joins.ts';
+import { bareNameOf, integerOf, namesOf } from './parse.ts';
+import { columnNamed, findRange, innerScope, type Named, type Scope } from './scope.ts';
+import { readSetOperation, readValues, SET_OPERATORS } from './set-operations.ts';
 import { subquery } from './subquery.ts';
-import { alike, commonType, expecting } from './typing.ts';
+import { expecting } from './typing.ts';
 import { extendWindow, readSorts } from './windows.ts';
 
 const MAX_COLUMNS = 1_600;
-const SET_OPERATORS = new Map([
-  ['SETOP_UNION', 'union'],
-  ['SETOP_INTERSECT', 'intersect'],
-  ['SETOP_EXCEPT', 'except'],
-]);
 
 export function readSelect(statement: SelectStmt, outer: Scope): Block {
   if (statement.intoClause) throw readOnly('SELECT INTO');
@@ -34,6 +31,7 @@ function withCommonTables(clause: WithClause | undefined, outer: Scope): Scope {
   if (!clause) return outer;
   if (clause.recursive) throw unsupported('WITH RECURSIVE', 'For a sequence of values, use generate_series.');
   const { context } = outer;
+  context.output.spend(outer.commonTables.size);
   const commonTables = new Map(outer.commonTables);
   const scope = innerScope(outer, { commonTables });
   for (const node of clause.ctes ?? []) {
@@ -44,73 +42,6 @@ function withCommonTables(clause: WithClause | undefined, outer: Scope): Scope {
     commonTables.set(ctename, { block, hoisted: () => (name ??= context.output.hoist(finish(block, context))) });
   }
   return scope;
-}
-
-/** A block that reads rows which come from several lists of expressions. */
-function combined(
-  sql: Parts,
-  names: readonly string[],
-  rows: readonly (readonly Expr[])[],
-  { output }: Context,
-): Block {
-  const alias = output.newName();
-  const targets = names.map((name, index) => {
-    const values = rows.flatMap((row) => row[index] ?? []);
-    const size = values.reduce((most, value) => Math.max(most, value.size), 0);
-    return {
-      name,
-      expr: column(`${alias}.c${index}`, { type: commonType(values), size }, values.map(bareMeasureIn).find(Boolean)),
-    };
-  });
-  const columns = names.length ? `(${names.map((_, index) => `c${index}`).join(', ')})` : '';
-  return { ...EMPTY_BLOCK, from: [['(', sql, `) ${alias}${columns}`]], targets };
-}
-
-/** Writes out the casts between kinds of time that Postgres would add, since they depend on the time zone. */
-function aligned(rows: readonly (readonly Expr[])[], context: Context): Expr[][] {
-  const [first = []] = rows;
-  if (rows.some((row) => row.length !== first.length)) {
-    throw refusal('42601', 'each part of a UNION or VALUES must have the same number of columns');
-  }
-  const columns = first.map((_, index) => {
-    const values = alike(
-      rows.flatMap((row) => row[index] ?? []),
-      context,
-    );
-    const type = commonType(values);
-    return type && isTime(type)
-      ? values.map((value) => (isTime(value.type ?? type) ? castTo(value, type) : value))
-      : values;
-  });
-  return rows.map((_, index) => columns.flatMap((values) => values[index] ?? []));
-}
-
-function readValues(lists: readonly Node[], scope: Scope): Block {
-  const { context } = scope;
-  const rows = aligned(
-    lists.map((list) => itemsOf(list).map((node) => context.expression(node, scope))),
-    context,
-  );
-  const names = (rows[0] ?? []).map((_, index) => `column${index + 1}`);
-  return combined(['values ', separated(rows.map((row) => ['(', separated(row), ')']))], names, rows, context);
-}
-
-function readSetOperation({ larg = {}, rarg = {}, all }: SelectStmt, operator: string, scope: Scope): Block {
-  const { context } = scope;
-  const sides = [readSelect(larg, scope), readSelect(rarg, scope)];
-  const rows = aligned(
-    sides.map((side) => side.targets.map((target) => target.expr)),
-    context,
-  );
-  const written = sides.map((side, at) => {
-    const targets = side.targets.map((target, index) => ({ ...target, expr: rows[at]?.[index] ?? target.expr }));
-    return ['(', finish({ ...side, targets }, context), ')'];
-  });
-  const names = (sides[0]?.targets ?? []).map((target) => target.name);
-  const described = sides.map((side, at) =>
-    side.view ? columnsOf(side, '').map(({ expr }) => expr) : (rows[at] ?? []),
-  );
-  return combined(separated(written, ` ${operator}${all ? ' all' : ''} `), names, described, context);
 }
 
 function readFrom(nodes: readonly Node[], scope: Scope): Source[] {
@@ -139,24 +70,29 @@ function readTargets(nodes: readonly Node[], scope: Scope): Named[] {
     if (targets.length > MAX_COLUMNS)
       throw refusal('54011', `a SELECT may have ${MAX_COLUMNS} columns`, 'Select fewer.');
   }
+  for (const { expr } of targets) scope.context.output.spend(expr.weight);
   return targets;
 }
 
 /** Reads an item of GROUP BY or ORDER BY, which may name a result column by its position or its name. */
 function readKey(node: Node | undefined, targets: readonly Named[], scope: Scope, prefer: 'input' | 'result'): Expr {
-  const position = integerOf(node);
-  if (position !== undefined) {
-    const target = targets[position - 1];
-    if (!target) throw refusal('42P10', `position ${position} is not in the select list`, 'Positions count from 1.');
-    return settled(target.expr);
-  }
+  const { context, columns } = scope;
   const name = bareNameOf(node);
-  const isInput = name === undefined || (prefer === 'input' && columnNamed(scope.columns, name));
-  const [target, ...others] = isInput ? [] : targets.filter((each) => each.name === name);
+  const isInput = name !== undefined && prefer === 'input' && columnNamed(columns, name);
+  const key = settled((isInput ? undefined : resultColumn(node, targets)) ?? context.expression(node, scope));
+  context.output.spend(key.weight + targets.length / 10);
+  return key;
+}
+
+function resultColumn(node: Node | undefined, targets: readonly Named[]): Expr | undefined {
+  const [position, name] = [integerOf(node), bareNameOf(node)];
+  const [target, ...others] = targets.filter((each, index) => each.name === name || index + 1 === position);
+  if (position !== undefined && !target)
+    throw refusal('42P10', `position ${position} is not in the select list`, 'Positions count from 1.');
   if (target && others.some(({ expr }) => keyOf(expr) !== keyOf(target.expr))) {
     throw refusal('42702', `"${name}" is ambiguous`, 'Give each column an alias of its own.');
   }
-  return settled(target?.expr ?? scope.context.expression(node, scope));
+  return target?.expr;
 }
 
 function readGroupBy(nodes: readonly Node[], targets: readonly Named[], scope: Scope): Expr[] {

@@ -1,4 +1,5 @@
 import { Temporal } from 'temporal-polyfill';
+import { unsupported } from '../errors.ts';
 import { typeByName } from '../types.ts';
 import { constant, type Expr, isTime, isUntyped } from './expr.ts';
 import type { Context } from './scope.ts';
@@ -47,9 +48,9 @@ export function expecting(value: Expr, type: string | undefined, context: Contex
   if (value.parameter && !parameterTypes.has(value.parameter))
     parameterTypes.set(value.parameter, type.replace('number', 'numeric'));
   const word = value.value?.trim().toLowerCase() ?? '';
-  return isTime(type) && (word === 'now' || DAYS_FROM_TODAY.has(word))
-    ? clock(context, type, DAYS_FROM_TODAY.get(word))
-    : value;
+  if (!isTime(type) || !/now|today|tomorrow|yesterday/.test(word)) return value;
+  if (word === 'now' || DAYS_FROM_TODAY.has(word)) return clock(context, type, DAYS_FROM_TODAY.get(word));
+  throw unsupported('a time written relative to today', "Write it as current_date + interval '10 hours'.");
 }
 
 export function alike(values: readonly Expr[], context: Context): Expr[] {

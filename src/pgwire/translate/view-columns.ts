@@ -1,5 +1,6 @@
 import type { Column, Expression } from '../../query/query.ts';
 import { refusal, unsupported } from '../errors.ts';
+import { isShownAsText } from '../types.ts';
 import { plainDimension } from './dimensions.ts';
 import { castTo, column, type Expr, keyOf, mapArgs } from './expr.ts';
 import { type Aggregated, aggregated, namedMeasure } from './measures.ts';
@@ -44,7 +45,7 @@ export class ViewColumns {
       return mapArgs(expr, (arg) => this.rewrite(arg, inSubquery || expr.op === 'select'));
     }
     const { field } = expr;
-    if (field.kind === 'measure') return this.#measure(expr, () => namedMeasure(field, expr.type, [], this.#context));
+    if (field.kind === 'measure') return this.#measure(expr, () => namedMeasure(field, [], this.#context));
     const message = `column "${field.name}" must appear in the GROUP BY clause or be used in an aggregate function`;
     throw refusal('42803', message, 'Add it to GROUP BY.');
   }
@@ -54,7 +55,8 @@ export class ViewColumns {
       const plain = plainDimension(expr, this.#context);
       const alias = this.#add(plain?.dimension ?? { kind: 'formula', sql: this.#context.output.print(expr) });
       const value = column(`${this.alias}.${alias}`, { type: (plain ?? expr).type, size: expr.size });
-      const hasOwnOrder = plain && [...plain.field.byBase.values()].some((each) => each.sortBy);
+      const hasOwnOrder =
+        plain && (isShownAsText(plain.field) || [...plain.field.byBase.values()].some((each) => each.sortBy));
       return {
         alias,
         value: plain?.castTo ? castTo(value, plain.castTo) : value,

@@ -1,8 +1,10 @@
 import type { View } from '../../bind/generation.ts';
-import { isTimeKind, servedType } from '../../query/data-type.ts';
-import type { Dimension, Ordering, PrintedSql, Query, Where } from '../../query/query.ts';
+import { isTimeKind } from '../../query/data-type.ts';
+import type { Ordering, PrintedSql, Query } from '../../query/query.ts';
+import { testsIn } from '../../query/walk.ts';
 import { holes } from '../../sql/tree.ts';
 import { unsupported } from '../errors.ts';
+import { castName, fieldType } from '../types.ts';
 import { type Block, isGrouped, mapOutputs, outputsOf } from './block.ts';
 import { isDimension } from './dimensions.ts';
 import { constant, constantText, contains, type Expr, form, hasRole, isMeasureField, keyOf, mapArgs } from './expr.ts';
@@ -65,7 +67,7 @@ export function overViewQuery(block: Block, view: View, context: Context): OverV
 function probe(block: Block): Block {
   const empty = (expr: Expr): Expr =>
     expr.kind === 'field'
-      ? form('null', expr.type, `(null::${servedType(expr.field.type).sql})`)
+      ? form('null', expr.type, `(null::${castName(fieldType(expr.field).name)})`)
       : mapArgs(expr, empty);
   return { ...mapOutputs(block, empty), view: undefined, where: [constant('false', 'bool')] };
 }
@@ -109,12 +111,6 @@ function pageOf(block: Block, columns: ViewColumns, isRecords: boolean): Page | 
   };
 }
 
-function subjectsOf(filter: Where | undefined): Dimension[] {
-  if (!filter) return [];
-  if (filter.kind === 'test') return [filter.subject];
-  return 'filters' in filter ? filter.filters.flatMap(subjectsOf) : subjectsOf(filter.filter);
-}
-
 /** The planner cannot move or cut periods that a formula hides from it, so such a measure would be wrong. */
 function checkTimeAxis(query: Query, view: View): void {
   const expressions = query.columns.map((each) => each.expression);
@@ -128,9 +124,8 @@ function checkTimeAxis(query: Query, view: View): void {
     holes(sql).flatMap((hole) =>
       hole.kind === 'field' && isTimeKind(view.fields.get(hole.name)?.type.kind ?? 'other') ? hole.name : [],
     );
-  const [time] = [...expressions, ...subjectsOf(query.where)].flatMap((each) =>
-    each.kind === 'formula' ? timeIn(each.sql) : [],
-  );
+  const subjects = query.where ? testsIn(query.where).map((each) => each.subject) : [];
+  const [time] = [...expressions, ...subjects].flatMap((each) => (each.kind === 'formula' ? timeIn(each.sql) : []));
   if (time === undefined) return;
   const hint = `Group by date_trunc('month', ${time}) or another unit, and compare ${time} itself with constants.`;
   throw unsupported(

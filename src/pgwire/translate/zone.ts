@@ -1,5 +1,5 @@
 import { unsupported } from '../errors.ts';
-import { castTo, constant, type Expr, type Form, form, isTime, isUntyped, mapArgs } from './expr.ts';
+import { castTo, constant, constantText, type Expr, type Form, form, isTime, isUntyped, mapArgs } from './expr.ts';
 import { COMPARISONS } from './typing.ts';
 
 const MIXING = new Set([
@@ -13,12 +13,14 @@ const MIXING = new Set([
   'least',
   'case',
   'array',
-  'date_bin',
 ]);
 const READING_THE_CLOCK_FACE = new Set(['extract', 'date_part', 'to_char', 'age']);
-const SHOWING_THE_ZONE = new Set(['||', 'concat', 'concat_ws', 'format', 'generate_series', 'quantified']);
+const SHOWING_THE_ZONE = new Set(['||', 'concat', 'concat_ws', 'format', 'quantified']);
 const HAS_OFFSET =
   /\d:\d\d(:\d\d(\.\d+)?)?\s*([+-]\d|(?![ap]m\b|bc\b|ad\b)[a-z])|\s[+-]\d\d(:\d\d)?$|^\s*(epoch|[+-]?infinity)\s*$/i;
+
+const CALENDAR_STEP = /^-?\d+ *(day|week|mon|month|year)s?$/i;
+const ELAPSED_STEP = /^-?\d+ *(hour|min|minute|sec|second)s?$/i;
 
 const isInstant = (expr: Expr): boolean => expr.type === 'timestamptz';
 const isLocal = (expr: Expr): boolean => expr.type === 'date' || expr.type === 'timestamp';
@@ -59,6 +61,19 @@ export function inZone(root: Expr, zoneName: string): Expr {
     return moved(start, expr.op, by.type === 'time' || isUntyped(by) ? castTo(by, 'interval') : by);
   }
 
+  function series(expr: Form): Expr {
+    const step = expr.args[2];
+    const written = constantText(step) ?? '1 day';
+    const bounds = (change: (bound: Expr) => Expr): Expr => mapArgs(expr, (arg) => (arg === step ? arg : change(arg)));
+    if (step?.kind === 'constant' && ELAPSED_STEP.test(written))
+      return bounds((bound) => castTo(instant(bound), 'timestamptz'));
+    if (step?.kind !== 'constant' || !CALENDAR_STEP.test(written)) refuse('a series of times with this step');
+    return shifted(
+      bounds((bound) => castTo(clockFace(bound), 'timestamp')),
+      'timestamptz',
+    );
+  }
+
   function cast(expr: Form, value: Expr): Expr {
     if (isInstant(value) === isInstant(expr))
       return mapArgs(expr, (arg) => (arg.type === 'timestamptz[]' ? refuse('a cast of an array of times') : arg));
@@ -75,7 +90,11 @@ export function inZone(root: Expr, zoneName: string): Expr {
     if (op === 'date_trunc' && isInstant(expr) && second && args.length === 2) {
       return form(op, expr.type, ['pg_catalog.date_trunc(', first, ', ', instant(second), ', ', zone, ')']);
     }
-    if (op === 'timezone') return mapArgs(expr, (arg) => (arg.type === 'date' ? instant(arg) : arg));
+    if (op === 'generate_series' && isInstant(expr)) return series(expr);
+    if (op === 'timezone' || (op === 'date_bin' && isInstant(expr))) {
+      const keeps = (arg: Expr): boolean => arg === first || (op === 'timezone' && arg.type === 'timestamp');
+      return mapArgs(expr, (arg) => (keeps(arg) ? arg : instant(arg)));
+    }
     if ((op === 'to_timestamp' && second) || op === 'make_timestamptz') {
       if (args.length === 7 || (second?.kind === 'constant' && /TZ|OF/i.test(second.value ?? ''))) return expr;
       return instant(castTo(expr, 'timestamp'));

@@ -1,0 +1,90 @@
+import type { JoinExpr, Node } from 'libpg-query';
+import { refusal, unsupported } from '../errors.ts';
+import { allOf, bareMeasureIn, constant, type Expr, form } from './expr.ts';
+import { besides, named, readItem, type Source, type Table, tableOf, type ViewRows } from './from.ts';
+import { binary } from './operators.ts';
+import { namesOf } from './parse.ts';
+import { columnNamed, innerScope, type Named, type Scope } from './scope.ts';
+import { commonType } from './typing.ts';
+
+const EFFORT_PER_TABLE = 500;
+const JOINS = new Map([
+  ['JOIN_INNER', ' join '],
+  ['JOIN_LEFT', ' left join '],
+  ['JOIN_RIGHT', ' right join '],
+  ['JOIN_FULL', ' full join '],
+]);
+
+export function readSource(node: Node | undefined, scope: Scope, before: readonly Table[]): Source {
+  const source = node && 'JoinExpr' in node ? readJoin(node.JoinExpr, scope, before) : readItem(node, scope, before);
+  scope.context.output.spend(EFFORT_PER_TABLE + source.columns.length);
+  return source;
+}
+
+/** The condition of a join, and the columns that `*` gives for it. */
+function matching(join: JoinExpr, left: Source, right: Table, scope: Scope): { on: Expr; columns: Named[] } {
+  const { context } = scope;
+  const inBoth = (): string[] =>
+    left.columns.map((each) => each.name).filter((name) => columnNamed(right.columns, name));
+  const names = join.isNatural ? inBoth() : namesOf(join.usingClause);
+  const pairs = names.map((name) => {
+    const [first, second] = [columnNamed(left.columns, name), columnNamed(right.columns, name)];
+    if (!first || !second) throw refusal('42703', `column "${name}" of USING is not in both tables`, 'Use ON.');
+    const either = form('coalesce', commonType([first, second]), ['coalesce(', first, ', ', second, ')']);
+    const expr = join.jointype === 'JOIN_FULL' ? either : join.jointype === 'JOIN_RIGHT' ? second : first;
+    return { name, expr, equal: binary('=', first, second, context) };
+  });
+  const conditions = join.quals
+    ? [context.expression(join.quals, besides(scope, [left, right]))]
+    : pairs.map((pair) => pair.equal);
+  const others = [...left.columns, ...right.columns].filter(({ name }) => !names.includes(name));
+  return { on: conditions.length ? allOf(conditions) : constant('true', 'bool'), columns: [...pairs, ...others] };
+}
+
+function outOfReach({ name }: Named): Named {
+  return {
+    name,
+    get expr(): Expr {
+      throw unsupported(
+        `using "${name}" outside the ON of a join with a view`,
+        'Group the view in a subquery, and join that.',
+      );
+    },
+  };
+}
+
+/** Tools keep a chart's top groups by joining the view to a subquery. That is a filter, which cannot inflate a measure. */
+function semiJoin(join: JoinExpr, left: ViewRows, scope: Scope): ViewRows {
+  const sealed = innerScope(scope, { sealed: true });
+  const right = tableOf(readSource(join.rarg, sealed, []));
+  const rows = form(
+    'select',
+    undefined,
+    ['select from ', right.sql, ' where ', matching(join, left, right, sealed).on],
+    { size: 0 },
+  );
+  const where = [...left.rows.where, form('exists', 'bool', ['exists (', rows, ')'])];
+  const ranges = right.ranges.map((range) => ({ ...range, columns: range.columns.map(outOfReach) }));
+  const others = right.columns.filter(({ name }) => !left.columns.some((each) => each.name === name));
+  return {
+    ranges: [...left.ranges, ...ranges],
+    columns: [...left.columns, ...others.map(outOfReach)],
+    rows: { ...left.rows, where, semiJoined: true },
+  };
+}
+
+function readJoin(join: JoinExpr, scope: Scope, before: readonly Table[]): Source {
+  const keyword = JOINS.get(join.jointype ?? '');
+  if (!keyword || join.join_using_alias) throw unsupported('this kind of join');
+  const source = readSource(join.larg, scope, before);
+  const staysAView = 'rows' in source && (!source.asTable || source.columns.some(({ expr }) => bareMeasureIn(expr)));
+  if (staysAView && join.jointype === 'JOIN_INNER' && !join.alias) return semiJoin(join, source, scope);
+  const left = tableOf(source);
+  const right = tableOf(readSource(join.rarg, scope, [...before, left]));
+  const { on, columns } = matching(join, left, right, scope);
+  const sql = ['(', left.sql, keyword, right.sql, ' on ', on, ')'];
+  return {
+    sql,
+    ...(join.alias ? named(columns, undefined, join.alias) : { columns, ranges: [...left.ranges, ...right.ranges] }),
+  };
+}
