@@ -3,6 +3,7 @@ import { Command } from 'commander';
 import { register as build } from './commands/build.ts';
 import { register as check } from './commands/check.ts';
 import { register as init } from './commands/init.ts';
+import { register as move } from './commands/move.ts';
 import { register as query } from './commands/query.ts';
 import { register as replay } from './commands/replay.ts';
 import { register as schema } from './commands/schema.ts';
@@ -11,7 +12,7 @@ import { register as serve } from './commands/serve.ts';
 import { register as test } from './commands/test.ts';
 import { register as token } from './commands/token.ts';
 
-const COMMANDS = [init, serve, check, query, schema, token, build, test, replay, sendSamples];
+const COMMANDS = [init, serve, check, query, schema, token, build, test, replay, sendSamples, move];
 
 export function createProgram(): Command {
   const { version, description } = JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8'));

@@ -1,6 +1,6 @@
 import { ADMIN_PROFILE } from '../access/caller.ts';
-import { signToken } from '../access/tokens.ts';
 import type { Generation, View } from '../bind/generation.ts';
+import { issueToken } from '../server/issue-token.ts';
 import type { Server } from '../server/server.ts';
 
 const TOKEN_SECONDS = 86_400;
@@ -9,11 +9,9 @@ const TOKEN_SECONDS = 86_400;
 export async function welcome({ url, sqlPort, runtime }: Server): Promise<string> {
   const lines = [`Baseview is ready at ${url}`, `  GraphQL   ${url}/graphql`];
   if (sqlPort !== undefined) lines.push(`  SQL       port ${sqlPort}, with a token as the password`);
-  const { secret } = runtime.tokens;
-  if (!secret || process.env.BASEVIEW_JWT_SECRET) return lines.join('\n');
+  if (!runtime.database.embedded || process.env.BASEVIEW_JWT_SECRET) return lines.join('\n');
 
-  const generation = runtime.models.current();
-  const token = await signToken(secret, { [generation.model.settings.profiles_claim]: [ADMIN_PROFILE] }, TOKEN_SECONDS);
+  const token = await issueToken(runtime, [ADMIN_PROFILE], {}, TOKEN_SECONDS);
   return [
     ...lines,
     '',
@@ -23,7 +21,7 @@ export async function welcome({ url, sqlPort, runtime }: Server): Promise<string
     'Or ask from another terminal:',
     `  TOKEN=${token}`,
     `  curl ${url}/graphql -H "Authorization: Bearer $TOKEN" -H 'Content-Type: application/json' \\`,
-    `    -d '${JSON.stringify({ query: firstQuery(generation) })}'`,
+    `    -d '${JSON.stringify({ query: firstQuery(runtime.models.current()) })}'`,
     '',
   ].join('\n');
 }

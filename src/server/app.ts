@@ -5,6 +5,7 @@ import { type FastifyInstance, fastify } from 'fastify';
 import { registerExport } from './export-routes.ts';
 import { registerGraphql } from './graphql-routes.ts';
 import { type Readiness, registerHealth } from './health-routes.ts';
+import type { Metrics } from './metrics.ts';
 import type { Runtime } from './runtime.ts';
 import { registerStudio } from './studio-routes.ts';
 import { registerWebhooks } from './webhook-routes.ts';
@@ -13,7 +14,7 @@ import { registerWebhooks } from './webhook-routes.ts';
 const REQUEST_TIMEOUT_MS = 120_000;
 const PREFLIGHT_SECONDS = 3600;
 
-export async function createApp(runtime: Runtime, readiness: Readiness): Promise<FastifyInstance> {
+export async function createApp(runtime: Runtime, readiness: Readiness, metrics: Metrics): Promise<FastifyInstance> {
   // A request that arrives during shutdown is still answered: some webhook senders never try again.
   const app = fastify({ genReqId: requestId, requestTimeout: REQUEST_TIMEOUT_MS, return503OnClosing: false });
   app.addHook('onRequest', (request, reply, done) => {
@@ -29,6 +30,7 @@ export async function createApp(runtime: Runtime, readiness: Readiness): Promise
     exposedHeaders: ['content-disposition', 'retry-after', 'x-request-id'],
     maxAge: PREFLIGHT_SECONDS,
   });
+  metrics.register(app);
   registerHealth(app, runtime, readiness);
   registerWebhooks(app, runtime);
   await registerStudio(app);

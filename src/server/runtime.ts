@@ -14,16 +14,7 @@ import { loadModel } from '../model/load.ts';
 import { hasErrors } from '../model/problems.ts';
 import { bind, createLiveModel, problemsOf, type ReplaceableModel } from './live-model.ts';
 import { createLog } from './log.ts';
-
-export interface RuntimeOptions {
-  /** The model's folder. The default is `semantic`. */
-  readonly model?: string;
-  /** Where the model, files to load and the embedded database are found. The default is the process's. */
-  readonly cwd?: string;
-  /** DATABASE_URL, secrets and the other settings. The default is the process's. */
-  readonly env?: Record<string, string | undefined>;
-  readonly log?: Logger;
-}
+import type { RuntimeOptions } from './options.ts';
 
 /** Baseview's parts, joined together. Nothing runs in the background until a server starts it. */
 export interface Runtime {

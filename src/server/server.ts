@@ -1,24 +1,17 @@
 import type { AddressInfo } from 'node:net';
 import type { FastifyInstance } from 'fastify';
 import { ANONYMOUS_PROFILE } from '../access/caller.ts';
+import { keepUp, UPKEEP_MS } from '../db/embedded/upkeep.ts';
 import { createApp } from './app.ts';
 import type { Readiness } from './health-routes.ts';
+import { createMetrics } from './metrics.ts';
+import type { ServerOptions } from './options.ts';
 import { filesStamp, followModel } from './reload.ts';
-import { modelFolderOf, openRuntime, type Runtime, type RuntimeOptions } from './runtime.ts';
+import { repeat } from './repeat.ts';
+import { modelFolderOf, openRuntime, type Runtime } from './runtime.ts';
 
 /** Under the 30 seconds that Kubernetes allows between asking a process to stop and killing it. */
 const DRAIN_MS = 25_000;
-
-export interface ServerOptions extends RuntimeOptions {
-  /** The default is 4000; 0 picks a free port. */
-  readonly port?: number;
-  /** The default is 127.0.0.1. */
-  readonly host?: string;
-  /** Also speaks the Postgres wire protocol on this port. */
-  readonly sqlPort?: number;
-  /** The SQL port's certificate and key, in PEM. */
-  readonly sqlTls?: { readonly cert: string; readonly key: string };
-}
 
 export interface Server {
   readonly url: string;
@@ -34,7 +27,9 @@ export interface Server {
 export async function startServer(options: ServerOptions = {}): Promise<Server> {
   const { host = '127.0.0.1', port = 4000, sqlPort, sqlTls } = options;
   const stamp = await filesStamp(modelFolderOf(options));
-  const runtime = await openRuntime(options);
+  const opened = await openRuntime(options);
+  const metrics = createMetrics(opened.database);
+  const runtime = { ...opened, engine: metrics.counted(opened.engine) };
   const readiness: Readiness = { phase: 'starting' };
   const stops: (() => Promise<unknown>)[] = [];
   let closing: Promise<void> | undefined;
@@ -53,13 +48,14 @@ export async function startServer(options: ServerOptions = {}): Promise<Server> 
     if (closing) return;
     runtime.builder.start();
     stops.push(followModel(runtime, stamp));
+    if (runtime.database.embedded) stops.push(startUpkeep(runtime));
     if (runtime.models.warnings()) runtime.log.warn(runtime.models.warnings());
     readiness.phase = 'serving';
   }
 
   try {
     checkCallersCanSignIn(runtime);
-    const app = await createApp(runtime, readiness);
+    const app = await createApp(runtime, readiness, metrics);
     stops.push(() => drain(app));
     await app.listen({ host, port }).catch(explainListening);
     readiness.starting = runtime.prepare();
@@ -76,6 +72,11 @@ export async function startServer(options: ServerOptions = {}): Promise<Server> 
     await close();
     throw error;
   }
+}
+
+function startUpkeep({ database, log }: Runtime): () => Promise<void> {
+  const warn = (err: unknown): void => log.warn({ err }, 'Could not tidy the embedded database');
+  return repeat(UPKEEP_MS, () => keepUp(database.sql), warn);
 }
 
 function checkCallersCanSignIn({ tokens, models }: Runtime): void {

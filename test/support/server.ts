@@ -1,6 +1,7 @@
 import { createLog } from '../../src/server/log.ts';
-import { openRuntime, type Runtime, type RuntimeOptions } from '../../src/server/runtime.ts';
-import { type ServerOptions, startServer } from '../../src/server/server.ts';
+import type { RuntimeOptions, ServerOptions } from '../../src/server/options.ts';
+import { openRuntime, type Runtime } from '../../src/server/runtime.ts';
+import { startServer } from '../../src/server/server.ts';
 import { afterFile } from './cleanup.ts';
 import { clientOf } from './client.ts';
 import type { Project } from './project.ts';

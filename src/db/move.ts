@@ -1,0 +1,69 @@
+import { existsSync } from 'node:fs';
+import type { ISql } from 'postgres';
+import { copyRows, type StoredTable, storedTables } from './copy-tables.ts';
+import type { Database } from './database.ts';
+import { pathsIn } from './embedded/folder.ts';
+import { connectToOwner } from './embedded/owner.ts';
+import { openDatabase } from './open.ts';
+
+/** These hold transaction ids, which mean nothing on another server. Baseview fills them again. */
+const LEFT_BEHIND = new Set(['format', 'change_log', 'change_horizons', 'rollup_states']);
+/** A snapshot from before any transaction: whatever is written on the new server counts as a change. */
+const EARLIEST_MARK = '3:3:';
+
+export interface Moved {
+  readonly tables: number;
+  readonly rows: number;
+}
+
+/** Copies all that the embedded database holds to a server, in one transaction. The folder is left as it was. */
+export async function moveEmbedded(folder: string, target: Database): Promise<Moved> {
+  await checkIsAtRest(folder);
+  if (!target.writable) throw new Error("The role in DATABASE_URL cannot write to Baseview's schemas.");
+  const { state, data } = target.schemas;
+  const source = await openDatabase({ folder, schema: state });
+  try {
+    return await source.sql.begin('read only', (from) =>
+      target.sql.begin(async (to) => {
+        const stateTables = (await storedTables(from, state)).filter(({ name }) => !LEFT_BEHIND.has(name));
+        const rollups = await from`select storage from ${from.identifier(state, 'rollup_states')}`;
+        const dataTables = (await storedTables(from, data)).filter(
+          ({ name }) => !rollups.some(({ storage }) => storage === name),
+        );
+        await checkIsEmpty(to, target, stateTables);
+        let rows = 0;
+        for (const table of stateTables) await copyRows(from, to, table);
+        for (const table of dataTables) {
+          await to.unsafe(table.create);
+          rows += await copyRows(from, to, table);
+          for (const statement of [...table.finish, `analyze ${table.qualified}`]) await to.unsafe(statement);
+        }
+        await to`update ${to.identifier(state, 'built_tables')} set inputs = inputs || ${to.json({ mark: EARLIEST_MARK })}`;
+        return { tables: dataTables.length, rows };
+      }),
+    );
+  } finally {
+    await source.close();
+  }
+}
+
+async function checkIsAtRest(folder: string): Promise<void> {
+  const { data, sockets } = pathsIn(folder);
+  if (!existsSync(data)) throw new Error(`There is no embedded database in ${folder}.`);
+  const owner = existsSync(sockets) ? await connectToOwner(sockets) : undefined;
+  owner?.destroy();
+  if (owner)
+    throw new Error(
+      'The embedded database is in use, and what it takes in later would be left behind. Stop "baseview serve" first.',
+    );
+}
+
+async function checkIsEmpty(to: ISql, { schemas }: Database, stateTables: readonly StoredTable[]): Promise<void> {
+  const names = stateTables.map(({ qualified }) => qualified);
+  await to.unsafe(`lock table ${names.join(', ')}`);
+  const [used] = await to.unsafe(`${names.map((name) => `select from ${name}`).join(' union all ')} limit 1`);
+  if (!used && (await storedTables(to, schemas.data)).length === 0) return;
+  throw new Error(
+    `Baseview has already stored something in schemas ${schemas.state} and ${schemas.data} at DATABASE_URL, so nothing was copied. Use another database, or drop those two schemas.`,
+  );
+}

@@ -1,0 +1,105 @@
+import type { FastifyInstance } from 'fastify';
+import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from 'prom-client';
+import type { Database } from '../db/database.ts';
+import type { Answer, Engine } from '../engine/api.ts';
+import { BaseviewError } from '../query/errors.ts';
+
+const SECONDS = [0.001, 0.005, 0.025, 0.1, 0.25, 1, 2.5, 10, 60];
+
+let processMetrics: Registry | undefined;
+
+/** `/metrics` needs no token, so no label holds anything from the model, the data or a caller. */
+export interface Metrics {
+  /** The same engine, with its answers and failures counted. */
+  counted(engine: Engine): Engine;
+  register(app: FastifyInstance): void;
+}
+
+export function createMetrics(database: Database): Metrics {
+  const registry = new Registry();
+  const registers = [registry];
+  const requests = new Histogram({
+    name: 'baseview_http_request_seconds',
+    help: 'Time to answer an HTTP request.',
+    labelNames: ['route', 'status'],
+    buckets: SECONDS,
+    registers,
+  });
+  const queries = new Histogram({
+    name: 'baseview_query_seconds',
+    help: 'Time to answer a query, by where the answer came from: cache, rollup or tables.',
+    labelNames: ['source'],
+    buckets: SECONDS,
+    registers,
+  });
+  const failures = new Counter({
+    name: 'baseview_query_failures_total',
+    help: 'Queries that were refused or failed, by error code.',
+    labelNames: ['code'],
+    registers,
+  });
+  registry.registerMetric(connectionsGauge(database));
+
+  function fail(error: unknown): never {
+    if (error instanceof BaseviewError) failures.inc({ code: error.code });
+    throw error;
+  }
+
+  function count(answers: Answer[]): Answer[] {
+    for (const { cached, plan, durationMs } of answers) {
+      queries.observe({ source: cached ? 'cache' : plan.rollup ? 'rollup' : 'tables' }, durationMs / 1000);
+    }
+    return answers;
+  }
+
+  return {
+    counted: (engine) => ({
+      ...engine,
+      run: (...asked) => engine.run(...asked).then(count, fail),
+      stream: (...asked) => engine.stream(...asked).catch(fail),
+      async runComposed(...asked) {
+        const stop = queries.startTimer();
+        const answer = await engine.runComposed(...asked).catch(fail);
+        stop({ source: answer.cached ? 'cache' : 'tables' });
+        return answer;
+      },
+    }),
+    register(app) {
+      app.addHook('onResponse', (request, reply, done) => {
+        requests.observe(
+          { route: request.routeOptions.url ?? 'none', status: reply.statusCode },
+          reply.elapsedTime / 1000,
+        );
+        done();
+      });
+      const all = Registry.merge([registry, sharedProcessMetrics()]);
+      app.get('/metrics', async (_request, reply) => reply.type(all.contentType).send(await all.metrics()));
+    },
+  };
+}
+
+function connectionsGauge({ sql, reader, replicas, embedded }: Database): Gauge {
+  const standbys = Object.fromEntries(replicas.map((pool, index) => [`replica_${index + 1}`, pool]));
+  const pools = embedded ? { embedded: sql } : { writer: sql, reader, ...standbys };
+  return new Gauge({
+    name: 'baseview_database_connections',
+    help: 'Connections that are open, those of them that are idle, and statements waiting for one.',
+    labelNames: ['pool', 'state'],
+    registers: [],
+    collect() {
+      for (const [pool, { stats }] of Object.entries(pools)) {
+        const states = { open: stats.connections, idle: stats.idle, waiting: stats.waiting };
+        for (const [state, value] of Object.entries(states)) this.set({ pool, state }, value);
+      }
+    },
+  });
+}
+
+/** Their collectors cannot be stopped, so servers in one process share them. */
+function sharedProcessMetrics(): Registry {
+  if (!processMetrics) {
+    processMetrics = new Registry();
+    collectDefaultMetrics({ register: processMetrics });
+  }
+  return processMetrics;
+}
