@@ -95,7 +95,7 @@ test('typed claims take the shape and types that the rules read', () => {
 });
 
 test('the formats in the docs', () => {
-  const listed = [...readFileSync('docs/studio.md', 'utf8').matchAll(/^\| `([\w:]+)` \| (.*\d.*) \|$/gm)].slice(1);
+  const listed = [...readFileSync('docs/studio.md', 'utf8').matchAll(/^\| `([\w:]+)` +\| (.*?) +\|$/gm)].slice(1);
   expect(listed).toHaveLength(7);
   for (const [, format, shown] of listed) expect(formatterFor(measure(format), APRIL)('1234.5')).toBe(shown);
 });

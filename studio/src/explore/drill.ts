@@ -6,6 +6,8 @@ import { type Condition, operandOf } from './filters.ts';
 /** A cell whose records are wanted: its measure, and the dimension values that pin it down. */
 export interface Drill {
   readonly measure: Column;
+  /** The tables that the measure was computed from. */
+  readonly bases: readonly string[];
   readonly pinned: readonly { readonly column: Column; readonly value: Cell }[];
   readonly where: Condition | undefined;
 }

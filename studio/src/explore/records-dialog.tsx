@@ -79,6 +79,12 @@ export function RecordsDialog({ view, drill, onClose }: { view: View; drill: Dri
       subtitle={pinned.join(' · ') || 'All that pass the filters'}
       onClose={onClose}
     >
+      {drill.bases.length > 1 && (
+        <p className="note warning">
+          {drill.measure.label} combines {drill.bases.join(' and ')}. These records are behind the first part of its
+          formula only.
+        </p>
+      )}
       <Loaded query={records} label="Finding the records…">
         {(data) => <RecordsTable {...data} />}
       </Loaded>

@@ -62,7 +62,12 @@ function ResultTable({ view, change, result }: Exploring & { result: Result }): 
   const sortBy = ({ name, isMeasure }: Column): void =>
     change({ sort: { column: name, descending: sort?.column === name ? !sort.descending : isMeasure } });
   const open = ({ cells, depth }: Line, measure: Column): void =>
-    setDrill({ measure, pinned: pinnedBy(cells, columns, depth), where: question.query.where });
+    setDrill({
+      measure,
+      bases: result.meta.bases.find((used) => used.measure === measure.name)?.bases ?? [],
+      pinned: pinnedBy(cells, columns, depth),
+      where: question.query.where,
+    });
   if (lines.length === 0) {
     return <Empty icon={SearchX} title="No rows" hint="Nothing matches this query. Try a wider filter." />;
   }

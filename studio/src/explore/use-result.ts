@@ -11,6 +11,7 @@ export interface Meta {
   readonly rollup: string | null;
   readonly durationMs: number;
   readonly timeZone: string;
+  readonly bases: readonly { readonly measure: string; readonly bases: readonly string[] }[];
   readonly sql?: string | null;
   readonly rollupsPassedOver?: readonly { readonly name: string; readonly reason: string }[] | null;
 }
@@ -40,7 +41,7 @@ function operation({ totalled, subtotalsBy }: Question, isAdmin: boolean): strin
       ${COLUMNS} rows rowCount hasMore
       ${totalled.length > 0 ? `total(${measures})` : ''}
       ${subtotalsBy.length > 0 ? `subtotals(by: ${JSON.stringify(subtotalsBy)}, ${measures})` : ''}
-      meta { cached rollup durationMs timeZone ${isAdmin ? 'sql rollupsPassedOver { name reason }' : ''} }
+      meta { cached rollup durationMs timeZone bases { measure bases } ${isAdmin ? 'sql rollupsPassedOver { name reason }' : ''} }
     }
   }`;
 }
