@@ -58,7 +58,9 @@ async function storedFormat(tx: TransactionSql, schema: string): Promise<number>
   const table = tx.identifier(schema, 'format');
   await tx`create table if not exists ${table} as select 0 as version`;
   const [row] = await tx<{ version: number }[]>`select version from ${table}`;
-  return row?.version ?? 0;
+  if (row) return row.version;
+  const message = `Schema ${schema} is not Baseview's: its table "format" is empty. Name another with BASEVIEW_SCHEMA.`;
+  throw new BaseviewError('UNAVAILABLE', message);
 }
 
 function renamed(migration: string, schema: string): string {

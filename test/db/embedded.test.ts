@@ -1,12 +1,15 @@
-import { execFileSync } from 'node:child_process';
-import { mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { execFileSync, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from '@jest/globals';
+import { keepUp } from '../../src/db/embedded/upkeep.ts';
 import { openDatabase } from '../../src/db/open.ts';
 import { signingSecret } from '../../src/db/secret.ts';
-import { afterFile, embeddedFolder, eventually, scratchFolder, startCli } from '../support/index.ts';
+import { afterFile, embeddedFolder, eventually, needs, scratchFolder, startCli } from '../support/index.ts';
 
+const STRACE = '/usr/bin/strace';
 const project = join(scratchFolder(), 'a folder whose path is far too long for a Unix socket '.repeat(3));
 const folder = await embeddedFolder(project);
 
@@ -61,6 +64,38 @@ describe('two processes that open one folder together', () => {
     await expect(first.sql.unsafe('select nothing').describe()).rejects.toThrow('does not exist');
     const large = 'é'.repeat(3_000_000);
     expect((await first.sql`select ${large}::text as large`)[0]?.large === large).toBe(true);
+  });
+
+  needs('strace', existsSync(STRACE)).test('have a commit flushed to disk before it is acknowledged', async () => {
+    const trace = join(project, 'trace');
+    const tracer = spawn(STRACE, [
+      '-fy',
+      '-e',
+      'trace=fsync,write,writev',
+      '-o',
+      trace,
+      '-p',
+      String(hostsOf(folder)[0]),
+    ]);
+    await once(tracer.stderr, 'data');
+    await first.sql.unsafe('update kept set id = 1');
+    tracer.kill();
+    await once(tracer, 'close');
+    expect(readFileSync(trace, 'utf8')).toMatch(/fsync\(\d+<.*pg_wal.*>[\s\S]*UPDATE 1/);
+  });
+
+  test('have dead rows vacuumed and the log checkpointed by upkeep', async () => {
+    const state = async () =>
+      (
+        await first.sql`select pg_relation_size('churned')::int as bytes, checkpoint_lsn from pg_control_checkpoint()`
+      )[0];
+    await first.sql.unsafe('create table churned as select generate_series(1, 30000) as id');
+    await first.sql.unsafe('delete from churned; select pg_stat_force_next_flush()');
+    const before = await state();
+    await keepUp(first.sql);
+    expect(before?.bytes).toBeGreaterThan(0);
+    expect((await state())?.bytes).toBe(0);
+    expect((await state())?.checkpoint_lsn).not.toBe(before?.checkpoint_lsn);
   });
 
   test('lose only the open transaction of one that goes away', async () => {

@@ -5,6 +5,7 @@ export * from './cluster.ts';
 export * from './database.ts';
 export * from './docs.ts';
 export * from './eventually.ts';
+export * from './example.ts';
 export * from './needs.ts';
 export * from './project.ts';
 export * from './server.ts';

@@ -1,0 +1,153 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { chmodSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect } from '@jest/globals';
+import { createPool } from '../../src/db/pool.ts';
+import {
+  afterFile,
+  clientOf,
+  createProject,
+  docExamples,
+  eventually,
+  freePort,
+  needs,
+  onRealServer,
+  realServer,
+  scratchFolder,
+  serve,
+  startCli,
+  type TestServer,
+  uniqueName,
+  unprivileged,
+} from '../support/index.ts';
+import { PIPELINE_ENV, PIPELINE_MODEL, SHOP_MODEL, SHOP_SQL, signUp } from './shop.ts';
+
+const PGBOUNCER = '/usr/sbin/pgbouncer';
+const GRANTS = docExamples('docs/deployment.md', 'sql').find(({ info }) => info === 'least-rights')?.code ?? '';
+
+const createShop = () =>
+  createProject({
+    sql: SHOP_SQL,
+    model: SHOP_MODEL,
+    files: { 'semantic/pipeline.yml': PIPELINE_MODEL },
+    env: PIPELINE_ENV,
+  });
+
+/** A shop, and the URL of a new role that has had these statements run for it. */
+async function shopWithRole(grants: string) {
+  const role = uniqueName('baseview_role');
+  afterFile(async () => {
+    const server = createPool(process.env.TEST_DATABASE_URL, { max: 1 });
+    await server`drop role ${server(role)}`.finally(() => server.end());
+  });
+  const project = await createShop();
+  await project.run(`drop schema baseview, baseview_data cascade; ${grants.replaceAll('baseview_server', role)}`);
+  await project.run(`alter role ${role} password '${role}'`);
+  return { project, url: Object.assign(new URL(project.url ?? ''), { username: role, password: role }).href };
+}
+
+async function expectEverythingToWork(server: TestServer) {
+  const events = Array.from({ length: 20 }, (_, index) => ({ event: `e${index}`, id: index, seats: index + 1 }));
+  const sales = events.map(({ id }) =>
+    server.rows(`sales(where: { country: { notIn: ["JP", "x${id}"] } }) { rows { revenue } }`),
+  );
+  expect(new Set(await Promise.all(events.map((event) => signUp(server, event))))).toEqual(new Set([202]));
+  expect(await Promise.all(sales)).toEqual(events.map(() => [{ revenue: 15 }]));
+  expect(await server.rows('signups { rows { seats small } }')).toEqual([{ seats: 210, small: 5 }]);
+  expect(await server.runtime.builder.build()).toMatchObject({ failed: false });
+  expect(await server.rows('signups { rows { large } }')).toEqual([{ large: 15 }]);
+}
+
+onRealServer.test('the documented role with the least rights can do everything', async () => {
+  const { project, url } = await shopWithRole(GRANTS);
+  await expectEverythingToWork(await serve(project, { env: { DATABASE_URL: url } }));
+});
+
+onRealServer.test('a read-only role serves the tables that exist, and refuses what it cannot store', async () => {
+  const { project, url } = await shopWithRole(GRANTS.replace(/^create schema.*$/gm, ''));
+  const server = await serve(project, { env: { DATABASE_URL: url } });
+  expect(await server.rows('sales { rows { revenue } }')).toEqual([{ revenue: 22.5 }]);
+  expect((await server.graphql('signups { rows { seats } }')).errors[0].extensions.code).toBe('UNAVAILABLE');
+  expect(await signUp(server, { event: 'e', id: 1 })).toBe(503);
+  expect(await project.rows("select nspname from pg_namespace where nspname like 'baseview%'")).toEqual([]);
+});
+
+onRealServer.test('two installations share a database under different schemas', async () => {
+  const project = await createShop();
+  const [live, staging] = await Promise.all([serve(project), serve(project, { env: { BASEVIEW_SCHEMA: 'staging' } })]);
+  await expectEverythingToWork(staging);
+  expect(await live.rows('signups { rows { seats } }')).toEqual([{ seats: 0 }]);
+  expect(await project.rows('select count(*) from staging_data.signups')).toEqual([['20']]);
+});
+
+needs('PgBouncer', realServer && existsSync(PGBOUNCER)).test(
+  'everything works through a pooler in transaction mode',
+  async () => {
+    const project = await createShop();
+    const [direct, folder, port] = [new URL(project.url ?? ''), scratchFolder(), await freePort()];
+    const password = direct.password ? `password=${direct.password}` : '';
+    chmodSync(folder, 0o777);
+    writeFileSync(
+      join(folder, 'pgbouncer.ini'),
+      `[databases]
+* = host=${direct.hostname} port=${direct.port || 5432} user=${direct.username} ${password}
+[pgbouncer]
+listen_addr = 127.0.0.1
+listen_port = ${port}
+unix_socket_dir =
+pidfile = pid
+auth_type = any
+pool_mode = transaction
+default_pool_size = 8
+server_round_robin = 1
+`,
+    );
+    const pooler = spawn(...unprivileged(PGBOUNCER, ['pgbouncer.ini']), { cwd: folder, stdio: 'ignore' });
+    const pid = await eventually(() =>
+      Number.parseInt(/\d+/.exec(readFileSync(join(folder, 'pid'), 'utf8'))?.[0] as string, 10),
+    );
+    afterFile(() => process.kill(pid) && once(pooler, 'close'));
+    const pooled = Object.assign(new URL(direct), { host: `127.0.0.1:${port}` }).href;
+    await expectEverythingToWork(await eventually(() => serve(project, { env: { DATABASE_URL: pooled } }), 3));
+  },
+);
+
+onRealServer.test('SIGTERM lets a query in progress finish, then exits with 0', async () => {
+  const project = await createProject({ sql: SHOP_SQL, model: SHOP_MODEL });
+  const run = startCli('serve --port 0', { cwd: project.folder, env: project.env });
+  const url = await eventually(() => (/ready at (\S+)/.exec(run.output()) as RegExpExecArray)[1] as string);
+  const { answer } = await project.sql.begin(async (tx) => {
+    await tx`lock table shop.orders`;
+    const asked = clientOf(url).rows('sales { rows { revenue } }');
+    const blocked = "select from pg_locks where relation = 'shop.orders'::regclass and not granted";
+    await eventually(async () => expect(await project.rows(blocked)).not.toEqual([]));
+    run.child.kill('SIGTERM');
+    await eventually(() => expect(fetch(`${url}/healthz`)).rejects.toThrow());
+    return { answer: asked };
+  });
+  expect(await answer).toEqual([{ revenue: 22.5 }]);
+  const { status, stdout, stderr } = await run.finished;
+  expect(status).toBe(0);
+  expect(stdout).not.toContain('token');
+  expect(
+    stderr
+      .trim()
+      .split('\n')
+      .map((line) => JSON.parse(line).msg),
+  ).toEqual(['Stopping', 'query']);
+});
+
+onRealServer.test('/readyz follows the database, and /healthz does not', async () => {
+  const { project, url } = await shopWithRole(GRANTS);
+  const server = await serve(project, { env: { DATABASE_URL: url } });
+  const role = new URL(url).username;
+  const statuses = () =>
+    Promise.all(['/readyz', '/healthz'].map(async (path) => (await fetch(server.url + path)).status));
+  await project.run(`alter role ${role} nologin`);
+  await project.run(`select pg_terminate_backend(pid) from pg_stat_activity where usename = '${role}'`);
+  await eventually(async () => expect(await statuses()).toEqual([503, 200]));
+  await project.run(`alter role ${role} login`);
+  await eventually(async () => expect(await statuses()).toEqual([200, 200]));
+  expect(await server.rows('sales { rows { revenue } }')).toEqual([{ revenue: 22.5 }]);
+});
