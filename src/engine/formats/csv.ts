@@ -1,36 +1,38 @@
-import { stringify } from 'csv-stringify/sync';
 import { isNumberKind, isTimeKind } from '../../query/data-type.ts';
-import type { AnswerColumn, AnswerStream } from '../api.ts';
-import { type CellWriter, textWriter } from './cells.ts';
+import type { AnswerColumn, AnswerStream, Row } from '../api.ts';
+import { type CellWriter, isFiniteText, textWriter } from './cells.ts';
+import { inRuns } from './runs.ts';
 
 /** Spreadsheets run a cell that starts so, also after blanks and in the full-width forms. */
 const STARTS_FORMULA = /^(?:[\t\r\n]|\s*[=+\-@＝＋－＠])/;
-/** A semicolon or a tab separates cells in some locales, where the text after it could start a formula. */
-const OPTIONS = { quoted_match: /^$|[;\t\r]/ };
+/** Empty text is quoted, to tell it from null. A semicolon or a tab separates cells in some locales. */
+const NEEDS_QUOTES = /^$|[",;\t\r\n]/;
 
 export async function* writeCsv({ columns, timeZone, batches }: AnswerStream): AsyncIterable<string> {
-  const writers = columns.map((column) => csvWriter(column, timeZone));
-  let header = stringify([columns.map((column) => defuse(column.alias))], OPTIONS);
+  const writers = columns.map((column) => cellWriter(column, timeZone));
+  const line = (row: Row): string => {
+    const cells = writers.map((write, place) => {
+      const value = row[place];
+      return value === null || value === undefined ? '' : write(value);
+    });
+    return `${cells.join(',')}\n`;
+  };
+  let header = `${columns.map((column) => textCell(column.alias)).join(',')}\n`;
   for await (const batch of batches) {
-    const records = batch.map((row) =>
-      writers.map((write, place) => {
-        const value = row[place];
-        return value === null || value === undefined ? null : write(value);
-      }),
-    );
-    yield header + stringify(records, OPTIONS);
+    yield header + inRuns(batch, (run) => run.map(line).join('')).join('');
     header = '';
   }
   if (header) yield header;
 }
 
-function csvWriter({ type }: AnswerColumn, timeZone: string): CellWriter {
+function cellWriter({ type }: AnswerColumn, timeZone: string): CellWriter {
   const write = textWriter(type, timeZone);
-  if (isNumberKind(type.kind) || isTimeKind(type.kind))
-    return (text) => (/^-[iI]/.test(text) ? defuse(text) : write(text));
-  return (text) => defuse(write(text));
+  if (!isNumberKind(type.kind) && !isTimeKind(type.kind)) return (text) => textCell(write(text));
+  // To a spreadsheet, -Infinity is a formula.
+  return (text) => (isFiniteText(text) ? write(text) : textCell(text));
 }
 
-function defuse(text: string): string {
-  return STARTS_FORMULA.test(text) ? `'${text}` : text;
+function textCell(text: string): string {
+  const safe = STARTS_FORMULA.test(text) ? `'${text}` : text;
+  return NEEDS_QUOTES.test(safe) ? `"${safe.replaceAll('"', '""')}"` : safe;
 }

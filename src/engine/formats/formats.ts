@@ -2,6 +2,7 @@ import type { AnswerStream } from '../api.ts';
 import { writeCsv } from './csv.ts';
 import { jsonRowWriter, objectTemplate } from './json-rows.ts';
 import { writeParquet } from './parquet.ts';
+import { inRuns } from './runs.ts';
 
 export interface FileFormat {
   readonly contentType: string;
@@ -16,7 +17,7 @@ export const FILE_FORMATS: Readonly<Record<'csv' | 'jsonl' | 'parquet', FileForm
     async *write({ columns, timeZone, batches }, options) {
       const template = objectTemplate(columns.map((column, place) => [column.alias, place]));
       const writeRow = jsonRowWriter([...template, '\n'], columns, { timeZone, ...options });
-      for await (const batch of batches) yield batch.map(writeRow).join('');
+      for await (const batch of batches) yield inRuns(batch, (run) => run.map(writeRow).join('')).join('');
     },
   },
   parquet: { contentType: 'application/vnd.apache.parquet', write: writeParquet },

@@ -13,7 +13,7 @@ export interface ParquetColumn {
 const PRECISION = 38;
 const SCALE = 18;
 const DECIMAL_BOUND = 10n ** BigInt(PRECISION);
-const TIME = /^(\d{4})-(\d\d)-(\d\d)(?: (\d\d):(\d\d):(\d\d)(?:\.(\d+))?(?:([+-])(\d\d)(?::(\d\d))?(?::(\d\d))?)?)?$/;
+const TIME = /^(\d{4}-\d\d-\d\d)(?: (\d\d:\d\d:\d\d)(?:\.(\d+))?(?:([+-])(\d\d)(?::(\d\d))?(?::(\d\d))?)?)?$/;
 const DAY_MS = 86_400_000;
 /** How DuckDB writes and reads infinite dates and times. */
 const ENDLESS_DAYS = 2 ** 31 - 1;
@@ -83,10 +83,9 @@ function microseconds(text: string, name: string): bigint {
 function instant(text: string, name: string): { milliseconds: number; fraction: string } {
   const match = TIME.exec(text);
   if (!match) throw doesNotFit(name, 'a time outside the years 1 to 9999');
-  const [, year, month, day, hour = '00', minute = '00', second = '00', fraction = '', sign, ...offset] = match;
-  const [hours = 0, minutes = 0, seconds = 0] = offset.map((part) => Number(part ?? 0));
-  const shift = ((hours * 60 + minutes) * 60 + seconds) * (sign === '-' ? -1000 : 1000);
-  return { milliseconds: Date.parse(`${year}-${month}-${day}T${hour}:${minute}:${second}Z`) - shift, fraction };
+  const [, date, time = '00:00:00', fraction = '', sign, hours = 0, minutes = 0, seconds = 0] = match;
+  const shift = ((Number(hours) * 60 + Number(minutes)) * 60 + Number(seconds)) * (sign === '-' ? -1000 : 1000);
+  return { milliseconds: Date.parse(`${date}T${time}Z`) - shift, fraction };
 }
 
 function doesNotFit(name: string, what: string): BaseviewError {

@@ -3,7 +3,7 @@ import type { AnswerStream } from '../api.ts';
 import { parquetColumn } from './parquet-columns.ts';
 
 /** A row group is held in memory until it has this many cells, or this much text. */
-const GROUP_CELLS = 200_000;
+const GROUP_CELLS = 100_000;
 const GROUP_CHARACTERS = 16_000_000;
 
 export async function* writeParquet({ columns, batches }: AnswerStream): AsyncIterable<Uint8Array> {

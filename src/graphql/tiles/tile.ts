@@ -1,6 +1,7 @@
 import type { View } from '../../bind/generation.ts';
-import type { Answer } from '../../engine/api.ts';
+import type { Answer, Row } from '../../engine/api.ts';
 import { jsonRowWriter, type RowTemplate } from '../../engine/formats/json-rows.ts';
+import { inRuns } from '../../engine/formats/runs.ts';
 import type { Settings } from '../../model/schema/settings.ts';
 import { BaseviewError, badQuery } from '../../query/errors.ts';
 import type { Query } from '../../query/query.ts';
@@ -54,18 +55,20 @@ export function renderRows(answerOf: AnswerOf, layout: Layout, { exact_numbers }
     const answer = answerOf(answers);
     const template = layout((alias) => answer.columns.findIndex((column) => column.alias === alias));
     const style = { timeZone: answer.plan.timeZone, numbersAsStrings: exact_numbers === 'strings' };
-    return answer.rendered(`json ${style.timeZone} ${exact_numbers} ${template.join('\n')}`, () => {
-      const writeRow = jsonRowWriter(template, answer.columns, style);
-      let size = 0;
-      const rows = answer.rows.map((row) => {
-        const text = writeRow(row);
-        size += text.length;
-        if (size > LIMITS.responseCharacters) throw responseTooLarge();
-        return text;
-      });
-      return rows.join(',');
-    });
+    const key = `json ${exact_numbers} ${template.join('\n')}`;
+    return answer.rendered(key, () => joinRows(answer.rows, jsonRowWriter(template, answer.columns, style)));
   };
+}
+
+function joinRows(rows: readonly Row[], writeRow: (row: Row) => string): string {
+  let size = 0;
+  const runs = inRuns(rows, (run) => {
+    const text = run.map(writeRow).join(',');
+    size += text.length;
+    if (size > LIMITS.responseCharacters) throw responseTooLarge();
+    return text;
+  });
+  return runs.join(',');
 }
 
 export function renderList(answerOf: AnswerOf, layout: Layout, settings: Settings): Render {
