@@ -13,7 +13,8 @@ export class Refusal extends Error {
   constructor(error: postgres.PostgresError, statement: string, prefix: string) {
     super(error.message);
     this.code = error.code;
-    this.hint = error.hint;
+    // Older versions of Postgres begin by repeating the message.
+    this.hint = error.hint?.replace(/^No \w+ matches [^.]*\. /, '');
     const before = error.position && [...statement].slice(0, Number(error.position) - 1).join('');
     this.offset = before === undefined ? undefined : before.length - prefix.length;
   }

@@ -1,8 +1,9 @@
 import { openModel } from '../bind/bind.ts';
+import { checkSpeed } from '../build/rollup-checks.ts';
 import type { Database } from '../db/database.ts';
 import { canKeepState } from '../db/migrate.ts';
 import type { Model, ModelTable } from '../model/model.ts';
-import { formatProblems } from '../model/problems.ts';
+import { formatProblems, hasErrors } from '../model/problems.ts';
 import { accessReport } from './access-report.ts';
 
 function count(number: number, noun: string): string {
@@ -13,7 +14,10 @@ function count(number: number, noun: string): string {
 export async function check(database: Database, options: { model: string; access?: boolean }): Promise<boolean> {
   const { generation, problems: found } = await openModel(options.model, database);
   const { model } = generation;
-  const problems = found.map((problem) => (problem.failsCheck ? { ...problem, warning: false } : problem));
+  const speed = hasErrors(found) ? [] : await checkSpeed(generation, database);
+  const problems = [...found, ...speed].map((problem) =>
+    problem.failsCheck ? { ...problem, warning: false } : problem,
+  );
   const errors = problems.filter((problem) => !problem.warning).length;
   if (problems.length > 0) console.error(`${formatProblems(model, problems)}\n`);
   if (errors > 0) {

@@ -82,5 +82,6 @@ test.each([
 ])('with no database, "%s" copies %s', async (command, source) => {
   const cwd = scratchFolder();
   expect((await runCli(command, { cwd })).status).toBe(0);
-  expect(readdirSync(join(cwd, 'semantic'))).toEqual(readdirSync(source).filter((name) => name.endsWith('.yml')));
+  const modelFiles = (folder) => readdirSync(folder, { recursive: true }).filter((name) => name.endsWith('.yml'));
+  expect(modelFiles(join(cwd, 'semantic'))).toEqual(modelFiles(source));
 });
