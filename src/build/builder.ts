@@ -4,11 +4,12 @@ import type { Model } from '../model/model.ts';
 import { type Selection, selectTables } from '../model/selection.ts';
 import { suggest } from '../model/suggest.ts';
 import { BaseviewError, badQuery } from '../query/errors.ts';
-import type { BuilderParts, Context } from './context.ts';
+import { type BuilderParts, type Context, messageOf } from './context.ts';
 import { runGraph, type Step, type Work } from './graph.ts';
 import { notifyFailure } from './notify.ts';
 import { keepFresh } from './refresh.ts';
-import { AUTOMATIC, problemsOf, recordRun } from './runs.ts';
+import { createRollupKeeper, type RollupResult } from './rollups.ts';
+import { AUTOMATIC, logStep, recordRun } from './runs.ts';
 import { startSchedules } from './schedules.ts';
 import { missingWork } from './stale.ts';
 
@@ -57,6 +58,7 @@ export function createBuilder(parts: BuilderParts): Builder {
   setMaxListeners(0, stopping.signal);
   const limit = pLimit(TABLES_AT_ONCE);
   const running = new Set<Promise<unknown>>();
+  const rollups = createRollupKeeper(parts);
   const failing = new Set<string>();
   const warn = (error: unknown): void => log.warn({ err: error }, 'Could not record or schedule a run');
 
@@ -68,13 +70,6 @@ export function createBuilder(parts: BuilderParts): Builder {
   function tracked<Result>(work: Promise<Result>): Promise<Result> {
     running.add(work);
     return work.finally(() => running.delete(work));
-  }
-
-  function logStep(step: Step, trigger: string): void {
-    const { table, status, rows, durationMs } = step;
-    for (const { warning, text } of problemsOf(step)) log[warning ? 'warn' : 'error']({ table, status }, text);
-    const level = trigger === AUTOMATIC || rows === undefined ? 'debug' : 'info';
-    if (status === 'SUCCEEDED') log[level]({ table, rows, durationMs: Math.round(durationMs ?? 0) }, 'Built a table');
   }
 
   /** A refresh that is retried is reported only the first time that it fails. */
@@ -89,6 +84,13 @@ export function createBuilder(parts: BuilderParts): Builder {
     return news;
   }
 
+  async function refreshRollups(options: BuildOptions): Promise<Step[]> {
+    const failure = (error: unknown): RollupResult[] => [
+      { name: 'rollups', mode: 'unchanged', rows: 0, durationMs: 0, error: messageOf(error) },
+    ];
+    return (await rollups.refresh(options).catch(failure)).map(stepOf);
+  }
+
   async function run(plan: ReadonlyMap<string, Work>, options: BuildOptions): Promise<RunResult> {
     const { trigger = 'command', observer } = options;
     const context = contextFor(options);
@@ -97,13 +99,16 @@ export function createBuilder(parts: BuilderParts): Builder {
     const onStep = async (step: Step): Promise<void> => {
       if (step.status !== 'RUNNING') steps.push(step);
       if (observer) observer.onStep(step);
-      else logStep(step, trigger);
+      else logStep(log, step, trigger);
       await record.step(step);
     };
     await runGraph({ context, plan, limit, onStep, stops: !options.testsOnly });
+    if (!stopping.signal.aborted) await models.refresh().catch(warn);
+    // Under a server, rollups follow automatic refreshes by themselves.
+    const withRollups = !options.testsOnly && trigger !== AUTOMATIC && !stopping.signal.aborted;
+    for (const step of withRollups ? await refreshRollups(options) : []) await onStep(step);
     const failed = steps.some((step) => step.status === 'FAILED');
     await record.finish(failed).catch(warn);
-    if (!stopping.signal.aborted) await models.refresh().catch(warn);
     if (isNews(steps, trigger) && !stopping.signal.aborted) await notifyFailure(context, trigger, steps);
     return { runId: record.id, failed, steps };
   }
@@ -123,7 +128,9 @@ export function createBuilder(parts: BuilderParts): Builder {
 
   async function buildMissing(): Promise<RunResult | undefined> {
     const work = database.writable ? await missingWork(contextFor()) : new Map();
-    return work.size ? tracked(run(work, { trigger: 'missing tables' })) : undefined;
+    if (work.size) return tracked(run(work, { trigger: 'missing tables' }));
+    for (const step of await tracked(refreshRollups({}))) logStep(log, step, AUTOMATIC);
+    return undefined;
   }
 
   function start(): void {
@@ -140,15 +147,22 @@ export function createBuilder(parts: BuilderParts): Builder {
     });
     stopping.signal.addEventListener('abort', () => [stopListening(), stopSchedules()]);
     const refresh = async (work: ReadonlyMap<string, Work>) => (await run(work, { trigger: AUTOMATIC })).steps;
+    rollups.start();
     void tracked(keepFresh({ context: contextFor, run: refresh, buildMissing }));
   }
 
   async function stop(): Promise<void> {
     stopping.abort();
-    await Promise.allSettled(running);
+    await Promise.allSettled([...running, rollups.stop()]);
   }
 
   return { plan, build, buildMissing, start, stop };
+}
+
+function stepOf({ name, mode, rows, durationMs, error }: RollupResult): Step {
+  const step = { table: name, warnings: [], tests: [] };
+  if (error) return { ...step, status: 'FAILED', errors: [error] };
+  return { ...step, status: 'SUCCEEDED', rows: mode === 'unchanged' ? 0 : rows, durationMs, errors: [] };
 }
 
 /** Tables that a selector, `select` and `exclude` all allow, but for those with nothing to do. */

@@ -9,9 +9,11 @@ import { changeUnderViews, createView, viewDefinition } from '../tables/views.ts
 import { firstValue, relation, run, type Writer } from '../tables/writer.ts';
 import type { Context, Filled } from './context.ts';
 import { definitionOf, resolveSql } from './definitions.ts';
-import { noteInputs, writtenSince } from './inputs.ts';
+import { writtenSince } from './horizon.ts';
+import { noteInputs } from './inputs.ts';
 import { checkNames, renamesOf, requireColumn } from './naming.ts';
 import { checkSavedQuery, savedQuerySql } from './saved-query.ts';
+import { analyzeStage } from './stage.ts';
 import { readBuilt, saveBuilt } from './state.ts';
 import { type Scope, store } from './store.ts';
 import { writeTable } from './turn.ts';
@@ -92,7 +94,7 @@ async function materialize(
   // Unlike an insert, this can use parallel workers.
   const rows = sql`select * from (${text(query)}) q where ${recent ?? text('true')}`;
   await run(writer, sql`create temporary table ${STAGE} on commit drop as ${rows}`);
-  await run(writer, sql`analyze ${STAGE}`);
+  await analyzeStage(writer, STAGE);
   const named = (from: Sql): Sql => sql`(select ${join(selected)} from ${from} q)`;
   const gone = sql`not exists (select from ${named(sql`(${text(query)})`)} i where ${sameKey(key, 't', 'i')})`;
   const scope: Scope = cursor && resume ? { kind: 'some', gone: deletes ? gone : undefined } : { kind: 'all' };
@@ -115,7 +117,7 @@ async function materialize(
  * events can be retried, so the watermark is the oldest stamp on any input row that the last build may not have seen.
  */
 async function recentRows(writer: Writer, cursor: string, [then, now]: Resumption): Promise<Sql | undefined> {
-  const unseen = writtenSince(then.mark, now.mark);
+  const unseen = writtenSince(then.horizon, now.horizon);
   const oldest: Sql[] = [];
   for (const input of now.relations) {
     const source = name(input.schema, input.name);

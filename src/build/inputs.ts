@@ -1,13 +1,12 @@
 // What a computed table read, so that it can tell later whether any of that has changed.
 import type { ISql } from 'postgres';
 import { changedSince, currentMark, type Relation, relationKey } from '../changes/record.ts';
-import { parseSnapshot } from '../changes/snapshot.ts';
 import type { Database } from '../db/database.ts';
 import type { InputsRead } from '../db/state/build.ts';
 import { quoteName } from '../sql/print.ts';
 import { namedBy } from '../sql/statement.ts';
-import { parameter, type Sql, sql } from '../sql/tree.ts';
 import type { Writer } from '../tables/writer.ts';
+import { readHorizon } from './horizon.ts';
 
 /** Call before running the query. */
 export async function noteInputs({ tx, database }: Writer, query: string): Promise<InputsRead> {
@@ -28,7 +27,8 @@ export async function noteInputs({ tx, database }: Writer, query: string): Promi
     select n.nspname as schema, c.relname as name
     from read join pg_class c using (oid) join pg_namespace n on n.oid = c.relnamespace order by 1, 2`;
   const relations = [...found];
-  return { relations, activity: await activityOf(tx, database, relations), mark: await currentMark(tx) };
+  const activity = await activityOf(tx, database, relations);
+  return { relations, activity, mark: await currentMark(tx), horizon: await readHorizon(tx) };
 }
 
 /** Postgres's statistics are a few seconds late, but they notice writes to tables on which there is no trigger. */
@@ -47,19 +47,4 @@ export async function haveChanged(database: Database, inputs: InputsRead | null)
   const { relations, mark, activity } = inputs;
   if ((await changedSince(database.sql, database, mark, relations)).length) return true;
   return (await activityOf(database.sql, database, relations)) !== activity;
-}
-
-/** Rows carry 32 bits of their transaction's id, and ages are only true for half of that range. */
-const TRUSTED_TRANSACTIONS = 1e9;
-
-/**
- * A condition for the rows of a table that a snapshot may not have seen, however long their transactions took.
- * There is none if the earlier snapshot is too old, or is from another cluster.
- */
-export function writtenSince(earlier: string, now: string): Sql | undefined {
-  const { xmax, running } = parseSnapshot(earlier);
-  const xmin = Math.min(xmax, ...running);
-  const elapsed = parseSnapshot(now).xmax - xmin;
-  if (elapsed < 0 || elapsed > TRUSTED_TRANSACTIONS) return undefined;
-  return sql`age(xmin) <= (select age(${parameter(String(xmin % 2 ** 32), 'xid')}))`;
 }

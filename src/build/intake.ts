@@ -4,7 +4,7 @@ import type { ModelTable } from '../model/model.ts';
 import { columnNamer } from '../model/naming.ts';
 import { zoneName } from '../query/time-zone.ts';
 import { name, parameter, type Sql, sql, text } from '../sql/tree.ts';
-import { type Column, isTimeType, namesOf } from '../tables/columns.ts';
+import { type Column, isTimeType, namesOf, typeIn } from '../tables/columns.ts';
 import { firstValue, type Writer } from '../tables/writer.ts';
 import type { Context } from './context.ts';
 import { hashOf } from './definitions.ts';
@@ -43,7 +43,7 @@ export async function openIntake(
     previous: known.previous,
     timeZone: zoneName(context.model.settings.time_zone),
     signal: context.signal,
-    storedType: (original) => known.stored.find((column) => column.name === nameOf(original))?.type,
+    storedType: (original) => typeIn(known.stored, nameOf(original)),
     isKey: (original) => table.config.key?.includes(nameOf(original)) ?? false,
   });
   try {
@@ -71,11 +71,15 @@ export async function openIntake(
   }
 }
 
+export function primaryKeyOf({ extract, pairs }: Intake): string[] {
+  const names = new Map(pairs);
+  return (extract.primaryKey ?? []).map((column) => names.get(column) ?? column);
+}
+
 /** The key as written, or else the primary key of the load's one entry; shards of it may repeat that. */
 export function keyOf({ config }: ModelTable, [first]: readonly Intake[]): string[] {
   if (config.key || !first || config.load?.length !== 1) return config.key ?? [];
-  const names = new Map(first.pairs);
-  const key = (first.extract.primaryKey ?? []).map((column) => names.get(column) ?? column);
+  const key = primaryKeyOf(first);
   return key.length && first.reader.shard ? ['_source', ...key] : key;
 }
 

@@ -1,7 +1,7 @@
 import type { Generation, RowExpression, Table } from '../bind/generation.ts';
 import type { ModelTable } from '../model/model.ts';
 import { and, fill, join, name, parameter, type Sql, sql, text } from '../sql/tree.ts';
-import { type Column, nameList, namesOf, sameKey } from '../tables/columns.ts';
+import { type Column, nameList, namesOf, sameKey, typeIn } from '../tables/columns.ts';
 import { shapeOf } from '../tables/shape.ts';
 import { deleteRows } from '../tables/upsert.ts';
 import { changed, relation, run } from '../tables/writer.ts';
@@ -86,7 +86,7 @@ function placeholderValues(
   if (namesOf(columns).includes('_source')) values.set('_source', text('null'));
   for (const [column, value] of Object.entries(config.defaults ?? {})) {
     requireColumn('default', column, namesOf(columns));
-    values.set(column, parameter(value, columns.find((each) => each.name === column)?.type));
+    values.set(column, parameter(value, typeIn(columns, column)));
   }
   for (const column of key) values.delete(column);
   return values;

@@ -1,5 +1,6 @@
 // The record of runs, which admins read.
 import { and, eq, lt, ne, or, sql as raw } from 'drizzle-orm';
+import type { Logger } from 'pino';
 import type { Database } from '../db/database.ts';
 import type { Step } from './graph.ts';
 import { stateOf } from './state.ts';
@@ -25,6 +26,13 @@ export function problemsOf({ errors, warnings, tests }: Step): { readonly warnin
     ...[...errors, ...ofTests('FAILED')].map((text) => ({ warning: false, text })),
     ...[...warnings, ...ofTests('WARNED')].map((text) => ({ warning: true, text })),
   ];
+}
+
+export function logStep(log: Logger, step: Step, trigger: string): void {
+  const { table, status, rows, durationMs } = step;
+  for (const { warning, text } of problemsOf(step)) log[warning ? 'warn' : 'error']({ table, status }, text);
+  const level = trigger === AUTOMATIC || rows === undefined ? 'debug' : 'info';
+  if (status === 'SUCCEEDED') log[level]({ table, rows, durationMs: Math.round(durationMs ?? 0) }, 'Built a table');
 }
 
 export async function recordRun(

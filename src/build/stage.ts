@@ -23,7 +23,7 @@ export async function stageRows({ database, signal }: Context, transact: Transac
     return transact(async (writer) => {
       await run(writer, sql`${create} on commit drop`);
       await copyRows(writer, transfer, signal);
-      await run(writer, sql`analyze ${into}`);
+      await analyzeStage(writer, into);
     });
   }
   // COPY would end the embedded database's session, and no transaction there may wait for a source.
@@ -33,7 +33,15 @@ export async function stageRows({ database, signal }: Context, transact: Transac
     await transact((writer) => run(writer, sql`insert into ${into} ${rowsOf(columns, batch)}`));
     transfer.onRows(batch.length);
   }
-  await transact((writer) => run(writer, sql`analyze ${into}`));
+  await transact((writer) => analyzeStage(writer, into));
+}
+
+/** The planner needs little more than its size, so a small sample will do. */
+export async function analyzeStage(writer: Writer, stage: Sql): Promise<void> {
+  await run(
+    writer,
+    sql`set local default_statistics_target = 5; analyze ${stage}; set local default_statistics_target to default`,
+  );
 }
 
 export async function dropStage(transact: Transact, stage: Sql): Promise<void> {

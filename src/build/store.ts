@@ -2,7 +2,16 @@
 import { historyName, snapshotsName, stampedColumns } from '../bind/kept-tables.ts';
 import type { ModelTable } from '../model/model.ts';
 import { FALSE, name, or, parameter, type Sql, sql, TRUE, text } from '../sql/tree.ts';
-import { type Column, conformed, isTimeType, nameList, namesOf, type Shape, widerType } from '../tables/columns.ts';
+import {
+  type Column,
+  conformed,
+  isTimeType,
+  nameList,
+  namesOf,
+  type Shape,
+  typeIn,
+  widerType,
+} from '../tables/columns.ts';
 import { replaceRows } from '../tables/replace.ts';
 import { type Renames, renamed, shapeOf, shapeTable } from '../tables/shape.ts';
 import { deleteRows, upsertRows } from '../tables/upsert.ts';
@@ -23,6 +32,8 @@ export interface Delivery {
   readonly key: readonly string[];
   readonly rows: Sql;
   readonly columns: readonly Column[];
+  /** The origin has a constraint that makes the key unique and not null. */
+  readonly provenKey?: boolean;
   readonly renames: Renames;
   readonly scope: Scope;
   readonly strategy: SchemaRules['strategy'];
@@ -85,7 +96,8 @@ async function update(writer: Writer, delivery: Delivery, shape: Shape): Promise
   });
   const given = namesOf(delivery.columns).filter((column) => namesOf(columns).includes(column));
   const rows = sql`(select ${conformed(columns, given)} from ${delivery.rows} r)`;
-  await checkKeys(writer, rows, key, table.origin === 'load');
+  const sameTypes = key.every((column) => typeIn(columns, column) === typeIn(delivery.columns, column));
+  if (!delivery.provenKey || !sameTypes) await checkKeys(writer, rows, key, table.origin === 'load');
   if (replacesAll && !fits(stored, columns, shape.key, key))
     await deleteRows(writer, { name: table.name, key: [] }, TRUE);
   if (namesOf(stored).includes('_placeholder') && !given.includes('_placeholder')) {
@@ -112,10 +124,7 @@ function fits(
   oldKey: readonly string[],
   key: readonly string[],
 ): boolean {
-  const types = new Map(next.map((column) => [column.name, column.type]));
-  const widens = stored.every(
-    ({ name: column, type }) => widerType(type, types.get(column) ?? type) === (types.get(column) ?? type),
-  );
+  const widens = next.every(({ name: column, type }) => widerType(typeIn(stored, column) ?? type, type) === type);
   return widens && (!key.length || oldKey.join() === key.join());
 }
 

@@ -12,6 +12,14 @@ export interface Staged extends Intake {
   readonly keyStage?: Sql;
 }
 
+/** All that one load has read. */
+export interface Arrival {
+  readonly staged: readonly Staged[];
+  /** The shards that could not be read. */
+  readonly failed: readonly string[];
+  readonly key: readonly Column[];
+}
+
 export function stampsOf(table: ModelTable): Column[] {
   return [...stampedColumns(table)].map(([column, type]) => ({ name: column, type: type.sql }));
 }
@@ -51,24 +59,21 @@ export function fromAny(readers: readonly string[]): Sql {
 const cannotList = (each: Staged): boolean => each.rows.partial && !each.keyStage;
 
 /** Stored rows, as `t`, that no source has any more. A source that failed, or cannot list its keys, loses none. */
-export function goneRows(staged: readonly Staged[], failed: readonly string[], key: readonly Column[]): Sql {
+export function goneRows({ staged, failed, key }: Arrival): Sql {
   const silent = [...failed, ...staged.filter(cannotList).map((each) => each.reader.name)];
   return and([sql`not ${fromAny(silent)}`, ...staged.map((each) => sql`not ${listedBy(each, key)}`)]);
-}
-
-interface Contest {
-  readonly staged: readonly Staged[];
-  readonly failed: readonly string[];
-  readonly readers: readonly string[];
-  readonly key: readonly Column[];
-  readonly table: Sql;
 }
 
 /**
  * The keys, with `_source` and `_rank`, of stored rows that were not read again but still belong to their source.
  * Another source that brings one of them is in conflict, as it would be in a full load.
  */
-export function heldKeys({ staged, failed, readers, key, table }: Contest, arrived: Sql): Sql | undefined {
+export function heldKeys(
+  { staged, failed, key }: Arrival,
+  readers: readonly string[],
+  table: Sql,
+  arrived: Sql,
+): Sql | undefined {
   const partial = staged.filter((each) => each.rows.partial);
   if (readers.length < 2 || !key.length || namesOf(key).includes('_source') || !(partial.length + failed.length))
     return undefined;

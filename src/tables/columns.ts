@@ -85,6 +85,10 @@ export function isTimeType(type: string | undefined): boolean {
 
 export const namesOf = (columns: readonly Column[]): string[] => columns.map((column) => column.name);
 
+export function typeIn(columns: readonly Column[], column: string): string | undefined {
+  return columns.find((each) => each.name === column)?.type;
+}
+
 export function nameList(columns: readonly string[], alias?: string): Sql {
   return join(columns.map((column) => (alias ? name(alias, column) : name(column))));
 }

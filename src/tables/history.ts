@@ -2,7 +2,7 @@
 import { historyName } from '../bind/kept-tables.ts';
 import { parameter, type Sql, sql, text } from '../sql/tree.ts';
 import { type Column, comparable, conformed, nameList, namesOf, readShape, sameKey } from './columns.ts';
-import { changed, firstValue, relation, run, type Target, type Writer } from './writer.ts';
+import { changed, relation, run, type Target, type Writer } from './writer.ts';
 
 const BOOKKEEPING = ['_loaded_at', '_source', '_placeholder', '_event_id', '_event_type', '_received_at'];
 
@@ -114,8 +114,8 @@ export async function placeVersions(
 /** Runs an insert of versions, then ends each version of the keys that it touched where the next begins. */
 async function addVersions(writer: Writer, target: Target, insert: Sql): Promise<void> {
   const history = relation(writer, historyName(target.name));
-  const newest = await firstValue(writer, sql`select max(_version_id) from ${history}`);
-  if (!(await run(writer, insert)).count) return;
+  const { count } = await run(writer, insert);
+  if (!count) return;
   const key = nameList(target.key);
   const fields = ['_valid_to', '_operation', '_first_version'];
   await run(
@@ -127,7 +127,7 @@ async function addVersions(writer: Writer, target: Target, insert: Sql): Promise
           when lag(_operation, 1, 'delete') over timeline = 'delete' then 'insert' else 'update' end as _operation,
         _operation <> 'delete' and count(*) filter (where _operation <> 'delete') over timeline = 1 as _first_version
       from ${history}
-      where (${key}) in (select ${key} from ${history} where _version_id > ${parameter(newest ?? '0', 'bigint')})
+      where (${key}) in (select ${key} from ${history} order by _version_id desc limit ${parameter(String(count), 'bigint')})
       window timeline as (partition by ${key} order by _valid_from, _version_id)
     ) n where h._version_id = n._version_id and (${nameList(fields, 'h')}) is distinct from (${nameList(fields, 'n')})`,
   );

@@ -68,7 +68,9 @@ export async function write<Result>(
   // The wrapper keeps the driver from awaiting the items of a result that is a list.
   const { result } = await database.sql.begin('isolation level read committed', async (tx) => {
     const writer = { tx, database };
-    await run(writer, sql`select set_config('TimeZone', ${parameter(zoneName(timeZone))}, true)`);
+    // Fresh tables have poor estimates, on which compiling a statement takes longer than running it.
+    const zone = parameter(zoneName(timeZone));
+    await run(writer, sql`select set_config('TimeZone', ${zone}, true), set_config('jit', 'off', true)`);
     return { result: await work(writer) };
   });
   return result;

@@ -105,6 +105,7 @@ describe('a later file', () => {
     await p.build();
     p.write('days/2.csv', 'at,id,n,extra\n2024-01-02,1,7,x\n');
     await p.build();
+    expect((await p.build({ fullRefresh: true })).t.rows).toBe(0);
     expect(await p.read('select id, n, extra, _source from $t order by 1')).toEqual([
       '1|7|x|days/2.csv',
       '2|6|∅|days/1.csv',

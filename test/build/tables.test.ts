@@ -1,5 +1,4 @@
 import { describe, expect, test } from '@jest/globals';
-import { eventually } from '../support/index.ts';
 import { createPipeline } from './harness.ts';
 
 const p = await createPipeline();
@@ -46,10 +45,6 @@ describe('derived tables', () => {
           key: id
           incremental: { cursor: _loaded_at }
           deletes: true`);
-    await p.build();
-    // An older transaction, even in another test's database, holds the watermark back.
-    const settled = 'select bool_and(age(xmin) > age(pg_snapshot_xmin(pg_current_snapshot())::xid)) from $a';
-    await eventually(async () => expect(await p.read(settled)).toEqual(['t']));
     await p.build();
     await p.run('update baseview_data.b set n = n + 100 where id = 1');
     p.write('a.csv', 'id,n\n1,1\n2,20\n4,4\n');

@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { extname, resolve } from 'node:path';
 import { glob } from 'tinyglobby';
 import type { LoadEntry } from '../../model/schema/pipeline.ts';
-import { namesOf } from '../../tables/columns.ts';
+import { namesOf, typeIn } from '../../tables/columns.ts';
 import type { TextRow } from '../../tables/writer.ts';
 import { surveyCsv } from './csv.ts';
 import { type FileRequest, fileError, type SurveyedFile } from './file-format.ts';
@@ -68,7 +68,7 @@ export function extractOf(files: readonly LabelledFile[]): Extract {
     let size = 0;
     for (const file of files) {
       const places = columns.map((column) => namesOf(file.columns).indexOf(column.name));
-      const types = file.columns.map((own) => columns.find((column) => column.name === own.name)?.type ?? 'text');
+      const types = file.columns.map((own) => typeIn(columns, own.name) ?? 'text');
       for await (const cells of file.rows(types)) {
         batch.push([...places.map((place) => cells[place] ?? null), file.label]);
         for (const cell of cells) size += (cell?.length ?? 0) + 1;

@@ -1,25 +1,22 @@
 import type { ReservedSql } from 'postgres';
 import { createPool } from '../../db/pool.ts';
+import { CONNECT_SECONDS, checkPostgresUrl, reasonOf } from '../../db/remote.ts';
 import type { LoadEntry } from '../../model/schema/pipeline.ts';
 import { printInline, valueText } from '../../sql/print.ts';
 import { parseRelationName, renameRelations } from '../../sql/statement.ts';
 import { join, name, or, parameter, type Sql, sql, text } from '../../sql/tree.ts';
 import { type Column, isTimeType, typeName } from '../../tables/columns.ts';
 import { asText, type TextRow } from '../../tables/writer.ts';
-import { writtenSince } from '../inputs.ts';
+import { readHorizon, writtenSince } from '../horizon.ts';
 import { DEFAULT_LOOKBACK_MS, type Extract, type OpenRequest, type Reader, type Rows, type Since } from './reader.ts';
 
 const BATCH_ROWS = 5000;
-const CONNECT_SECONDS = 10;
 
 export function postgresReader(readerName: string, entry: LoadEntry, url: string): Reader {
   return {
     name: readerName,
     async open(request) {
-      // The driver takes any text for a host name, and would then put the password in its error.
-      if (!/^postgres(ql)?:\/\/([^/?]*@)?[^@]*(\?.*)?$/.test(url)) {
-        throw new Error('Its URL must look like postgres://user:password@host:5432/database.');
-      }
+      checkPostgresUrl(url, 'Its URL');
       const pool = createPool(url, { max: 1, prepare: false, connect_timeout: CONNECT_SECONDS });
       const close = async (): Promise<void> => {
         request.signal.removeEventListener('abort', close);
@@ -28,9 +25,9 @@ export function postgresReader(readerName: string, entry: LoadEntry, url: string
       request.signal.addEventListener('abort', close);
       try {
         return { ...(await extract(await pool.reserve(), entry, request)), close };
-      } catch (error) {
+      } catch (cause) {
         await close();
-        throw error;
+        throw new Error(reasonOf(cause), { cause });
       }
     },
   };
@@ -43,10 +40,11 @@ async function extract(
 ): Promise<Omit<Extract, 'close'>> {
   await source`begin isolation level repeatable read read only`;
   // With these settings, text reads back as the value that was written.
-  const [started] = await source<[{ snapshot: string }]>`
-    select txid_current_snapshot()::text as snapshot, set_config('TimeZone', ${timeZone}, true) as zone,
+  await source`
+    select set_config('TimeZone', ${timeZone}, true) as zone,
       set_config('IntervalStyle', 'iso_8601', true) as intervals, set_config('extra_float_digits', '3', true) as floats,
       set_config('idle_in_transaction_session_timeout', '0', true) as idle`;
+  const horizon = await readHorizon(source);
   const from = fromOf(entry);
   const { columns: described } = await source.unsafe(printInline(sql`select * from ${from} s`)).describe();
   const types = await portableTypes(
@@ -67,8 +65,8 @@ async function extract(
   return {
     columns,
     primaryKey: table?.key,
-    position: started.snapshot,
-    rows: (since) => read(columns, since && changedRows(since, table?.hasXmin ? started.snapshot : undefined)),
+    position: horizon,
+    rows: (since) => read(columns, since && changedRows(since, table?.hasXmin ? horizon : undefined)),
     keys: (key) => read(key.flatMap((column) => columns.filter((each) => each.name === column))),
   };
 }
@@ -103,19 +101,20 @@ async function describeTable(
       array(
         select a.attname::text from pg_constraint k
         join pg_attribute a on a.attrelid = c.oid and a.attnum = any(k.conkey)
-        where k.conrelid = c.oid and k.contype = 'p' order by array_position(k.conkey, a.attnum)
+        where k.conrelid = c.oid and k.contype = 'p' and (c.relkind = 'p' or not c.relhassubclass)
+        order by array_position(k.conkey, a.attnum)
       ) as key
     from pg_class c where c.oid = ${printInline(table)}::text::regclass`;
   return row;
 }
 
-/** Which rows to read again, or nothing for all of them. `snapshot` is given if rows say which transaction wrote them. */
-function changedRows({ cursor, watermark, position, lookback }: Since, snapshot: string | undefined): Sql | undefined {
+/** Which rows to read again, or nothing for all of them. `horizon` is given if rows say which transaction wrote them. */
+function changedRows({ cursor, watermark, position, lookback }: Since, horizon: string | undefined): Sql | undefined {
   if (watermark === undefined) return undefined;
   const column = name('s', cursor.name);
   const mark = parameter(watermark, cursor.type);
-  if (snapshot && position && lookback === undefined) {
-    const unseen = writtenSince(position, snapshot);
+  if (horizon && position && lookback === undefined) {
+    const unseen = writtenSince(position, horizon);
     return unseen && or([sql`${column} > ${mark}`, unseen]);
   }
   const span = parameter(`${lookback ?? DEFAULT_LOOKBACK_MS} milliseconds`, 'interval');

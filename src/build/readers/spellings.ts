@@ -14,6 +14,7 @@ export interface Spelling {
 }
 
 const PLAIN_WHOLE = /^(?:0|-?[1-9]\d{0,17})$/;
+const PLAIN_FRACTION = /^-?(?:0|[1-9]\d*)\.\d+$/;
 const PHONE_NUMBER = /^\+\d{7,}$/;
 export const LEADING_ZERO = /^0\d+$/;
 export const CURRENCY = /\s?([$€£¥₹])\s?/;
@@ -29,6 +30,7 @@ function numbers(decimal: '.' | ','): Spelling {
     convention: decimal,
     read(value) {
       if (PLAIN_WHOLE.test(value)) return { type: 'bigint', text: value };
+      if (decimal === '.' && PLAIN_FRACTION.test(value)) return { type: 'numeric', text: value };
       const signed = value
         .replace(CURRENCY, '')
         .replace('−', '-')
@@ -78,12 +80,17 @@ function isoDate([written = '', month = '', day = '']: DateParts): string | unde
 }
 
 const LONGEST_TIME = 64;
+/** Most times are like this, and on a day that every month has. They need no more work. */
+const PLAIN_ISO =
+  /^[12]\d{3}-(?:0[1-9]|1[0-2])-(?:0[1-9]|1\d|2[0-8])([ T](?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d{1,9})?(Z|[+-]\d\d(?::\d\d)?)?)?$/;
 
 function times(order: 'dmy' | 'mdy'): Spelling {
   return {
     family: 'time',
     convention: order,
     read(value) {
+      const iso = PLAIN_ISO.exec(value);
+      if (iso) return { type: iso[2] ? 'timestamptz' : iso[1] ? 'timestamp' : 'date', text: value };
       if (value.length > LONGEST_TIME) return undefined;
       const clock = CLOCK.exec(value);
       const parts = dateParts(clock ? value.slice(0, clock.index) : value, order);

@@ -21,7 +21,7 @@ export function selecting(command: Command): Command {
 
 export async function runTables(options: Options, command: Command): Promise<void> {
   const { createReport } = await import('../build-report.ts');
-  const misuse = await withRuntime(options, async ({ builder }) => {
+  const misuse = await withRuntime(options, async ({ builder, models }) => {
     let tables: string[];
     try {
       tables = builder.plan(options);
@@ -30,7 +30,7 @@ export async function runTables(options: Options, command: Command): Promise<voi
       throw error;
     }
     if (options.dryRun) return void process.stdout.write(tables.map((table) => `${table}\n`).join(''));
-    const report = createReport(tables);
+    const report = createReport([...tables, ...models.current().model.rollups.keys()]);
     const result = await builder.build({ ...options, observer: report }).catch((error) => {
       report.finish();
       throw error;

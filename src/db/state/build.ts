@@ -28,6 +28,7 @@ export interface SourceState {
 export interface InputsRead {
   readonly relations: readonly { readonly schema: string; readonly name: string }[];
   readonly mark: string;
+  readonly horizon: string;
   /** Postgres's count of writes to those that Baseview does not fill. */
   readonly activity: string;
 }
