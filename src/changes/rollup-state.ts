@@ -56,13 +56,18 @@ function isComplete({ relation, joins, through }: Trace, part: Part, { sources }
   );
 }
 
+/** SQL to follow FROM, for the log's rows that the snapshot does not see. A long transaction does not widen the search. */
 function unseenSql(stateSchema: string, key: string, snapshot: string): string {
-  return `${quoteName(stateSchema, 'change_log')} l where l.relation = ${key}
-    and l.xid >= pg_snapshot_xmin(${snapshot}) and not pg_visible_in_snapshot(l.xid, ${snapshot})`;
+  const rows = `select rows, by_trigger from ${quoteName(stateSchema, 'change_log')} where relation = ${key}`;
+  return `(${rows} and xid >= pg_snapshot_xmax(${snapshot})
+    union all ${rows} and xid = any(array(select pg_snapshot_xip(${snapshot})))) l`;
 }
 
+/** SQL to follow FROM, which gives a row if a change that the snapshot does not see may have been pruned. */
 function prunedSql(stateSchema: string, key: string, snapshot: string): string {
-  return `${quoteName(stateSchema, 'change_horizons')} h where h.relation = ${key} and h.xid >= pg_snapshot_xmin(${snapshot})`;
+  return `${quoteName(stateSchema, 'change_horizons')} h where h.relation = ${key}
+    and (h.xid >= pg_snapshot_xmax(${snapshot}) or exists (select from pg_snapshot_xip(${snapshot}) running
+      where running <= h.xid and pg_visible_in_snapshot(running, pg_current_snapshot())))`;
 }
 
 /** Rows logged without a column that the trace needs, by an older trigger, say no more than that any row changed. */
@@ -72,7 +77,7 @@ function periodsStatement(trace: Trace, part: Part, stateSchema: string): string
   const columns = [...trace.columns];
   const record = columns.map(([column, type]) => `${quoteName(column)} ${type}`).join(', ') || 'none text';
   const hasColumns = `(rows -> 0)::jsonb ?& array[${columns.map(([column]) => quoteLiteral(column)).join(', ')}]::text[]`;
-  return printInline(sql`with _unseen as materialized (select l.rows from ${text(unseenSql(stateSchema, key, snapshot))} and l.by_trigger),
+  return printInline(sql`with _unseen as materialized (select l.rows from ${text(unseenSql(stateSchema, key, snapshot))} where l.by_trigger),
 _logged as (select distinct r.* from _unseen, json_to_recordset(rows) as r (${text(record)}))
 select distinct * from (${trace.periods(name('_logged'), name(stateSchema, part.storage))}
 union all select true, null from _unseen where (${text(hasColumns)}) is not true

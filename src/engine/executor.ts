@@ -117,7 +117,11 @@ export function createExecutor(database: Database, log: Logger): Executor {
       return await openWith(task, work.plans, shelf, use);
     } catch (error) {
       if (!mayBeTheRollups(error)) throw error;
-      return openWith(task, work.plans, undefined, use);
+      const result = await openWith(task, work.plans, undefined, use);
+      // The database's message may quote a value, so only its code is logged.
+      const { code } = error as BaseviewError | PostgresError;
+      log.warn({ views: work.views, code }, 'a rollup failed, so the raw tables answered');
+      return result;
     }
   }
 

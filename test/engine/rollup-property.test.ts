@@ -1,0 +1,118 @@
+import { expect, test } from '@jest/globals';
+import { parse, stringify } from 'yaml';
+import { ADMIN } from '../../src/access/caller.ts';
+import { createRollupKeeper } from '../../src/build/rollups.ts';
+import { fieldsInQuery } from '../../src/query/walk.ts';
+import { fieldOf } from '../plan/oracle/fields.ts';
+import { install, modelText } from '../plan/oracle/install.ts';
+import { randomCaller, randomQuery } from '../plan/oracle/queries.ts';
+import { forAllRandom } from '../plan/oracle/random.ts';
+import { randomRow, randomWorld, reachable } from '../plan/oracle/world.ts';
+import { createDatabase } from '../support/index.ts';
+import { cells, openEngine } from './support.ts';
+
+const db = await createDatabase();
+
+/** A rollup that often holds what the query and the row rules need, and sometimes more or less. */
+function rollupFor(random, world, query) {
+  const used = fieldsInQuery(query);
+  const ofType = (test) => used.filter((name) => test(fieldOf(name).type));
+  const anyOf = (fields) => `${random.pick(reachable(world))}_${random.pick(fields)}`;
+  const ruled = world.profiles.flatMap(({ rules }) =>
+    Object.entries(rules).map(([table, rule]) => `${table}_${rule.split(' ')[0]}`),
+  );
+  const dimensions = [
+    ...ofType((type) => type === 'text' || type === 'number'),
+    ...random.times(0, 1, () => anyOf(['kind', 'size', 'amount'])),
+    ...(random.chance(60) ? ruled.filter((name) => reachable(world).includes(fieldOf(name).table)) : []),
+  ];
+  const asked = query.columns.find(({ expression }) => expression.kind === 'grain')?.expression.grain ?? 'MONTH';
+  const time = {
+    field: ofType((type) => type === 'time')[0] ?? anyOf(['at']),
+    grain: random.pick(['DAY', 'DAY', 'DAY', asked, asked, 'WEEK']),
+    time_zone: random.chance(85) ? query.timeZone : undefined,
+  };
+  const measures = [...ofType((type) => type === undefined), anyOf(['count', 'sum', 'kinds'])];
+  return { view: 'v', dimensions: dimensions.filter(() => random.chance(97)), time, measures };
+}
+
+function randomWrite(random, world) {
+  const table = random.pick(world.tables.filter(({ shape }) => shape === 'plain'));
+  const name = `oracle.${table.name}`;
+  const id = random.int(1, 8);
+  const row = randomRow(random, table, random.pick([id, id, 99]));
+  const json = JSON.stringify({ ...row, at: row.at === null ? null : new Date(row.at).toISOString() });
+  const values = `json_populate_record(null::${name}, '${json}')`;
+  const column = random.pick([...Object.keys(row), 'at', 'at']);
+  const keyIsFree =
+    table.hasPrimaryKey || random.chance(90) ? `not exists (select from ${name} where id = ${row.id})` : 'true';
+  return random.pick([
+    `insert into ${name} select * from ${values} where ${keyIsFree}`,
+    `update ${name} set ${column} = (${values}).${column} where id = ${id} and ${column === 'id' ? keyIsFree : 'true'}`,
+    `update ${name} set at = (${values}).at where id % 3 = ${id % 3}`,
+    random.chance(90) ? `delete from ${name} where id = ${id}` : `truncate ${name}`,
+  ]);
+}
+
+/** Sums taken in another order differ in their trailing zeros and last digits. */
+function comparable(answer) {
+  const cell = (value) => (/^-?\d+\.\d+$/.test(value) ? `${Number(Number(value).toPrecision(12))}` : value);
+  return { rows: cells(answer).map((row) => row.map(cell)), rowCount: answer.rowCount, hasMore: answer.hasMore };
+}
+
+test('among random writes and refreshes, every caller gets the raw answer', async () => {
+  const seen = { rollup: 0, changedPeriods: 0, restricted: 0, cached: 0, incremental: 0 };
+  await forAllRandom(10, async (random) => {
+    const world = randomWorld(random);
+    await (await install(db, world)).close();
+    const queries = random.times(6, 6, () => randomQuery(random, world)).filter(({ records }) => !records);
+    const model = parse(modelText(world));
+    const raw = await openEngine(
+      db.database,
+      stringify({ ...model, settings: { ...model.settings, cache_megabytes: 0 } }),
+    );
+    for (const table of Object.values(model.tables)) table.track_changes = true;
+    model.rollups = Object.fromEntries(queries.map((query, index) => [`r${index}`, rollupFor(random, world, query)]));
+    const fast = await openEngine(db.database, stringify(model));
+    const keeper = createRollupKeeper(fast);
+    const callers = [ADMIN, ADMIN, randomCaller(random), randomCaller(random)];
+    const history = [];
+
+    for (let step = 0; step < 8; step++) {
+      if (step === 0 || random.chance(40)) {
+        history.push('refresh');
+        const results = await keeper.refresh();
+        seen.incremental += results.filter(({ mode }) => mode === 'incremental').length;
+        const expected = /cannot be used together|more than one row|cannot be kept exact/;
+        expect(results.filter(({ error }) => error && !expected.test(error))).toEqual([]);
+      }
+      for (const write of random.times(0, 2, () => randomWrite(random, world))) {
+        history.push(write);
+        await db.run(write);
+      }
+      for (const query of queries) {
+        const caller = random.pick(callers);
+        const [got, wanted] = [
+          await fast.ask(query, { caller }).catch((e) => e),
+          await raw.ask(query, { caller }).catch((e) => e),
+        ];
+        try {
+          expect(got.code ?? comparable(got)).toEqual(wanted.code ?? comparable(wanted));
+        } catch (error) {
+          const facts = [query, caller, got.plan?.statement ?? got.adminDetail, history].map((each) =>
+            JSON.stringify(each),
+          );
+          throw new Error([error.message, ...facts, stringify(model)].join('\n\n'));
+        }
+        if (got.cached) seen.cached++;
+        if (!got.plan?.rollup) continue;
+        seen.rollup++;
+        if (caller !== ADMIN) seen.restricted++;
+        if (got.plan.statement.text.includes('between')) seen.changedPeriods++;
+      }
+    }
+    expect(fast.lines.filter(({ code, views }) => views && code !== 'KEY_NOT_UNIQUE')).toEqual([]);
+    await Promise.all([raw.engine.close(), fast.engine.close()]);
+  });
+  for (const count of Object.values(seen)) expect(count).toBeGreaterThan(5);
+}, 600_000);
