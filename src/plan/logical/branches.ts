@@ -72,6 +72,7 @@ export class Branches {
     const reading = { base, dimensions, filters: window?.axis.rowFilters ?? filters, window, makesRows };
     const needed = [
       ...stepsOnPath(base, homePath, context),
+      ...(window ? stepsOfDimension(base, { kind: 'field', name: window.axis.field }, context) : []),
       ...modifiers.where.flatMap((filter) => stepsOfFilter(base, filter, context)),
     ];
     const home = ignoresRepeats(call) ? undefined : homePath;

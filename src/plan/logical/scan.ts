@@ -1,6 +1,7 @@
 import type { AggregateCall, Path } from '../../bind/generation.ts';
 import type { DataType } from '../../query/data-type.ts';
 import type { Dimension, PrintedSql, Where } from '../../query/query.ts';
+import { splitOf } from '../aggregates.ts';
 import type { Window } from './window.ts';
 
 export type Aggregation =
@@ -41,4 +42,11 @@ export interface Branch extends Scan {
   readonly window: Window | undefined;
   /** If not, it only gives values to the rows of other branches. */
   readonly makesRows: boolean;
+}
+
+/** Whether the scan can be aggregated in pieces that are combined afterwards. */
+export function addsUp({ once, steps, aggregates }: Scan): boolean {
+  const splits = ({ aggregation }: Aggregate): boolean =>
+    aggregation.kind === 'sort' || (aggregation.kind === 'call' && splitOf(aggregation.call) !== undefined);
+  return !once && steps.length === 0 && aggregates.every(splits);
 }

@@ -7,11 +7,14 @@ import type { Aggregate, Scan } from '../logical/scan.ts';
 import { callOn } from '../rows/calls.ts';
 import type { Node } from '../rows/joins.ts';
 import { ViewRows } from '../rows/view-rows.ts';
+import { scanWithEarlyTotals } from './early-totals.ts';
 import { type Call, combiningCall, type Stream } from './stream.ts';
 
 /** The scan's rows, from a rollup if one gives exactly the same answer. */
 export function scan(what: Scan, context: Context): Stream {
-  return context.options.rollups?.streamFor(what, context) ?? scanRaw(what, context);
+  return (
+    context.options.rollups?.streamFor(what, context) ?? scanWithEarlyTotals(what, context) ?? scanRaw(what, context)
+  );
 }
 
 export function scanRaw(
@@ -24,8 +27,8 @@ export function scanRaw(
   const calls = what.aggregates.map((each) => callOf(each, view, conditions));
   const home = what.once && view.rows.at(what.once);
   const identity = home && identityOf(home, what, view);
-  const inputsVary = home !== undefined && inputsMayVary(home, what, context);
-  return { ...view.relation(what.filters), groups, calls, identity, inputsVary };
+  const repeats = home && repeatsOf(home, what, context);
+  return { ...view.relation(what.filters), groups, calls, identity, repeats };
 }
 
 function callOf({ aggregation, where }: Aggregate, view: ViewRows, conditions: Map<string, Sql>): Call {
@@ -54,6 +57,17 @@ function identityOf(home: Node, { aggregates }: Scan, view: ViewRows): Sql[] {
     aggregation.kind === 'printed' ? dimensionsInSql(aggregation.sql) : [],
   );
   return [...own, ...inputs.map((each) => sql`(${view.dimension(each)})::text`)];
+}
+
+const FEW_REPEATS = 10;
+
+function repeatsOf(home: Node, what: Scan, context: Context): Stream['repeats'] {
+  if (inputsMayVary(home, what, context)) return 'unlike';
+  const sharesCondition = what.aggregates.every(
+    ({ aggregation, where }) => where.length === 0 && !(aggregation.kind === 'call' && aggregation.call.pick),
+  );
+  const [baseRows = 0, homeRows = 0] = [context.table(what.base).estimatedRows, home.table.estimatedRows];
+  return sharesCondition && baseRows <= homeRows * FEW_REPEATS ? 'few' : 'many';
 }
 
 /** A mask that only some profiles lift, a parent read as of the child's time and a sort value depend on the base row. */

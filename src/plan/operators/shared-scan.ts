@@ -1,12 +1,11 @@
 import { certain, groupBy, uniqueBy } from '../../query/collections.ts';
 import type { Dimension, Grain, Where } from '../../query/query.ts';
 import { dimensionKey } from '../../query/walk.ts';
-import { splitOf } from '../aggregates.ts';
 import { fieldFilterSql } from '../conditions.ts';
 import type { Context } from '../context.ts';
 import { dimensionSql, dimensionType, type FieldReader } from '../dimensions.ts';
 import { boundedField, decidedBy, grainOf, rangeOf } from '../logical/axis.ts';
-import type { Aggregate, Scan } from '../logical/scan.ts';
+import { type Aggregate, addsUp, type Scan } from '../logical/scan.ts';
 import { commonGrain } from '../logical/window.ts';
 import { aggregateParts, callsOverParts, closed } from './aggregate.ts';
 import { scan } from './scan.ts';
@@ -35,12 +34,6 @@ export function scanAll(
     for (const each of alike) streams.set(each, read(each));
   }
   return streams;
-}
-
-function addsUp({ once, steps, aggregates }: Scan): boolean {
-  const splits = ({ aggregation }: Aggregate): boolean =>
-    aggregation.kind === 'sort' || (aggregation.kind === 'call' && splitOf(aggregation.call) !== undefined);
-  return !once && steps.length === 0 && aggregates.every(splits);
 }
 
 function partsKey({ aggregation, where }: Aggregate): string {

@@ -24,8 +24,11 @@ export interface Stream {
   readonly calls: readonly Call[];
   /** Given if a home row may come several times in a group: what tells home rows apart. */
   readonly identity?: readonly Sql[] | undefined;
-  /** The same home row may come with different inputs, or with some that cannot be compared. */
-  readonly inputsVary?: boolean;
+  /**
+   * How a home row repeats. `few` repeats, all exactly alike, are quickest to sort away, and `many` to hash away.
+   * `unlike` ones may differ in their inputs, or have some that cannot be compared.
+   */
+  readonly repeats?: 'few' | 'many' | 'unlike' | undefined;
 }
 
 /** A call whose inputs are its parts, already taken over pieces of the group. */

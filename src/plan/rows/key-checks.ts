@@ -4,7 +4,7 @@ import type { Context } from '../context.ts';
 import { partition } from '../operators/pick.ts';
 import { Subquery } from '../operators/stream.ts';
 import { column, type Node } from './joins.ts';
-import { Rows } from './rows.ts';
+import { Rows, unruled } from './rows.ts';
 
 /** Where no constraint proves that a join finds one parent at most, has the engine verify it on the data. */
 export function requireUniqueKey(parent: Node, via: Join, context: Context): void {
@@ -21,7 +21,7 @@ export function requireUniqueKey(parent: Node, via: Join, context: Context): voi
   context.keyChecks.set(key, undefined);
 
   const everyVersion = !via.between && readsVersions ? { source: versions.source, versions: undefined } : {};
-  const checked: Table = { ...table, ...everyVersion, ...(onlyVisible ? {} : { ...UNRULED }) };
+  const checked: Table = { ...(onlyVisible ? table : unruled(table)), ...everyVersion };
   const rows = new Rows(checked, context);
   const keys = via.to.map((each) => column(rows.joins.base, each));
   const relation = rows.relation(keys.map((each) => sql`${each} is not null`));
@@ -31,9 +31,6 @@ export function requireUniqueKey(parent: Node, via: Join, context: Context): voi
   const columns = range ? [...via.to, range[0]] : via.to;
   context.keyChecks.set(key, { table: table.aliasOf ?? table.name, columns, statement });
 }
-
-/** No profile has a rule for a table of this name, and it leads to no other. */
-const UNRULED = { name: '_checked', aliasOf: undefined, inheritsFrom: undefined, joins: new Map() } as const;
 
 /**
  * Whether a hidden row here hides the base row. Only then can a hidden duplicate inflate nothing, and so it must not

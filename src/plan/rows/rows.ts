@@ -45,3 +45,8 @@ export class Rows {
     return { from: this.joins.from(), where: [...currentVersion(this.joins.base), this.visible, ...conditions] };
   }
 }
+
+/** The table under a name that no profile has a rule for, for rows that have passed the rules or will not be shown. */
+export function unruled(table: Table): Table {
+  return { ...table, name: ' unruled', aliasOf: undefined, inheritsFrom: undefined, joins: new Map() };
+}

@@ -6,7 +6,7 @@ import { createEngine } from '../../../src/engine/engine.ts';
 import { parseModel } from '../../../src/model/load.ts';
 import { formatProblems, hasErrors } from '../../../src/model/problems.ts';
 import { DIMENSIONS, MEASURES } from './fields.ts';
-import { reachable } from './world.ts';
+import { reachable, tableOf } from './world.ts';
 
 const sqlOf = (fields) =>
   Object.fromEntries(Object.entries(fields).flatMap(([name, { yaml }]) => (yaml ? [[name, yaml]] : [])));
@@ -79,7 +79,9 @@ export async function install(db, world) {
   const bound = await bindModel(loaded.model, db.database);
   const problems = [...loaded.problems, ...bound.problems];
   if (hasErrors(problems)) throw new Error(formatProblems(loaded.model, problems));
-  const { generation } = bound;
+  // Sizes only steer the planner between equal ways, so made-up ones try them all on small tables.
+  const sized = ([name, table]) => [name, { ...table, estimatedRows: tableOf(world, name).claimedRows }];
+  const generation = { ...bound.generation, tables: new Map([...bound.generation.tables].map(sized)) };
   const models = { current: () => generation, refresh: async () => generation, onChange: () => () => {} };
   const engine = createEngine({
     database: db.database,

@@ -34,6 +34,7 @@ export function randomWorld(random) {
     name: `t${index}`,
     timeType: random.pick(['timestamptz', 'timestamptz', 'timestamp', 'date']),
     hasPrimaryKey: random.chance(75),
+    claimedRows: random.pick([10, 1_000_000, undefined]),
     shape: 'plain',
     joins: [],
     hasMany: [],
