@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { Command } from 'commander';
+import { register as advise } from './commands/advise.ts';
 import { register as build } from './commands/build.ts';
 import { register as check } from './commands/check.ts';
 import { register as init } from './commands/init.ts';
@@ -12,7 +13,7 @@ import { register as serve } from './commands/serve.ts';
 import { register as test } from './commands/test.ts';
 import { register as token } from './commands/token.ts';
 
-const COMMANDS = [init, serve, check, query, schema, token, build, test, replay, sendSamples, move];
+const COMMANDS = [init, serve, check, query, schema, token, build, test, replay, sendSamples, advise, move];
 
 export function createProgram(): Command {
   const { version, description } = JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8'));
