@@ -114,9 +114,10 @@ describe('limits', () => {
     const lists = `${'['.repeat(900)}1${']'.repeat(900)}`;
     const wide = Object.fromEntries(Array.from({ length: 1200 }, (_, n) => [`k${n}`, 10 ** 15 + n]));
     await table.send(`{"event": "deep", "a": ${deep}, "l": ${lists}}`, { event: 'wide', ...wide });
-    // Widening makes each value longer, and the row must still fit.
-    await table.send(Object.fromEntries(Object.keys(wide).map((key) => [key, 'x'])));
-    expect(await table.setAside()).toEqual([]);
+    const asText = (count: number) => Object.fromEntries(Array.from({ length: count }, (_, n) => [`k${n}`, 'x']));
+    await table.send(asText(101), asText(12));
+    expect(await table.setAside()).toEqual(['It would change the types of 101 columns at once, and the limit is 100.']);
+    expect(await table.types()).toMatchObject({ k0: 'text', k11: 'text', k12: 'bigint' });
     const [deepRow, wideRow] = (await table.rows('event, _rest')).map(([, rest]) => rest?.replaceAll(' ', ''));
     expect(deepRow).toBe(`{"a":${deep}}`);
     expect(JSON.parse(wideRow ?? '')).toMatchObject({ k500: 10 ** 15 + 500, k1199: 10 ** 15 + 1199 });

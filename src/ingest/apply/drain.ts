@@ -68,13 +68,16 @@ export async function applyAllPending(writer: Writer, log: Logger, target: Targe
 }
 
 /** One batch of the stored events that belong to a target, in the order of arrival. */
-export function readEvents({ tx, database }: Writer, target: Target, after: string, condition = 'true') {
+export async function readEvents(writer: Writer, target: Target, after: string, condition = 'true') {
   const { webhook, events } = target.definition;
+  const { tx, database } = writer;
+  // The offset keeps Postgres from sorting all of a webhook's events for each batch.
   const numbers = `
-    select seq from ${stateTables(database).events} e
-    where seq > $1 and body is not null and ${condition}
+    select seq from (select * from ${stateTables(database).events} where seq > $1 order by seq offset 0) e
+    where body is not null and ${condition}
       and (webhook = $2 or (webhook = $3 and ($4::text[] is null or event_type = any ($4))))`;
   const values = [after, backfillSource(target.table), webhook, events];
+  await preferIndexes(writer);
   return tx.unsafe<StoredEvent[]>(
     `select ${EVENT_FIELDS} from (${batchSql(database, numbers)}) b order by b.seq`,
     values as never[],
@@ -91,7 +94,6 @@ export async function applyStored(writer: Writer, log: Logger, target: Target): 
     [target.id],
   );
   if (!range) return 0;
-  await preferIndexes(writer);
   const absentFrom = (table: string) => `not exists (select from ${table} where target = ${target.id} and seq = e.seq)`;
   const condition = `seq <= ${Number(range.to)} and ${absentFrom(pending)} and ${absentFrom(setAside)}`;
   const events = await readEvents(writer, target, range.after, condition);

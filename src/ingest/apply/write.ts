@@ -4,8 +4,10 @@ import { type Column, typeName } from '../../tables/columns.ts';
 import { placeVersions } from '../../tables/history.ts';
 import { growTable } from '../../tables/shape.ts';
 import { deleteRows, upsertRows } from '../../tables/upsert.ts';
+import { changeTogether } from '../../tables/views.ts';
 import type { Target as Destination, Writer } from '../../tables/writer.ts';
 import type { Cells } from '../flatten/flatten.ts';
+import { Unfit } from '../flatten/values.ts';
 import { run, stateTables } from '../state.ts';
 import { expressionSql } from './expressions.ts';
 import { records, recordsJson } from './records.ts';
@@ -35,13 +37,32 @@ export async function catalogColumns({ tx }: Writer, { columns }: StoredTable): 
   return rows.map(({ name, type }) => ({ name, type: typeName(type) }));
 }
 
+/** The time that Postgres takes over one ALTER TABLE grows with the cube of the number of types that it changes. */
+const WIDENINGS_AT_ONCE = 10;
+const MAX_WIDENINGS = 100;
+
 /** Creates and alters tables until they have the target's layout. */
 export async function growTables(writer: Writer, target: Target, before?: Target): Promise<void> {
   const known = new Map(before && storedTables(before).map(({ relation, columns }) => [relation, columns]));
-  const grown = storedTables(target).filter(
-    ({ relation, columns }) => !isDeepStrictEqual(known.get(relation), columns),
-  );
-  for (const table of grown) await growTable(writer, destinationOf(target, table), await catalogColumns(writer, table));
+  const steps = storedTables(target).flatMap((table) => stepsTo(table, known.get(table.relation)));
+  await changeTogether(writer, async (inner) => {
+    for (const table of steps) await growTable(inner, destinationOf(target, table), await catalogColumns(inner, table));
+  });
+}
+
+/** The shapes that a table goes through on its way to this one. */
+function stepsTo(table: StoredTable, old: StoredTable['columns'] = new Map()): StoredTable[] {
+  if (isDeepStrictEqual(old, table.columns)) return [];
+  const narrow = [...old].filter(([name, type]) => table.columns.get(name) !== type);
+  if (narrow.length > MAX_WIDENINGS) {
+    throw new Unfit(
+      `It would change the types of ${narrow.length} columns at once, and the limit is ${MAX_WIDENINGS}.`,
+    );
+  }
+  return Array.from({ length: Math.ceil(narrow.length / WIDENINGS_AT_ONCE) || 1 }, (_, step) => ({
+    ...table,
+    columns: new Map([...table.columns, ...narrow.slice((step + 1) * WIDENINGS_AT_ONCE)]),
+  }));
 }
 
 /** With `again`, a table without a key may already have these rows. */

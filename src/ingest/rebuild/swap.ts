@@ -7,6 +7,7 @@ import { placeVersions, reconcileHistory } from '../../tables/history.ts';
 import { replaceRows } from '../../tables/replace.ts';
 import { dropTable, shapeOf, shapeTable } from '../../tables/shape.ts';
 import { deleteRows } from '../../tables/upsert.ts';
+import { changeTogether } from '../../tables/views.ts';
 import { type Target as Destination, relation, run as runTree, type Writer } from '../../tables/writer.ts';
 import { rereadEvents } from '../apply/apply.ts';
 import { applyAllPending } from '../apply/drain.ts';
@@ -31,10 +32,12 @@ export async function swapIn(outer: Writer, log: Logger, staged: Target): Promis
   const redefined = !isDeepStrictEqual(old?.definition, next.definition);
   const names = new Set(tables.map((table) => table.relation));
   const dropped = old ? listTables(old).filter((table) => !names.has(table.relation)) : [];
-  for (const [index, table] of tables.entries()) {
-    await copyTable(writer, destinationOf(next, table), table, copies[index] as StoredTable, redefined);
-  }
-  for (const table of [...dropped, ...copies]) await dropTable(writer, table.relation);
+  await changeTogether(writer, async (inner) => {
+    for (const [index, table] of tables.entries()) {
+      await copyTable(inner, destinationOf(next, table), table, copies[index] as StoredTable, redefined);
+    }
+    for (const table of [...dropped, ...copies]) await dropTable(inner, table.relation);
+  });
 
   if (old) await forgetTarget(writer, old);
   await run(writer.tx, `update ${stateTables(writer.database).targets} set staged = false where id = $1`, [next.id]);
