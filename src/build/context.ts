@@ -2,11 +2,15 @@ import type { Logger } from 'pino';
 import type { LiveModel } from '../bind/generation.ts';
 import type { Database } from '../db/database.ts';
 import type { Model } from '../model/model.ts';
+import type { RowBatch } from '../tables/columns.ts';
 
 export interface BuilderParts {
   readonly database: Database;
   readonly models: LiveModel;
-  readonly ingest: { catchUp(tables: readonly string[], options: { all: boolean }): Promise<unknown> };
+  readonly ingest: {
+    catchUp(tables: readonly string[], options: { all: boolean }): Promise<unknown>;
+    backfill(table: string, batches: AsyncIterable<RowBatch>): Promise<number>;
+  };
   readonly log: Logger;
   /** Where sources' URLs are found. The default is the process's environment. */
   readonly env?: NodeJS.ProcessEnv;

@@ -5,6 +5,7 @@ import type { StepStatus } from '../db/state/build.ts';
 import type { Model, ModelTable } from '../model/model.ts';
 import type { TestConfig } from '../model/schema/pipeline.ts';
 import { related } from '../model/selection.ts';
+import { fillWebhookTable } from './backfill.ts';
 import { type Context, type Filled, messageOf } from './context.ts';
 import { derive } from './derive.ts';
 import { loadTable } from './load.ts';
@@ -132,7 +133,7 @@ function explain({ database }: Context, error: unknown): string {
 async function fillOrigin(context: Context, table: ModelTable): Promise<Filled> {
   if (table.origin === 'load') return loadTable(context, table);
   if (table.origin === 'sql' || table.origin === 'query') return derive(context, table);
-  if (table.origin === 'webhook') await context.ingest.catchUp([table.name], { all: true });
+  if (table.origin === 'webhook') return fillWebhookTable(context, table);
   return {};
 }
 

@@ -2,6 +2,7 @@
 import { isMaterialized, snapshotsName } from '../bind/kept-tables.ts';
 import type { ModelTable } from '../model/model.ts';
 import { related } from '../model/selection.ts';
+import { needsBackfill } from './backfill.ts';
 import type { Context } from './context.ts';
 import { definitionOf } from './definitions.ts';
 import { queryOf } from './derive.ts';
@@ -35,6 +36,7 @@ export async function missingWork(context: Context): Promise<Map<string, Work>> 
   const tables = [...model.tables.values()];
   const missing = tables.filter((table) => {
     const state = built.get(table.name);
+    if (needsBackfill(table, built)) return true;
     return isBuiltHere(table) && (!state || !exists.has(table.name) || isRedefined(context, table, state));
   });
   const lacking = tables.filter((table) => table.config.snapshot && !exists.has(snapshotsName(table.name)));

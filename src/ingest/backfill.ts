@@ -1,20 +1,15 @@
 import { createHash } from 'node:crypto';
 import type { Database } from '../db/database.ts';
-import type { Column } from '../tables/columns.ts';
+import type { Column, RowBatch } from '../tables/columns.ts';
 import type { TextRow } from '../tables/writer.ts';
 import { backfillSource } from './definition.ts';
 import { FIRST_SEQ, lockKey, run, stateTables } from './state.ts';
-
-export interface BackfillBatch {
-  readonly columns: readonly Column[];
-  readonly rows: readonly TextRow[];
-}
 
 /**
  * Stores loaded rows as events of one table, so that they compete by version, and take part in replays, as any event
  * does. A row's id is its content, so loading it again adds nothing. Gives the number of new rows.
  */
-export async function storeBackfill(database: Database, table: string, batch: BackfillBatch): Promise<number> {
+export async function storeBackfill(database: Database, table: string, batch: RowBatch): Promise<number> {
   const { sql } = database;
   const { events, targets, pending } = stateTables(database);
   const bodies = batch.rows.map((row) => rowJson(batch.columns, row));
@@ -39,7 +34,7 @@ export async function storeBackfill(database: Database, table: string, batch: Ba
 function rowJson(columns: readonly Column[], row: TextRow): string {
   const members = columns.flatMap(({ name, type }, index) => {
     const value = row[index] ?? null;
-    return value === null || name.startsWith('_') ? [] : [`${JSON.stringify(name)}:${valueJson(type, value)}`];
+    return value === null || name === '_source' ? [] : [`${JSON.stringify(name)}:${valueJson(type, value)}`];
   });
   return `{${members.join(',')}}`;
 }

@@ -4,8 +4,9 @@ import { isMaterialized } from '../bind/kept-tables.ts';
 import { ownerOf } from '../model/inputs.ts';
 import type { Model, ModelTable } from '../model/model.ts';
 import { BaseviewError, badQuery } from '../query/errors.ts';
+import type { RowBatch } from '../tables/columns.ts';
 import { withTarget } from './apply/target.ts';
-import { type BackfillBatch, storeBackfill } from './backfill.ts';
+import { storeBackfill } from './backfill.ts';
 import { type Background, reread, startBackground } from './background.ts';
 import { createApplier } from './catch-up.ts';
 import { prepareTables, replayTable, webhookTable, webhookTables } from './prepare.ts';
@@ -31,7 +32,7 @@ export interface Ingest {
   /** Tries set-aside events again: those of the given deliveries, or else all. Gives how many were tried. */
   retry(table: string, deliveries?: readonly string[] | null): Promise<number>;
   /** Adds rows from before the webhook existed. Gives how many had not been added before. */
-  backfill(table: string, batches: AsyncIterable<BackfillBatch>): Promise<number>;
+  backfill(table: string, batches: AsyncIterable<RowBatch>): Promise<number>;
   start(): void;
   stop(): Promise<void>;
 }

@@ -7,6 +7,11 @@ export interface Column {
   readonly type: string;
 }
 
+export interface RowBatch {
+  readonly columns: readonly Column[];
+  readonly rows: readonly TextRow[];
+}
+
 export interface Shape {
   readonly kind: 'table' | 'view';
   readonly columns: readonly Column[];

@@ -25,14 +25,20 @@ tables:
   clicks: { webhook: app, events: click, columns: { page: text }, measures: { n: count(*) } }
   lazy: { webhook: app, events: lazy, live: false, measures: { n: count(*) } }
   strict: { webhook: app, events: strict, key: id }
+  people: { webhook: app, events: person, key: id, columns: { id: bigint, name: text }, backfill: { file: people.csv } }
   pages: { sql: select distinct page from clicks }
 views:
   clicks: { base: clicks, fields: { page: clicks.page, n: clicks.n } }
   lazy: { base: lazy, fields: { n: lazy.n } }
+  people: { base: people, fields: { id: people.id, name: people.name, joined: people.joined_at } }
   pages: { base: pages, fields: { page: pages.page } }
 `;
 const [shopModel, keepSetting] = docExamples('docs/webhooks.md', 'yaml');
-const files = { 'semantic/shop.yml': shopModel.code, 'semantic/settings.yml': keepSetting.code };
+const files = {
+  'people.csv': 'ID,Name,Joined At\n1,old,2024-01-01T00:00:00Z\n2,old,2024-01-02T00:00:00Z\n',
+  'semantic/shop.yml': shopModel.code,
+  'semantic/settings.yml': keepSetting.code,
+};
 const project = await createProject({ model, files, env });
 const server = await serve(project);
 
@@ -207,6 +213,20 @@ describe('queries', () => {
       ],
       total: { purchase_count: 1 },
     });
+  });
+
+  test('a backfill is read once, and events replace its rows', async () => {
+    await post('app', '{"type": "person", "id": 2, "name": "new", "joinedAt": "2024-01-03T00:00:00Z"}', bearer);
+    project.write('people.csv', 'id,name\n2,changed\n3,added\n');
+    const people = () => server.rows('people { rows { id name joined(grain: DAY) } }');
+    const two = [
+      { id: 1, name: 'old', joined: '2024-01-01' },
+      { id: 2, name: 'new', joined: '2024-01-03' },
+    ];
+    await server.result('mutation { build(select: "people") { status } }');
+    expect(await people()).toEqual(two);
+    await server.result('mutation { build(select: "people", fullRefresh: true) { status } }');
+    expect(await people()).toEqual([...two, { id: 3, name: 'added', joined: null }]);
   });
 
   test('admins see deliveries and what was set aside, and can retry and replay', async () => {
