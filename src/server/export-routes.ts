@@ -1,4 +1,5 @@
 import { Readable } from 'node:stream';
+import { setFlagsFromString } from 'node:v8';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import { FILE_FORMATS } from '../engine/formats/formats.ts';
 import { refusal } from '../graphql/execute.ts';
@@ -10,6 +11,8 @@ import { oneOf, readObject } from '../query/input/shapes.ts';
 import { type ApiRuntime, contextOf, refuse, registerApiRoutes } from './api-scope.ts';
 
 const readFormat = oneOf(Object.keys(FILE_FORMATS) as (keyof typeof FILE_FORMATS)[]);
+
+let running = 0;
 
 export function registerExport(app: FastifyInstance, runtime: ApiRuntime): void {
   const { log, verifier, engine } = runtime;
@@ -27,8 +30,10 @@ export function registerExport(app: FastifyInstance, runtime: ApiRuntime): void 
       const numbersAsStrings = generation.model.settings.exact_numbers === 'strings';
       const chunks = await started(write(await engine.stream(query, context), { numbersAsStrings }));
       reply.type(contentType).header('content-disposition', `attachment; filename="${query.view}.${extension}"`);
+      const file = Readable.from(chunks, { objectMode: false });
+      keepHeapSmallDuring(file);
       // If the stream fails, the connection is cut before the last chunk, which every HTTP client reports as an error.
-      return reply.send(Readable.from(chunks, { objectMode: false }));
+      return reply.send(file);
     } catch (error) {
       return refuse(reply, refusal(error, { isAdmin, log }));
     }
@@ -46,4 +51,12 @@ async function started<Chunk>(chunks: AsyncIterable<Chunk>): Promise<AsyncIterab
     yield first.value;
     yield* { [Symbol.asyncIterator]: () => iterator };
   })();
+}
+
+/** V8 lets garbage reach four times the live heap before it collects, and a long export makes enough to get there. */
+function keepHeapSmallDuring(file: Readable): void {
+  if (running++ === 0) setFlagsFromString('--heap-growing-percent=50');
+  file.once('close', () => {
+    if (--running === 0) setFlagsFromString('--heap-growing-percent=0');
+  });
 }
