@@ -62,6 +62,7 @@ views:
     base: [orders, refunds]
     fields:
       revenue: orders.revenue
+      last_year: { sql: orders.revenue, ago: 1 year, format: currency }
       profit: orders.profit
       buyers: orders.buyers
       refunded: { sql: refunds.refunded, description: Money given back. }

@@ -150,6 +150,22 @@ needs('chromium on PATH', chromiumPath).describe('in a browser', () => {
     await page.keyboard.press('Escape');
   });
 
+  test('a window that the view fixes has rows, but no total over all of time and no records', async () => {
+    await explore(['revenue', 'last_year']);
+    await page.getByRole('heading', { name: 'This query cannot be answered' }).waitFor();
+    await field('Ordered at').click();
+    await page.getByLabel('Grain of Ordered at').selectOption('Year');
+    const [[first], [second], [total]] = await project.rows(`select ${REVENUE} from orders
+      group by rollup (extract(year from ordered_at at time zone 'Europe/Berlin'))
+      order by extract(year from ordered_at at time zone 'Europe/Berlin')`);
+    await expectCells(page, [
+      ['2023', first, '$0.00'],
+      ['2024', second, first],
+      ['Total', total, '—'],
+    ]);
+    expect(await page.getByRole('row', { name: '2024' }).getByRole('button').allTextContents()).toEqual([second]);
+  });
+
   test('subtotals are computed afresh and follow their group', async () => {
     await explore(['region', 'channel', 'buyers'], { sort: { column: 'channel', descending: false } });
     await page.getByRole('switch', { name: 'Subtotals' }).click();
@@ -224,6 +240,7 @@ needs('chromium on PATH', chromiumPath).describe('in a browser', () => {
     await Promise.all([page.waitForResponse(/graphql$/), page.getByRole('switch', { name: 'Live' }).click()]);
     await deliver('{"event": "a", "id": 1, "seconds": 2}');
     await expectCells(page, [['2']]);
+    expect(await page.getByRole('figure').textContent()).toBe('Time spent2');
     await deliver('{"event": "b", "id": 2, "seconds": 9007199254740991}');
     await expectCells(page, [['9,007,199,254,740,993']]);
   });

@@ -53,3 +53,5 @@ export function fieldOf(view: View, name: string): Field | undefined {
 export function isTimeDimension(view: View, name: string): boolean {
   return view.dimensions.some((field) => field.name === name && isTime(field.type));
 }
+
+export const fieldCount = ({ measures, dimensions }: View): number => measures.length + dimensions.length;

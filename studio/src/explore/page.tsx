@@ -1,7 +1,7 @@
 import './explore.css';
 import { EyeOff, Hourglass, Layers, Unlink } from 'lucide-react';
 import type { ReactNode } from 'react';
-import { useCatalog } from '../api/catalog.ts';
+import { fieldCount, useCatalog } from '../api/catalog.ts';
 import { addressOf, navigate, useRoute } from '../shell/route.ts';
 import { Empty } from '../ui/states.tsx';
 import { type Exploring, exploreAddress, readExploration, unknownFields, withoutFields } from './exploration.ts';
@@ -43,7 +43,9 @@ const START_OVER = (
 export function ExplorePage(): ReactNode {
   const { views } = useCatalog();
   const link = useRoute().parameters.get('q');
-  const first = views.find(({ unavailable }) => !unavailable) ?? views[0];
+  // The richest view is usually the main one, where the first by name may be some empty side table.
+  const richest = views.toSorted((a, b) => fieldCount(b) - fieldCount(a));
+  const first = richest.find(({ unavailable }) => !unavailable) ?? richest[0];
   if (!first) {
     const hint = 'Add one under “views” in the model, or ask an admin to grant one to your profile.';
     return <Empty icon={Layers} title="There are no views to explore" hint={hint} />;

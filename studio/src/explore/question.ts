@@ -34,7 +34,7 @@ export interface QueryArguments {
 /** An exploration in the API's terms. */
 export interface Question {
   readonly query: QueryArguments;
-  /** The columns that have a total. */
+  /** The columns to total. With no dimension there are none, as the one row is the total. */
   readonly totalled: readonly string[];
   /** The dimension to give subtotals for, if any. */
   readonly subtotalsBy: readonly string[];
@@ -61,6 +61,14 @@ function sortingOf({ sort }: Exploration, view: View, dimensions: Selection[], m
   return dimensions[0] && measures[0] ? [{ alias: measures[0].name, direction: 'DESC' }] : [];
 }
 
+const WINDOWS = ['ago', 'rolling', 'toDate'];
+
+/** All of time has no "year earlier", so a measure with a window has a total only over a range of dates. */
+function hasTotal({ name, ago }: Selection, exploration: Exploration, view: View): boolean {
+  const windowed = ago || measureOf(view, name)?.fixedArguments.some((argument) => WINDOWS.includes(argument));
+  return !windowed || hasTimeRange(exploration, view);
+}
+
 export function canSubtotal(exploration: Exploration, view: View): boolean {
   return dimensionsOf(exploration, view).length > 1 && measuresOf(exploration, view).length > 0;
 }
@@ -77,7 +85,6 @@ export function questionOf(exploration: Exploration, view: View): Question {
     .map((alias): Sorting => ({ alias, direction: 'ASC' }));
   const onMeasures = exploration.filters.filter(({ field }) => measureOf(view, field));
   const onDimensions = exploration.filters.filter(({ field }) => !measureOf(view, field));
-  const ranged = hasTimeRange(exploration, view);
   return {
     query: {
       view: view.name,
@@ -88,8 +95,8 @@ export function questionOf(exploration: Exploration, view: View): Question {
       fill: (exploration.fill && dimensions.some(({ grain }) => grain)) || undefined,
       limit: exploration.limit ?? DEFAULT_LIMIT,
     },
-    // All of time has no "year earlier".
-    totalled: measures.filter(({ ago }) => ranged || !ago).map(aliasOf),
+    totalled:
+      dimensions.length > 0 ? measures.filter((measure) => hasTotal(measure, exploration, view)).map(aliasOf) : [],
     subtotalsBy,
   };
 }

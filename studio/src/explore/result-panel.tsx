@@ -69,7 +69,10 @@ function ResultTable({ view, change, result }: Exploring & { result: Result }): 
       where: question.query.where,
     });
   if (lines.length === 0) {
-    return <Empty icon={SearchX} title="No rows" hint="Nothing matches this query. Try a wider filter." />;
+    const { where, having } = question.query;
+    const hint =
+      where || having ? 'Nothing matches this query. Try a wider filter.' : `${view.label} has no data to show.`;
+    return <Empty icon={SearchX} title="No rows" hint={hint} />;
   }
   return (
     <>

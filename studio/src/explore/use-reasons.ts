@@ -23,8 +23,11 @@ export function useReasons({ view, fields, where, having }: Selected): Reasons {
     queryKey: ['addable', selected],
     async queryFn({ signal }): Promise<Reasons> {
       const { catalog } = await request<Addable>(ADDABLE, selected, signal);
-      const refused = catalog.view?.addable?.filter(({ addable }) => !addable);
-      return new Map(refused?.map(({ name, reason }) => [name, reason ?? '']));
+      const all = catalog.view?.addable ?? [];
+      const refused = all.filter(({ addable }) => !addable);
+      // The selection itself is at fault, and adding a field, such as a time for a window, may be the cure.
+      if (refused.length === all.length) return NONE;
+      return new Map(refused.map(({ name, reason }) => [name, reason ?? '']));
     },
     placeholderData: keepPreviousData,
   });

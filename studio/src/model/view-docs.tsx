@@ -1,6 +1,6 @@
 import { Compass, SearchX } from 'lucide-react';
 import { type ReactNode, useDeferredValue } from 'react';
-import { type Field, useCatalog, type View } from '../api/catalog.ts';
+import { type Field, fieldCount, useCatalog, type View } from '../api/catalog.ts';
 import { exploreAddress, pick } from '../explore/exploration.ts';
 import { addressOf, useRoute } from '../shell/route.ts';
 import { matches } from '../ui/controls.tsx';
@@ -49,13 +49,11 @@ function narrowed(view: View, search: string): View {
   return { ...view, measures: view.measures.filter(found), dimensions: view.dimensions.filter(found) };
 }
 
-const sizeOf = ({ measures, dimensions }: View): number => measures.length + dimensions.length;
-
 export function ViewDocs({ search }: { search: string }): ReactNode {
   const sought = useDeferredValue(search);
   const views = useCatalog()
     .views.map((view) => narrowed(view, sought))
-    .filter(sizeOf);
+    .filter(fieldCount);
   const chosen = useRoute().parameters.get('view');
   const view = views.find(({ name }) => name === chosen) ?? views[0];
   if (!view)
@@ -73,7 +71,7 @@ export function ViewDocs({ search }: { search: string }): ReactNode {
             aria-current={listed === view}
           >
             <span className="clip">{listed.label}</span>
-            <span className="muted">{sizeOf(listed)}</span>
+            <span className="muted">{fieldCount(listed)}</span>
           </a>
         ))}
       </nav>

@@ -7,7 +7,7 @@ import type { ChartKind } from '../explore/exploration.ts';
 import { useTheme } from '../shell/theme.ts';
 import { Boundary } from '../ui/boundary.tsx';
 import { colorOf } from './colors.ts';
-import { formatterFor } from './format.ts';
+import { formatterFor, NO_VALUE } from './format.ts';
 import type { Table } from './lines.ts';
 import { pickedMeasures, plotOf } from './series.ts';
 
@@ -19,11 +19,12 @@ interface MeasureProps {
 }
 
 /** A measure's total, and how that changed if there is a comparison. */
-function Headline({ result: { columns, total }, measure }: MeasureProps): ReactNode {
+function Headline({ result: { columns, rows, total }, measure }: MeasureProps): ReactNode {
+  const overall = columns.every(({ isMeasure }) => isMeasure) ? rows[0] : total;
   const { settings } = useCatalog();
   const totalOf = (name: string): { label: string; text: string; value: number } | undefined => {
     const column = columns.find((other) => other.name === name);
-    const cell = column && (total?.[columns.indexOf(column)] ?? null);
+    const cell = column && (overall?.[columns.indexOf(column)] ?? null);
     return column && cell
       ? { label: column.label, text: formatterFor(column, settings)(cell), value: Number(cell) }
       : undefined;
@@ -32,7 +33,7 @@ function Headline({ result: { columns, total }, measure }: MeasureProps): ReactN
   return (
     <figcaption className="headline">
       <span className="muted">{measure.label}</span>
-      <strong>{now?.text}</strong>
+      <strong>{now?.text ?? NO_VALUE}</strong>
       {change && earlier && (
         <span className="change">
           <span className="badge accent">

@@ -26,5 +26,5 @@ export function linesOf({ columns, rows, subtotals, total }: Table): { lines: Li
     const subtotal = rows[index + 1]?.[0] !== cells[0] && byGroup.get(cells[0]);
     if (subtotal) lines.push({ kind: 'subtotal', cells: subtotal, depth: 1 });
   }
-  return { lines, total: total && depth > 0 ? { kind: 'total', cells: total, depth: 0 } : undefined };
+  return { lines, total: total && { kind: 'total', cells: total, depth: 0 } };
 }
