@@ -91,11 +91,9 @@ export function combine(all: readonly Partial<Uses>[]): Uses {
 
 /** `order_count` and `orderCount` become "Order count". */
 export function labelOf(name: string): string {
-  const words = name.replace(/(\p{Ll})(\p{Lu}\p{Ll})/gu, (_, end, start) => `${end} ${start.toLowerCase()}`);
-  return (
-    words
-      .replace(/_+/g, ' ')
-      .trim()
-      .replace(/^./u, (letter) => letter.toUpperCase()) || name
-  );
+  const words = name
+    .replace(/[a-z][A-Z](?=[a-z])/g, (pair) => `${pair[0]} ${pair[1]?.toLowerCase()}`)
+    .replace(/_+/g, ' ')
+    .trim();
+  return words ? words.charAt(0).toUpperCase() + words.slice(1) : name;
 }

@@ -13,7 +13,7 @@ export class Fault extends Error {
 
 /** Nothing is wrong, but a type is not known yet: a table is not built, or no event has brought a column. */
 export class NotYet extends Error {
-  readonly details: Pick<Problem, 'hint' | 'failsCheck'>;
+  readonly details: Pick<Problem, 'hint' | 'failsCheck' | 'unbuilt'>;
 
   constructor(reason: string, details: NotYet['details'] = {}) {
     super(reason);

@@ -25,7 +25,7 @@ export interface Storage {
 }
 
 function notBuilt(name: string): NotYet {
-  return new NotYet(`table "${name}" is not built yet`, { hint: 'Run "baseview build".' });
+  return new NotYet(`table "${name}" is not built yet`, { hint: 'Run "baseview build".', unbuilt: name });
 }
 
 export function notArrived(name: string): NotYet {

@@ -1,5 +1,5 @@
 import { Hidden, lineageOf } from '../access/hidden.ts';
-import type { Generation, Profile, View } from '../bind/generation.ts';
+import type { Generation, Profile, View, ViewField } from '../bind/generation.ts';
 
 /** For each profile and each view that it binds: which rows it restricts, and which fields it hides or masks. */
 export function accessReport(generation: Generation): string {
@@ -33,6 +33,10 @@ function listed(title: string, names: readonly string[]): string[] {
   return names.length > 0 ? [`${title}: ${names.join(', ')}`] : [];
 }
 
+function isBound(field: ViewField): boolean {
+  return field.kind === 'measure' ? field.formula.length > 0 : field.byBase.size > 0;
+}
+
 function viewLines(generation: Generation, profile: Profile): (view: View) => string[] {
   const hidden = new Hidden(generation, profile);
   // A mask spreads to the same fields as hiding would.
@@ -41,15 +45,17 @@ function viewLines(generation: Generation, profile: Profile): (view: View) => st
   );
   const masked = new Hidden(generation, { ...profile, hidden: maskedNames });
   return (view) => {
-    if (view.unavailable) return [`view ${view.name} cannot answer: ${view.unavailable}`];
-    const fieldsIn = (each: Hidden) =>
-      [...view.fields.values()].filter((field) => each.viewField(view, field)).map(({ name }) => name);
+    const known = [...view.fields.values()].filter(isBound);
+    const fieldsIn = (each: Hidden) => known.filter((field) => each.viewField(view, field)).map(({ name }) => name);
     const hiddenFields = fieldsIn(hidden);
     const details = [
-      ...view.bases.map((base) => {
-        const rules = rulesOver(generation, profile, base);
-        return `${base}: ${rules.length > 0 ? `restricted by ${rules.join(', ')}` : 'all rows'}`;
-      }),
+      ...listed('cannot answer yet', [view.unavailable ?? []].flat()),
+      ...view.bases
+        .filter((base) => generation.tables.has(base))
+        .map((base) => {
+          const rules = rulesOver(generation, profile, base);
+          return `${base}: ${rules.length > 0 ? `restricted by ${rules.join(', ')}` : 'all rows'}`;
+        }),
       ...listed('hidden', hiddenFields),
       ...listed(
         'masked',

@@ -15,9 +15,9 @@ export async function check(database: Database, options: { model: string; access
   const { generation, problems: found } = await openModel(options.model, database);
   const { model } = generation;
   const speed = hasErrors(found) ? [] : await checkSpeed(generation, database);
-  const problems = [...found, ...speed].map((problem) =>
-    problem.failsCheck ? { ...problem, warning: false } : problem,
-  );
+  const problems = [...found, ...speed]
+    .filter(({ unbuilt }) => !unbuilt)
+    .map((problem) => (problem.failsCheck ? { ...problem, warning: false } : problem));
   const errors = problems.filter((problem) => !problem.warning).length;
   if (problems.length > 0) console.error(`${formatProblems(model, problems)}\n`);
   if (errors > 0) {
@@ -30,6 +30,10 @@ export async function check(database: Database, options: { model: string; access
     count(model.profiles.size, 'profile'),
   ];
   console.log(`The model is sound: ${sizes.join(', ')}.`);
+  const unbuilt = new Set(found.flatMap((problem) => problem.unbuilt ?? []));
+  if (unbuilt.size > 0) {
+    console.log(`Some views wait for "baseview serve" or "baseview build" to build: ${[...unbuilt].join(', ')}.`);
+  }
   await listWhatIsOff(database, model);
   if (options.access) console.log(`\n${accessReport(generation)}`);
   return true;

@@ -33,6 +33,8 @@ export interface Problem {
   readonly warning?: boolean;
   /** A warning that is more likely a slip than a table waiting to be built again, so that `check` fails on it. */
   readonly failsCheck?: boolean;
+  /** A warning that only says that this table is not built yet. */
+  readonly unbuilt?: string;
 }
 
 export type Origin = 'from' | 'calendar' | 'webhook' | 'load' | 'sql' | 'query';

@@ -49,6 +49,13 @@ test('check fails with the problems of both loading and binding', async () => {
   expect(stderr).toMatch(/^bad\/a\.yml:2:27: .*"kye"[\s\S]*bad\/a\.yml:2:59: .*"fe"[\s\S]*Found 2 errors\.\n$/);
 });
 
+test('tables that are not built yet take one line, and do not fail the check', async () => {
+  const views = ['a', 'b'].map((name) => `${name}: { base: paid, fields: { id: paid.id } }`);
+  project.write('new/a.yml', `tables: { paid: { sql: select * from public.orders } }\nviews: { ${views} }`);
+  const { status, output } = await project.cli('check --model new');
+  expect([status, ...output.split('\n').slice(1)]).toEqual([0, expect.stringMatching(/to build: paid\.$/), '']);
+});
+
 onRealServer.test('a role that can only read can check, and is told what it lacks', async () => {
   const role = uniqueName('reader');
   await project.run(`create role ${role} login password 'reader'; alter role ${role} set default_transaction_read_only = on;
