@@ -1,5 +1,6 @@
 import { accessFor } from '../access/access.ts';
 import { ADMIN } from '../access/caller.ts';
+import { withReadyFields } from '../bind/saved-queries.ts';
 import type { ModelTable } from '../model/model.ts';
 import type { Plan } from '../plan/plan.ts';
 import { planQuery } from '../plan/planner.ts';
@@ -10,7 +11,7 @@ import { run, type Writer } from '../tables/writer.ts';
 import type { Context } from './context.ts';
 
 function planOf({ models }: Context, { config }: ModelTable): Plan {
-  const generation = models.current();
+  const generation = withReadyFields(models.current());
   return planQuery(parseQueryInput(config.query, generation.views), accessFor(generation, ADMIN));
 }
 

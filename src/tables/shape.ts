@@ -92,20 +92,26 @@ async function alterTable(
   const oldKey = before.key.map((column) => present[namesOf(before.columns).indexOf(column)]?.name ?? column);
   const others = [
     ...(await keyChanges(writer, table, oldKey, key)),
-    ...columns.flatMap((column) => retyping(column, types.get(column.name))),
     ...present.filter((column) => !wanted.has(column.name)).map((column) => sql`drop ${name(column.name)}`),
   ];
-  const actions = [...adding, ...others];
-  if (!actions.length && !renaming.length) return;
+  const retypes = columns.flatMap((column) => retyping(column, types.get(column.name)));
+  const groups = [...renaming.map((rename) => [rename]), ...inGroups(retypes), [...adding, ...others]];
+  const statements = groups.filter((actions) => actions.length);
+  if (!statements.length) return;
   await changeUnderViews(writer, {
     table,
-    onlyAdds: !others.length && !renaming.length,
+    onlyAdds: !others.length && !renaming.length && !retypes.length,
     async apply(inner) {
-      for (const action of actions.length ? [...renaming, join(actions)] : renaming) {
-        await run(inner, sql`alter table ${relation(inner, table)} ${action}`);
-      }
+      for (const actions of statements) await run(inner, sql`alter table ${relation(inner, table)} ${join(actions)}`);
     },
   });
+}
+
+/** The time that one statement takes grows far faster than the number of types that it changes. */
+function inGroups(retypes: readonly Sql[], size = 10): Sql[][] {
+  return Array.from({ length: Math.ceil(retypes.length / size) }, (_, index) =>
+    retypes.slice(index * size, (index + 1) * size),
+  );
 }
 
 function retyping({ name: column, type }: Column, from: string | undefined): Sql[] {

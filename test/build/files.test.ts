@@ -68,6 +68,11 @@ describe('CSV as people save it', () => {
     ]);
   });
 
+  test('addresses are not numbers, and a doubtful header is named', async () => {
+    expect((await load('hosts\nip,port\n192.168.100.200,80\n')).said).toMatch(/data.csv:2: this is read as the header/);
+    expect(await p.read('select ip from $t')).toEqual(['192.168.100.200']);
+  });
+
   test('a stray value in a first load is named', async () => {
     expect((await load('id,n\n1,5\n2,6\n3,7x\n')).said).toMatch(
       /data.csv:4: n is loaded as text, not bigint, because of "7x"/,

@@ -25,6 +25,7 @@ export interface Survey {
   values: number;
   nullWords: number;
   leadingZeros: boolean;
+  commas?: boolean;
   currency?: string;
   /** The first value that two spellings read differently. */
   ambiguous?: Sighting;
@@ -57,6 +58,7 @@ export function observe(survey: Survey, written: string, line: number): void {
   const value = unpadded(survey, written.trim());
   if (NULL_WORDS.has(value)) return void survey.nullWords++;
   survey.leadingZeros ||= LEADING_ZERO.test(value);
+  survey.commas ||= value.includes(',');
   let agreed: string | undefined;
   for (const candidate of survey.candidates) {
     if (candidate.misfits > PATIENCE) continue;
@@ -100,6 +102,9 @@ export function settle(file: FileRequest, survey: Survey, evidence: Evidence): R
   const candidates = fitting(survey).filter(({ type = '' }) => !expected || !breaksType(expected, type));
   if (!candidates.length) return asText(file, survey, expected);
   const { type = 'text', spelling } = choose(file, survey, candidates, evidence);
+  // With no sign of decimal commas, 192.168.100.200 is not a number.
+  const dotted = candidates.length === 1 && spelling.convention === ',' && !survey.commas && evidence.delimiter !== ';';
+  if (dotted && !expected && !file.entry.decimal) return { type: 'text' };
   if (declared && widerType(declared, type) !== declared) {
     throw fileError(file, undefined, `the column ${name} is declared as ${declared}, but its values need ${type}.`);
   }

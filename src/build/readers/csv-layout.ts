@@ -17,6 +17,8 @@ export interface CsvRecord {
 export interface Layout {
   readonly delimiter: string;
   readonly header: CsvRecord;
+  /** The line above it could as well be the header of a single column. */
+  readonly doubtful: boolean;
 }
 
 /** The number of cells up to the last that has a value. */
@@ -95,7 +97,10 @@ export async function findLayout(file: FileRequest): Promise<Layout> {
     throw fileError(file, undefined, `values could be separated by ${both}. Set "delimiter".`);
   }
   const header = file.entry.header_line ? best?.records[0] : best && headerOf(file, best.records);
-  if (best && header) return { delimiter: best.delimiter, header };
+  if (best && header) {
+    const above = best.records.find((record) => record.line === header.line - 1)?.cells;
+    return { delimiter: best.delimiter, header, doubtful: above?.length === 1 && /^\w+$/.test(above[0] ?? '') };
+  }
   // A broken quote can be why there are no records.
   for await (const _ of recordsOf(file, best?.delimiter ?? ','));
   throw fileError(file, undefined, 'the file has no header.');

@@ -34,9 +34,10 @@ export async function surveyCsv(file: FileRequest): Promise<SurveyedFile> {
   }
   const evidence = { proven: provenConventions(surveys), delimiter: layout.delimiter };
   const columns = surveys.map((survey) => ({ survey, reading: settle(file, survey, evidence) }));
+  const doubt = `${file.label}:${layout.header.line}: this is read as the header, under a title. To be sure, set "header_line".`;
   return {
     columns: columns.map(({ survey, reading }) => ({ name: survey.name, type: reading.type, blank: reading.blank })),
-    warnings: columns.flatMap(({ reading }) => reading.warning ?? []),
+    warnings: [...(layout.doubtful ? [doubt] : []), ...columns.flatMap(({ reading }) => reading.warning ?? [])],
     async *rows(types) {
       const converters = columns.map(({ survey, reading }, index) =>
         converter(survey, reading, types[index] ?? 'text'),
