@@ -101,11 +101,9 @@ export function plotOf({ columns, rows, hasMore }: Table, measure: Column, kind:
   const groups = groupsBySize(rows, columns.indexOf(split), dimensions.length);
   if (groups.length > MOST_SERIES) notes.push(`Top ${MOST_SERIES} of ${formatCount(groups.length)} by ${split.label}`);
   const nameOf = formatterFor(split, calendar);
-  const series = groups
-    .slice(0, MOST_SERIES)
-    .map((group) => ({
-      name: group.key === null ? 'No value' : nameOf(group.key),
-      values: valuesOf(group.rows, measure),
-    }));
+  const series = groups.slice(0, MOST_SERIES).map((group) => ({
+    name: group.key === null ? 'No value' : nameOf(group.key),
+    values: valuesOf(group.rows, measure),
+  }));
   return { axis, measure, positions, series, notes };
 }
