@@ -194,10 +194,7 @@ export class Protocol {
 
   #rows(result: Result, from: number, { position, formats }: Portal): Uint8Array {
     const { rows, columns } = result;
-    const { zone } = this.#session.viewpoint;
-    if (position - from < rows.length) return dataRows(rows.slice(from, position), columns, formats, zone);
-    return result.rendered(`postgres ${columns.length} ${formats.join('')} ${zone}`, () =>
-      dataRows(rows, columns, formats, zone),
-    );
+    if (position - from < rows.length) return dataRows(rows.slice(from, position), columns, formats);
+    return result.rendered(`postgres ${typesOf(columns)} ${formats.join('')}`, () => dataRows(rows, columns, formats));
   }
 }

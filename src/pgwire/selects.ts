@@ -1,3 +1,4 @@
+import { dateAs, shownIn } from './wire/times.ts';
 import type { SelectStmt } from 'libpg-query';
 import { LRUCache } from 'lru-cache';
 import type { AnswerColumn, ComposedAnswer, Engine, QueryContext } from '../engine/api.ts';
@@ -30,8 +31,13 @@ const CACHE_BYTES = 16 * 1024 * 1024;
 const TREE_BYTES_PER_CHARACTER = 30;
 const ENTRY_BYTES = 2_000;
 
-function columnsOf({ names }: Translation, answered: readonly AnswerColumn[]): ResultColumn[] {
-  return names.map((name, index) => ({ name, type: wireType(answered[index]?.type.oid ?? 0) }));
+function columnsOf({ names, whole }: Translation, answered: readonly AnswerColumn[], { zone, settings }: Viewpoint): ResultColumn[] {
+  return names.map((name, index) => {
+    const given = wireType(answered[index]?.type.oid ?? 0);
+    const type = whole?.casts[index] ?? given;
+    if (given.name === 'date' && type !== given) return { name, type, convert: dateAs(type.name, settings.TimeZone ?? 'UTC') };
+    return { name, type, convert: zone && type.name === 'timestamptz' ? shownIn(zone) : undefined };
+  });
 }
 
 /** Answers SELECT statements through the engine. Dashboards repeat themselves, so sessions share what was worked out. */
@@ -65,12 +71,12 @@ export class Selects {
     const key = keyOf(request, parameters);
     const translation = this.#translations.get(key) ?? (await this.#translate(request, parameters, key));
     const { whole, composition } = translation;
-    const [direct] = whole ? await this.#engine.run([whole], request.context) : [];
+    const [direct] = whole ? await this.#engine.run([whole.query], request.context) : [];
     const answer = direct ?? (await this.#engine.runComposed(composition, request.context));
     return {
-      columns: columnsOf(translation, answer.columns),
+      columns: columnsOf(translation, answer.columns, request.viewpoint),
       rows: answer.rows,
-      rendered: (name, render) => answer.rendered(name, render),
+      rendered: (name, render) => answer.rendered(`${name} ${request.viewpoint.zone}`, render),
     };
   }
 
@@ -83,7 +89,7 @@ export class Selects {
     const translation = translate(request.select, { ...request.viewpoint, parameters: blanks, now: Date.now() });
     const columns = columnsOf(
       translation,
-      await this.#engine.describeComposed(translation.composition, request.context),
+      await this.#engine.describeComposed(translation.composition, request.context), request.viewpoint,
     );
     const parameters = declared.map(
       (type, index) => type ?? typeByName(translation.parameterTypes.get(index + 1)) ?? TEXT,

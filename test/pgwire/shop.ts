@@ -44,10 +44,11 @@ export const LONG_NAME = 'a_measure_whose_name_goes_on_for_longer_than_postgres_
 
 export const MODEL = `
 tables:
-  customers: { from: shop.customers }
+  customers: { from: shop.customers, track_changes: true }
   payroll: { from: shop.payroll }
   orders:
     from: shop.orders
+    track_changes: true
     joins: { customers: customer_id }
     measures:
       shipping: sum(fee)
@@ -56,6 +57,7 @@ tables:
       buyers: count(distinct customer_id)
   items:
     from: shop.items
+    track_changes: true
     joins: { orders: order_id }
     measures:
       revenue: sum(quantity * price)
@@ -103,6 +105,12 @@ views:
   secret_staff:
     base: payroll
     fields: { who: payroll.who }
+rollups:
+  by_day:
+    view: sales
+    dimensions: [category, status]
+    time: { field: ordered_at, grain: day }
+    measures: [revenue, units]
 profiles:
   north:
     views: [sales]

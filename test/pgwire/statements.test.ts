@@ -1,6 +1,8 @@
-import { beforeAll, describe, expect, test } from '@jest/globals';
+import { ADMIN } from '../../src/access/caller.ts';
+import { dateAs } from '../../src/pgwire/wire/times.ts';
+import { beforeAll, describe, expect, jest, test } from '@jest/globals';
 import postgres from 'postgres';
-import { docExamples, token } from '../support/index.ts';
+import { docExamples, eventually, token } from '../support/index.ts';
 import { type Connection, LONG_NAME, NORTH, type Shop, startShop } from './shop.ts';
 
 let shop: Shop;
@@ -124,6 +126,12 @@ describe('a statement gives the rows, names and types that Postgres gives', () =
   });
 });
 
+test.each(['America/Havana', 'America/Sao_Paulo', 'Pacific/Apia'])('days start as in Postgres where %s changes its clocks at midnight', async (zone) => {
+  const days = ['2023-03-12', '2023-11-05', '2017-10-15', '2018-02-18', '2011-12-30', '1850-01-01', '0044-03-15 BC', 'infinity'];
+  const { rows } = await shop.reference(`select d::timestamptz, d::timestamp from unnest('{${days}}'::date[]) d`, { zone });
+  expect(days.map((day) => [dateAs('timestamptz', zone)(day), dateAs('timestamp', zone)(day)])).toEqual(rows);
+});
+
 describe('measures', () => {
   const ORDERS_BY_CATEGORY = '(select distinct category, order_id, fee, customer from sales) o';
 
@@ -159,11 +167,22 @@ describe('measures', () => {
   });
 
   test('a statement and the same query in GraphQL share one cached answer', async () => {
-    const rows = await admin.rows("select status, measure(profit) from sales where category = 'games' group by 1");
-    const result = await shop.server.result(
-      'sales(where: { category: { eq: "games" } }) { rows { status profit } meta { cached } }',
-    );
-    expect(rows.map(([status, profit]) => ({ status, profit: Number(profit) }))).toEqual(result.rows);
+    const rows = await admin.rows("select region, measure(profit) from sales where category = 'games' group by 1");
+    const result = await shop.server.result('sales(where: { category: { eq: "games" } }) { rows { region profit } meta { cached } }');
+    expect(result).toEqual({ rows: rows.map(([region, profit]) => ({ region, profit: Number(profit) })), meta: { cached: true } });
+  });
+
+  test.each([
+    "select date_trunc('month', ordered_at), sum(revenue) from sales where status <> 'open' and ordered_at >= '2023-03-01' group by 1 order by 1",
+    `select extract(year from ordered_at)::int, sum(revenue) / sum(units) from sales
+     where category in ('toys', 'books') and ordered_at < to_timestamp('2024-06-01', 'YYYY-MM-DD') group by 1 having sum(units) > 0 order by 1 desc`,
+  ])('a rollup serves %s', async (text) => {
+    const { engine } = shop.server.runtime;
+    const [run, runComposed] = [jest.spyOn(engine, 'run'), jest.spyOn(engine, 'runComposed')];
+    expect(await admin.answer(text)).toEqual(await shop.reference(text));
+    const queries = run.mock.lastCall?.[0] ?? runComposed.mock.lastCall?.[0].queries ?? [];
+    jest.restoreAllMocks();
+    await eventually(async () => expect(await engine.run(queries, { caller: ADMIN })).toMatchObject([{ plan: { rollup: 'by_day' } }]));
   });
 
   test('a measure that looks back takes parameters, and has the type that the catalog gives it', async () => {

@@ -1,6 +1,6 @@
 import type { SelectStmt } from 'libpg-query';
 import type { Composition } from '../../engine/api.ts';
-import type { Query } from '../../query/query.ts';
+import type { WholeQuery } from './whole-query.ts';
 import { isObjectIdType } from '../catalog/object-ids.ts';
 import { EMPTY_BLOCK, finish } from './block.ts';
 import { convert } from './casts.ts';
@@ -16,8 +16,7 @@ const MAX_EVALUATED = 1_000;
 export interface Translation {
   readonly names: readonly string[];
   readonly composition: Composition;
-  /** Given if the statement is just this query, which the engine answers faster than a composition. */
-  readonly whole: Query | undefined;
+  readonly whole: WholeQuery | undefined;
   readonly parameterTypes: ReadonlyMap<number, string>;
   /** It holds the present time, and so is good for one run only. */
   readonly readsClock: boolean;

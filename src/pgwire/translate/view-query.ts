@@ -1,3 +1,4 @@
+import { type WholeQuery, wholeQuery } from './whole-query.ts';
 import type { View } from '../../bind/generation.ts';
 import { isTimeKind } from '../../query/data-type.ts';
 import type { Ordering, PrintedSql, Query } from '../../query/query.ts';
@@ -17,7 +18,7 @@ export interface OverViewQuery {
   /** What is left for Postgres to do with the query's rows. */
   readonly block: Block;
   /** Given if nothing is left, so that the query's first columns are the block's answer. */
-  readonly whole?: Query;
+  readonly whole?: WholeQuery;
 }
 
 type Page = Pick<Query, 'orderBy' | 'limit' | 'offset'>;
@@ -57,10 +58,8 @@ export function overViewQuery(block: Block, view: View, context: Context): OverV
   const from = [`${context.output.hoistQuery(query)} ${columns.alias}`];
   const rest = { ...outer, view: undefined, from, where: outer.having, groupBy: [], having: [], distinct };
   if (!page) return { block: rest };
-  const isWhole = rest.targets.every(
-    ({ expr }, index) => expr.kind === 'column' && expr.reference === `${columns.alias}.c${index}`,
-  );
-  return { block: { ...rest, limit: undefined, offset: undefined }, whole: isWhole ? query : undefined };
+  const whole = wholeQuery(query, rest.targets.map(({ expr }) => expr), columns.alias);
+  return { block: { ...rest, limit: undefined, offset: undefined }, whole };
 }
 
 /** Tools ask for no rows to learn the columns, even of fields that no query could select together. */
@@ -124,7 +123,7 @@ function checkTimeAxis(query: Query, view: View): void {
     holes(sql).flatMap((hole) =>
       hole.kind === 'field' && isTimeKind(view.fields.get(hole.name)?.type.kind ?? 'other') ? hole.name : [],
     );
-  const subjects = query.where ? testsIn(query.where).map((each) => each.subject) : [];
+  const subjects = testsIn(query.where).map((each) => each.subject);
   const [time] = [...expressions, ...subjects].flatMap((each) => (each.kind === 'formula' ? timeIn(each.sql) : []));
   if (time === undefined) return;
   const hint = `Group by date_trunc('month', ${time}) or another unit, and compare ${time} itself with constants.`;

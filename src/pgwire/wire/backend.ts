@@ -5,6 +5,8 @@ import { isBinary } from './frontend.ts';
 export interface ResultColumn {
   readonly name: string;
   readonly type: WireType;
+  /** Gives the text that the client is to see from the engine's. */
+  readonly convert?: (text: string) => string;
 }
 
 /** Idle, in a transaction, or in one that has failed. */

@@ -1,5 +1,5 @@
 import type { Row } from '../../engine/api.ts';
-import { timestampFormatter } from '../../query/time-zone.ts';
+
 import type { ResultColumn } from './backend.ts';
 import { codecOf } from './binary.ts';
 import { isBinary } from './frontend.ts';
@@ -9,28 +9,15 @@ type Converter = ((text: string) => string | Buffer) | undefined;
 const DATA_ROW = 0x44;
 const ROW_HEADER_BYTES = 7;
 
-function inZone(zone: string): Converter {
-  const toIso = timestampFormatter(zone);
-  return (text) =>
-    /^\d{4}-.*\d$/.test(text)
-      ? toIso(text)
-          .replace('T', ' ')
-          .replace(/Z$/, '+00')
-          .replace(/([+-]\d\d):00$/, '$1')
-      : text;
+function converterFor({ type, convert }: ResultColumn, binary: boolean): Converter {
+  if (!binary) return convert;
+  const { encode } = codecOf(type);
+  return convert ? (text) => encode(convert(text)) : encode;
 }
 
-/** Makes DataRow messages. `zone` is given if timestamps are to be shown in another zone than they are written in. */
-export function dataRows(
-  rows: readonly Row[],
-  columns: readonly ResultColumn[],
-  formats: readonly number[],
-  zone: string | undefined,
-): Buffer {
-  const converters = columns.map(({ type }, index): Converter => {
-    if (isBinary(formats, index)) return codecOf(type).encode;
-    return zone && type.name === 'timestamptz' ? inZone(zone) : undefined;
-  });
+/** Makes DataRow messages. */
+export function dataRows(rows: readonly Row[], columns: readonly ResultColumn[], formats: readonly number[]): Buffer {
+  const converters = columns.map((column, index) => converterFor(column, isBinary(formats, index)));
   let bytes = Buffer.allocUnsafe(rows.length * (ROW_HEADER_BYTES + columns.length * 16));
   let at = 0;
   const reserve = (length: number): void => {
