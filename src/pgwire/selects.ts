@@ -1,4 +1,3 @@
-import { dateAs, shownIn } from './wire/times.ts';
 import type { SelectStmt } from 'libpg-query';
 import { LRUCache } from 'lru-cache';
 import type { AnswerColumn, ComposedAnswer, Engine, QueryContext } from '../engine/api.ts';
@@ -8,6 +7,7 @@ import { type Translation, translate } from './translate/translate.ts';
 import { TEXT, typeByName, type WireType, wireType } from './types.ts';
 import type { Viewpoint } from './viewpoint.ts';
 import type { ResultColumn } from './wire/backend.ts';
+import { dateAs, shownIn } from './wire/times.ts';
 
 export interface Result extends Pick<ComposedAnswer, 'rows' | 'rendered'> {
   readonly columns: readonly ResultColumn[];
@@ -31,11 +31,16 @@ const CACHE_BYTES = 16 * 1024 * 1024;
 const TREE_BYTES_PER_CHARACTER = 30;
 const ENTRY_BYTES = 2_000;
 
-function columnsOf({ names, whole }: Translation, answered: readonly AnswerColumn[], { zone, settings }: Viewpoint): ResultColumn[] {
+function columnsOf(
+  { names, whole }: Translation,
+  answered: readonly AnswerColumn[],
+  { zone, settings }: Viewpoint,
+): ResultColumn[] {
   return names.map((name, index) => {
     const given = wireType(answered[index]?.type.oid ?? 0);
     const type = whole?.casts[index] ?? given;
-    if (given.name === 'date' && type !== given) return { name, type, convert: dateAs(type.name, settings.TimeZone ?? 'UTC') };
+    if (given.name === 'date' && type !== given)
+      return { name, type, convert: dateAs(type.name, settings.TimeZone ?? 'UTC') };
     return { name, type, convert: zone && type.name === 'timestamptz' ? shownIn(zone) : undefined };
   });
 }
@@ -89,7 +94,8 @@ export class Selects {
     const translation = translate(request.select, { ...request.viewpoint, parameters: blanks, now: Date.now() });
     const columns = columnsOf(
       translation,
-      await this.#engine.describeComposed(translation.composition, request.context), request.viewpoint,
+      await this.#engine.describeComposed(translation.composition, request.context),
+      request.viewpoint,
     );
     const parameters = declared.map(
       (type, index) => type ?? typeByName(translation.parameterTypes.get(index + 1)) ?? TEXT,

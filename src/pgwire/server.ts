@@ -104,6 +104,11 @@ async function accept(socket: Socket, shared: Shared): Promise<void> {
   } catch (error) {
     const failure = toSqlStateError(error, false);
     if (failure.state === INTERNAL_ERROR) log.error({ err: error }, 'a connection to the SQL port failed');
+    else if (!channel.closed.aborted)
+      log.warn(
+        { from: socket.remoteAddress, state: failure.state },
+        `the SQL port ended a connection: ${failure.message}`,
+      );
     end(channel, failure);
   } finally {
     channel.close();

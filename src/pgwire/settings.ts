@@ -44,6 +44,7 @@ const DEFINITIONS: readonly Definition[] = [
   },
   { name: 'client_min_messages', initial: 'notice', accept: anything },
   { name: 'DateStyle', initial: 'ISO, MDY', reported: true, accept: only(/^iso(, *(mdy|ymd))?$/i, 'ISO, MDY') },
+  { name: 'default_table_access_method', initial: 'heap' },
   { name: 'default_transaction_isolation', initial: 'read committed', accept: only(ISOLATION, 'read committed') },
   { name: 'default_transaction_read_only', initial: 'on', accept: () => 'on' },
   { name: 'extra_float_digits', initial: '1', accept: only(/^-?\d+$/) },

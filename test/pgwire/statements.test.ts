@@ -1,7 +1,7 @@
-import { ADMIN } from '../../src/access/caller.ts';
-import { dateAs } from '../../src/pgwire/wire/times.ts';
 import { beforeAll, describe, expect, jest, test } from '@jest/globals';
 import postgres from 'postgres';
+import { ADMIN } from '../../src/access/caller.ts';
+import { dateAs } from '../../src/pgwire/wire/times.ts';
 import { docExamples, eventually, token } from '../support/index.ts';
 import { type Connection, LONG_NAME, NORTH, type Shop, startShop } from './shop.ts';
 
@@ -94,6 +94,7 @@ const STATEMENTS = lines(`
   select * from (select region, sum(units) u from sales group by 1) a full join (select region, count(*) c from sales where is_gift group by 1) b using (region) order by 1, 2;
   select category, sum(units) from sales group by 1 union all select 'all', sum(units) from sales union all select null, 0 order by 1, 2;
   select status from sales except select 'paid' order by 1;
+  values (1), (2) union all (select 2 union select 3 order by 1 desc limit 1) union all select 1.5 intersect select 1.5 order by 1;
   select (select sum(units) from sales), exists (select 1 from sales where quantity > 100);
   select category, sum(units), (select count(*) from (values ('books')) v (c) where c = category) from sales group by 1 order by 1;
   select m::date, coalesce(u, 0) from generate_series(date '2022-12-01', date '2023-03-01', interval '1 month') m
@@ -114,6 +115,16 @@ describe('a statement gives the rows, names and types that Postgres gives', () =
     expect(await admin.answer(text)).toEqual(await shop.reference(asReference(text)));
   });
 
+  test.each([
+    ['unions', Array.from({ length: 300 }, (_, index) => `select ${index}`).join(' union all ')],
+    [
+      'conditions',
+      `select count(*) from sales where ${Array.from({ length: 3000 }, (_, index) => `item_id = ${index * 2}`).join(' or ')}`,
+    ],
+  ])('with a long list of %s', async (_, text) => {
+    expect(await admin.answer(text)).toEqual(await shop.reference(text));
+  });
+
   describe.each(['America/Los_Angeles', 'Asia/Kolkata'])('in the time zone %s', (zone) => {
     let local: Connection;
     beforeAll(async () => {
@@ -126,11 +137,25 @@ describe('a statement gives the rows, names and types that Postgres gives', () =
   });
 });
 
-test.each(['America/Havana', 'America/Sao_Paulo', 'Pacific/Apia'])('days start as in Postgres where %s changes its clocks at midnight', async (zone) => {
-  const days = ['2023-03-12', '2023-11-05', '2017-10-15', '2018-02-18', '2011-12-30', '1850-01-01', '0044-03-15 BC', 'infinity'];
-  const { rows } = await shop.reference(`select d::timestamptz, d::timestamp from unnest('{${days}}'::date[]) d`, { zone });
-  expect(days.map((day) => [dateAs('timestamptz', zone)(day), dateAs('timestamp', zone)(day)])).toEqual(rows);
-});
+test.each(['America/Havana', 'America/Sao_Paulo', 'Pacific/Apia'])(
+  'days start as in Postgres where %s changes its clocks at midnight',
+  async (zone) => {
+    const days = [
+      '2023-03-12',
+      '2023-11-05',
+      '2017-10-15',
+      '2018-02-18',
+      '2011-12-30',
+      '1850-01-01',
+      '0044-03-15 BC',
+      'infinity',
+    ];
+    const { rows } = await shop.reference(`select d::timestamptz, d::timestamp from unnest('{${days}}'::date[]) d`, {
+      zone,
+    });
+    expect(days.map((day) => [dateAs('timestamptz', zone)(day), dateAs('timestamp', zone)(day)])).toEqual(rows);
+  },
+);
 
 describe('measures', () => {
   const ORDERS_BY_CATEGORY = '(select distinct category, order_id, fee, customer from sales) o';
@@ -168,8 +193,13 @@ describe('measures', () => {
 
   test('a statement and the same query in GraphQL share one cached answer', async () => {
     const rows = await admin.rows("select region, measure(profit) from sales where category = 'games' group by 1");
-    const result = await shop.server.result('sales(where: { category: { eq: "games" } }) { rows { region profit } meta { cached } }');
-    expect(result).toEqual({ rows: rows.map(([region, profit]) => ({ region, profit: Number(profit) })), meta: { cached: true } });
+    const result = await shop.server.result(
+      'sales(where: { category: { eq: "games" } }) { rows { region profit } meta { cached } }',
+    );
+    expect(result).toEqual({
+      rows: rows.map(([region, profit]) => ({ region, profit: Number(profit) })),
+      meta: { cached: true },
+    });
   });
 
   test.each([
@@ -182,7 +212,9 @@ describe('measures', () => {
     expect(await admin.answer(text)).toEqual(await shop.reference(text));
     const queries = run.mock.lastCall?.[0] ?? runComposed.mock.lastCall?.[0].queries ?? [];
     jest.restoreAllMocks();
-    await eventually(async () => expect(await engine.run(queries, { caller: ADMIN })).toMatchObject([{ plan: { rollup: 'by_day' } }]));
+    await eventually(async () =>
+      expect(await engine.run(queries, { caller: ADMIN })).toMatchObject([{ plan: { rollup: 'by_day' } }]),
+    );
   });
 
   test('a measure that looks back takes parameters, and has the type that the catalog gives it', async () => {

@@ -24,6 +24,8 @@ export interface Block {
   /** The view's rows were matched with a subquery's, so that how often each occurs is not known. */
   readonly semiJoined?: boolean;
   readonly from: readonly Parts[];
+  /** The UNION or VALUES that is all of its FROM. */
+  readonly combination?: Parts;
   readonly targets: readonly Named[];
   readonly where: readonly Expr[];
   readonly groupBy: readonly Expr[];

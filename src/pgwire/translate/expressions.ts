@@ -57,7 +57,8 @@ function readConstant({ ival, fval, boolval, sval, isnull }: A_Const): Expr {
   if (ival) return constant(String(ival.ival ?? 0), 'int4');
   if (boolval) return constant(String(boolval.boolval === true), 'bool');
   if (!fval?.fval) throw unsupported('a bit string');
-  const digits = fval.fval.replaceAll('_', '');
+  // Postgres 15 reads neither 1_000 nor 0xFF.
+  const digits = fval.fval.replaceAll('_', '').replace(/0[xob][\da-f]{1,64}$/i, (based) => String(BigInt(based)));
   const isBigint = /^-?\d{1,19}$/.test(digits) && BigInt(digits) < INT64_LIMIT && BigInt(digits) >= -INT64_LIMIT;
   return constant(digits, isBigint ? 'int8' : 'numeric');
 }

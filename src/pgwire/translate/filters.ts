@@ -37,6 +37,10 @@ const OPERANDS: Readonly<Record<string, readonly [types: readonly string[], patt
   bool: [['bool'], /^(true|false)$/],
 };
 
+/** Each plain test costs the planner far more than a term of a formula, so long lists of them stay formulas. */
+const MAX_PLAIN_TESTS = 400;
+const EFFORT_PER_TEST = 100;
+
 const ALWAYS: Where = { kind: 'and', filters: [] };
 const NEVER: Where = { kind: 'or', filters: [] };
 
@@ -68,6 +72,7 @@ function operandOf({ type }: PlainDimension, operand: Expr): string | undefined 
 function comparison(left: Expr, operator: Comparison, right: Expr, context: Context): Where | undefined {
   const subject = plainDimension(left, context);
   if (!subject) return undefined;
+  context.output.spend(EFFORT_PER_TEST);
   const { dimension } = subject;
   const field: Dimension = { kind: 'field', name: dimension.name };
   if (isTime(subject.type)) {
@@ -89,6 +94,7 @@ function membership(left: Expr, items: readonly Expr[], isIn: boolean, context: 
   const subject = plainDimension(left, context);
   if (!subject || !items.length) return undefined;
   if (isTime(subject.type)) {
+    if (items.length > MAX_PLAIN_TESTS) return undefined;
     const each = items.flatMap((item) => comparison(left, isIn ? 'eq' : 'ne', item, context) ?? []);
     return each.length === items.length ? combine(isIn ? 'or' : 'and', each) : undefined;
   }
@@ -131,6 +137,7 @@ function plainFilter(expr: Expr, holds: boolean, context: Context): Where | unde
       return filterOf(left, !holds, context);
     case 'and':
     case 'or':
+      if (expr.args.length > MAX_PLAIN_TESTS) return undefined;
       return combine(
         (expr.op === 'and') === holds ? 'and' : 'or',
         expr.args.map((arg) => filterOf(arg, holds, context)),
@@ -158,6 +165,7 @@ function plainFilter(expr: Expr, holds: boolean, context: Context): Where | unde
 
 /** Keeps the rows for which the condition is `holds`. A row for which it is null is never kept, as in SQL. */
 function filterOf(condition: Expr, holds: boolean, context: Context): Where {
+  context.output.spend(EFFORT_PER_TEST);
   const plain = plainFilter(condition, holds, context);
   if (plain) return plain;
   const formula =

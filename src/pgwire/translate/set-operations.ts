@@ -29,7 +29,7 @@ function combined(
     };
   });
   const columns = names.length ? `(${names.map((_, index) => `c${index}`).join(', ')})` : '';
-  return { ...EMPTY_BLOCK, from: [['(', sql, `) ${alias}${columns}`]], targets };
+  return { ...EMPTY_BLOCK, from: [['(', sql, `) ${alias}${columns}`]], combination: sql, targets };
 }
 
 /** Writes out the casts between kinds of time that Postgres would add, since they depend on the time zone. */
@@ -70,7 +70,10 @@ export function readSetOperation({ larg = {}, rarg = {}, all }: SelectStmt, oper
   );
   const written = sides.map((side, at) => {
     const targets = side.targets.map((target, index) => ({ ...target, expr: rows[at]?.[index] ?? target.expr }));
-    return ['(', finish({ ...side, targets }, context), ')'];
+    const isAsItStands =
+      !side.orderBy.length && !side.limit && !side.offset && targets.every(({ expr }) => expr.kind === 'column');
+    // Postgres takes far longer to plan a chain of unions if each is a subquery of the next.
+    return ['(', (isAsItStands && side.combination) || finish({ ...side, targets }, context), ')'];
   });
   const names = (sides[0]?.targets ?? []).map((target) => target.name);
   const described = sides.map((side, at) =>

@@ -1,6 +1,5 @@
 import type { SelectStmt } from 'libpg-query';
 import type { Composition } from '../../engine/api.ts';
-import type { WholeQuery } from './whole-query.ts';
 import { isObjectIdType } from '../catalog/object-ids.ts';
 import { EMPTY_BLOCK, finish } from './block.ts';
 import { convert } from './casts.ts';
@@ -9,6 +8,7 @@ import { Output } from './output.ts';
 import type { Context, Environment } from './scope.ts';
 import { readSelect } from './select.ts';
 import { overViewQuery } from './view-query.ts';
+import type { WholeQuery } from './whole-query.ts';
 
 /** Postgres has room for 1,664 columns in a row. Any more constants stay formulas. */
 const MAX_EVALUATED = 1_000;

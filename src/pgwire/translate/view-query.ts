@@ -1,4 +1,3 @@
-import { type WholeQuery, wholeQuery } from './whole-query.ts';
 import type { View } from '../../bind/generation.ts';
 import { isTimeKind } from '../../query/data-type.ts';
 import type { Ordering, PrintedSql, Query } from '../../query/query.ts';
@@ -13,6 +12,7 @@ import { isAlways, isNever, whereOf } from './filters.ts';
 import { checkRowCondition } from './measures.ts';
 import type { Context } from './scope.ts';
 import { ViewColumns } from './view-columns.ts';
+import { type WholeQuery, wholeQuery } from './whole-query.ts';
 
 export interface OverViewQuery {
   /** What is left for Postgres to do with the query's rows. */
@@ -58,7 +58,11 @@ export function overViewQuery(block: Block, view: View, context: Context): OverV
   const from = [`${context.output.hoistQuery(query)} ${columns.alias}`];
   const rest = { ...outer, view: undefined, from, where: outer.having, groupBy: [], having: [], distinct };
   if (!page) return { block: rest };
-  const whole = wholeQuery(query, rest.targets.map(({ expr }) => expr), columns.alias);
+  const whole = wholeQuery(
+    query,
+    rest.targets.map(({ expr }) => expr),
+    columns.alias,
+  );
   return { block: { ...rest, limit: undefined, offset: undefined }, whole };
 }
 

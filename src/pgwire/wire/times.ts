@@ -1,6 +1,6 @@
-import { remember } from '../../query/collections.ts';
 import { LRUCache } from 'lru-cache';
 import { Temporal } from 'temporal-polyfill';
+import { remember } from '../../query/collections.ts';
 import { timestampFormatter } from '../../query/time-zone.ts';
 
 type Convert = (text: string) => string;
