@@ -9,7 +9,10 @@ const TOKEN_SECONDS = 86_400;
 export async function welcome({ url, sqlPort, runtime }: Server): Promise<string> {
   const lines = [`Baseview is ready at ${url}`, `  GraphQL   ${url}/graphql`];
   if (sqlPort !== undefined) lines.push(`  SQL       port ${sqlPort}, with a token as the password`);
-  if (!runtime.database.embedded || process.env.BASEVIEW_JWT_SECRET) return lines.join('\n');
+  if (!runtime.database.embedded || process.env.BASEVIEW_JWT_SECRET) {
+    if (runtime.tokens.secret) lines.push(`  Sign in   with what "baseview token --profile ${ADMIN_PROFILE}" prints`);
+    return lines.join('\n');
+  }
 
   const token = await issueToken(runtime, [ADMIN_PROFILE], {}, TOKEN_SECONDS);
   return [

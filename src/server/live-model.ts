@@ -6,7 +6,8 @@ import type { Database } from '../db/database.ts';
 import type { LoadedModel } from '../model/load.ts';
 import { formatProblems, hasErrors } from '../model/problems.ts';
 
-export interface Binding extends BoundModel {
+/** Its problems are those of loading and of binding. */
+export interface Binding extends BoundModel, LoadedModel {
   readonly loaded: LoadedModel;
   /** Read before binding, so that a change made meanwhile is noticed next time. */
   readonly fingerprint: string;
@@ -22,12 +23,12 @@ export interface ReplaceableModel extends LiveModel {
 export async function bind(loaded: LoadedModel, database: Database): Promise<Binding> {
   const fingerprint = await catalogFingerprint(loaded.model, database);
   const { generation, problems } = await bindModel(loaded.model, database);
-  return { loaded, fingerprint, generation, problems: [...loaded.problems, ...problems] };
+  return { loaded, model: loaded.model, fingerprint, generation, problems: [...loaded.problems, ...problems] };
 }
 
 /** Its errors or, if it has none, its warnings. */
-export function problemsOf({ loaded, problems }: Binding): string {
-  return formatProblems(loaded.model, hasErrors(problems) ? problems.filter(({ warning }) => !warning) : problems);
+export function problemsOf({ model, problems }: LoadedModel): string {
+  return formatProblems(model, hasErrors(problems) ? problems.filter(({ warning }) => !warning) : problems);
 }
 
 export function createLiveModel(first: Binding, database: Database, log: Logger): ReplaceableModel {
@@ -50,7 +51,7 @@ export function createLiveModel(first: Binding, database: Database, log: Logger)
   }
 
   async function upToDate(binding: Binding): Promise<Binding> {
-    if ((await catalogFingerprint(binding.loaded.model, database)) === binding.fingerprint) return binding;
+    if ((await catalogFingerprint(binding.model, database)) === binding.fingerprint) return binding;
     const next = await bind(binding.loaded, database);
     if (!hasErrors(next.problems)) return next;
     log.error(`The database no longer fits the model, so the last good one is still served.\n${problemsOf(next)}`);

@@ -46,7 +46,7 @@ export function followModel(runtime: Runtime, firstStamp: string): () => Promise
     refused = binding;
     if (hasErrors(binding.problems)) return log.error(`${KEPT}\n${problemsOf(binding)}`);
     try {
-      await ingest.prepare(binding.loaded.model);
+      await ingest.prepare(binding.model);
     } catch (error) {
       if (error instanceof BaseviewError) return log.error(`${KEPT} ${error.message}`);
       throw error;
@@ -61,7 +61,7 @@ export function followModel(runtime: Runtime, firstStamp: string): () => Promise
     await models.refresh();
     const waiting = refused;
     // The table that a refused model names may have been made since.
-    if (waiting && waiting.fingerprint !== (await catalogFingerprint(waiting.loaded.model, database))) seen = undefined;
+    if (waiting && waiting.fingerprint !== (await catalogFingerprint(waiting.model, database))) seen = undefined;
   }
 
   const stops = [

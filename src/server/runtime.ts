@@ -10,7 +10,7 @@ import { databaseSettings } from '../db/settings.ts';
 import type { Engine } from '../engine/api.ts';
 import { createEngine } from '../engine/engine.ts';
 import { createIngest, type Ingest } from '../ingest/ingest.ts';
-import { loadModel } from '../model/load.ts';
+import { type LoadedModel, loadModel } from '../model/load.ts';
 import { hasErrors } from '../model/problems.ts';
 import { bind, createLiveModel, problemsOf, type ReplaceableModel } from './live-model.ts';
 import { createLog } from './log.ts';
@@ -39,12 +39,15 @@ export function modelFolderOf({ model = 'semantic', cwd }: RuntimeOptions): stri
 export async function openRuntime(options: RuntimeOptions = {}): Promise<Runtime> {
   const { env = process.env, cwd = process.cwd(), log = createLog(env) } = options;
   const modelFolder = modelFolderOf(options);
+  const loaded = await loadModel(modelFolder);
+  // With no tables to bind there is nothing more to learn, and a command run in the wrong folder leaves nothing there.
+  if (loaded.model.tables.size === 0) refuseErrors(loaded);
   const settings = databaseSettings(env, cwd);
   const tokens = { ...tokenSettings(env), secret: await signingSecret(env, settings) };
-  const [loaded, database] = await Promise.all([loadModel(modelFolder), openDatabase(settings)]);
+  const database = await openDatabase(settings);
   try {
     const binding = await bind(loaded, database);
-    if (hasErrors(binding.problems)) throw new Error(`The model cannot be used.\n\n${problemsOf(binding)}`);
+    refuseErrors(binding);
     const models = createLiveModel(binding, database, log);
     const verifier = createVerifier({ models, ...tokens });
     const ingest = createIngest({ database, models, log, env });
@@ -65,4 +68,8 @@ export async function openRuntime(options: RuntimeOptions = {}): Promise<Runtime
     await database.close();
     throw error;
   }
+}
+
+function refuseErrors(checked: LoadedModel): void {
+  if (hasErrors(checked.problems)) throw new Error(`The model cannot be used.\n\n${problemsOf(checked)}`);
 }

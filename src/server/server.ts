@@ -1,4 +1,5 @@
 import type { AddressInfo } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { FastifyInstance } from 'fastify';
 import { ANONYMOUS_PROFILE } from '../access/caller.ts';
 import { keepUp, UPKEEP_MS } from '../db/embedded/upkeep.ts';
@@ -12,6 +13,7 @@ import { modelFolderOf, openRuntime, type Runtime } from './runtime.ts';
 
 /** Under the 30 seconds that Kubernetes allows between asking a process to stop and killing it. */
 const DRAIN_MS = 25_000;
+const READ_ONLY = "This database role cannot write to Baseview's schemas, so webhooks, builds and rollups are off";
 
 export interface Server {
   readonly url: string;
@@ -36,7 +38,11 @@ export async function startServer(options: ServerOptions = {}): Promise<Server> 
 
   function close(): Promise<void> {
     readiness.phase = 'stopping';
-    closing ??= Promise.allSettled(stops.map((stop) => stop())).then(runtime.close);
+    // A reload may be rebuilding a table, which the next start takes up again.
+    closing ??= Promise.race([
+      Promise.allSettled(stops.map((stop) => stop())),
+      sleep(DRAIN_MS, undefined, { ref: false }),
+    ]).then(runtime.close);
     return closing;
   }
 
@@ -55,6 +61,7 @@ export async function startServer(options: ServerOptions = {}): Promise<Server> 
 
   try {
     checkCallersCanSignIn(runtime);
+    if (!runtime.database.writable) runtime.log.info(READ_ONLY);
     const app = await createApp(runtime, readiness, metrics);
     stops.push(() => drain(app));
     await app.listen({ host, port }).catch(explainListening);

@@ -1,5 +1,5 @@
 import { execFile } from 'node:child_process';
-import { readFileSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { promisify } from 'node:util';
 import { describe, expect, test } from '@jest/globals';
 import { createProgram } from '../../src/cli/program.ts';
@@ -11,6 +11,7 @@ import {
   onRealServer,
   PROGRAM,
   runCli,
+  scratchFolder,
   startCli,
 } from '../support/index.ts';
 
@@ -45,6 +46,12 @@ test('a broken model stops serve, with its place and no stack trace', async () =
   expect(status).toBe(1);
   expect(stderr).toContain('broken/model.yml:3:5');
   expect(stderr).not.toMatch(/^\s+at /m);
+});
+
+test('a command run in the wrong folder says so, and leaves nothing there', async () => {
+  const cwd = scratchFolder();
+  expect(await runCli('serve', { cwd })).toMatchObject({ status: 1, stderr: expect.stringContaining('baseview init') });
+  expect(readdirSync(cwd)).toEqual([]);
 });
 
 describe('the example', () => {

@@ -129,7 +129,7 @@ onRealServer.test('SIGTERM lets a query in progress finish, then exits with 0', 
   expect(await answer).toEqual([{ revenue: 22.5 }]);
   const { status, stdout, stderr } = await run.finished;
   expect(status).toBe(0);
-  expect(stdout).not.toContain('token');
+  expect(stdout).not.toContain('eyJ');
   expect(
     stderr
       .trim()

@@ -37,8 +37,9 @@ function isGranted(owner: Socket): Promise<boolean> {
 
 async function startHost(folder: string): Promise<ChildProcess> {
   const log = await open(pathsIn(folder).log, 'a', 0o600);
+  const env = { ...process.env, NODE_OPTIONS: undefined };
   // Detached, so that Ctrl-C in this terminal does not take the database from a command in another.
-  const host = spawn(process.execPath, [HOST, folder], { detached: true, stdio: ['ignore', log.fd, log.fd], env: {} });
+  const host = spawn(process.execPath, [HOST, folder], { detached: true, stdio: ['ignore', log.fd, log.fd], env });
   host.unref();
   await log.close();
   return host;
