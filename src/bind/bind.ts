@@ -10,6 +10,7 @@ import { Report } from './faults.ts';
 import type { Generation, Profile, View } from './generation.ts';
 import { connect, outlineModel } from './outlines.ts';
 import { bindProfile, grantedViews } from './profiles.ts';
+import { readRelationLinks } from './relation-links.ts';
 import { checkRollups } from './rollups.ts';
 import { checkSavedQueries } from './saved-queries.ts';
 import { readShapes } from './shapes.ts';
@@ -72,9 +73,10 @@ async function createBinder(model: Model, database: Database): Promise<Binder> {
   const report = new Report();
   const describer = new Describer(database.sql);
   const lists = await readWebhookLists(model, database);
-  const [shapes, kindOf] = await Promise.all([
+  const [shapes, kindOf, relationsBehind] = await Promise.all([
     readShapes({ model, database, describer, report }, lists),
     readFunctionKinds(database.sql),
+    model.profiles.size > 0 ? readRelationLinks(database.sql) : () => [],
   ]);
   const outlines = outlineModel(model, shapes, lists);
   return {
@@ -82,6 +84,7 @@ async function createBinder(model: Model, database: Database): Promise<Binder> {
     report,
     describer,
     kindOf,
+    relationsBehind,
     outlines,
     ...connect(model, outlines, report),
     dimensions: new Tasks(),

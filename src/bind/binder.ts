@@ -7,6 +7,7 @@ import type { Describer } from './describe.ts';
 import type { NotYet, Report } from './faults.ts';
 import type { AggregateCall, Join, Path, TableDimension, ViewMeasure } from './generation.ts';
 import type { Connections, Outline } from './outlines.ts';
+import type { RelationsBehind } from './relation-links.ts';
 import type { Tasks } from './tasks.ts';
 
 /** What a bound piece of the model rests on, however indirectly. */
@@ -47,6 +48,7 @@ export interface Binder extends Connections {
   readonly outlines: ReadonlyMap<string, Outline>;
   readonly describer: Describer;
   readonly kindOf: FunctionKinds;
+  readonly relationsBehind: RelationsBehind;
   readonly report: Report;
   readonly dimensions: Tasks<Bound<TableDimension>>;
   readonly measures: Tasks<Typed<RoutedAggregate>>;

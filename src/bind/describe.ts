@@ -3,6 +3,10 @@ import postgres, { type Sql } from 'postgres';
 import type { DataType } from '../query/data-type.ts';
 import { describeTypes } from './types.ts';
 
+export const UNDEFINED_COLUMN = '42703';
+export const GROUPING_ERROR = '42803';
+export const UNTYPED_PARAMETER = '42P18';
+
 /** Postgres will not accept the SQL. */
 export class Refusal extends Error {
   readonly code: string;

@@ -29,10 +29,10 @@ export class Exposure {
     if (this.#ruled.length + this.#withFields.size === 0) return undefined;
     const [, ...sources] = identities(this.#binder, table);
     const own = sources[0] ?? table;
-    const twin = this.#twins(own).find((other) => this.#isProtected(other));
-    if (twin) return `it reads the same relation as "${twin}", which the profile protects`;
     const origin = this.#protectedOrigin(own);
     if (origin) return `it is derived from "${origin}", which the profile protects`;
+    const twin = this.#twins(own).find((other) => this.#isProtected(other));
+    if (twin) return `it reads the same rows as "${twin}", which the profile protects`;
     const entries = [table, ...sources].flatMap((name) => [`tables.${name}`, `aliases.${name}`]);
     return entries.map((entry) => this.throughSubqueries(entry, 'one of its formulas')).find(Boolean);
   }
@@ -65,6 +65,7 @@ export class Exposure {
     return origin;
   }
 
+  /** The other tables over its relation, or over those behind it. */
   #twins(table: string): string[] {
     const shape = this.#binder.outlines.get(table)?.shape;
     return shape && !isFailure(shape) && shape.relation
@@ -73,9 +74,12 @@ export class Exposure {
   }
 
   /** The model tables whose rows a name in FROM gives. */
-  #tablesOver({ schema, name }: QualifiedName): string[] {
-    if (schema === undefined && this.#binder.outlines.has(name)) return identities(this.#binder, name);
-    const namesakes = this.#byRelation.get(name) ?? [];
-    return namesakes.filter((each) => (schema ?? each.schema) === each.schema).map(({ table }) => table);
+  #tablesOver(relation: QualifiedName): string[] {
+    const isModelTable = relation.schema === undefined && this.#binder.outlines.has(relation.name);
+    if (isModelTable) return identities(this.#binder, relation.name);
+    return this.#binder.relationsBehind(relation).flatMap(({ schema, name }) => {
+      const namesakes = this.#byRelation.get(name) ?? [];
+      return namesakes.filter((each) => (schema ?? each.schema) === each.schema).map(({ table }) => table);
+    });
   }
 }

@@ -7,7 +7,7 @@ import type { DataType } from '../query/data-type.ts';
 import { printInline } from '../sql/print.ts';
 import { namedBy, renameRelations, sameTokenIn } from '../sql/statement.ts';
 import { name as sqlName } from '../sql/tree.ts';
-import { type Describer, Refusal } from './describe.ts';
+import { type Describer, GROUPING_ERROR, Refusal, UNDEFINED_COLUMN } from './describe.ts';
 import { fault, isFailure, NotYet, type Outcome } from './faults.ts';
 import { keptTablesOf, stampedColumns } from './kept-tables.ts';
 import { type Shape, standIn } from './shape.ts';
@@ -131,9 +131,6 @@ async function inputShapes({ model, shapeOf }: Storage, sql: string): Promise<Ma
   }
   return inputs;
 }
-
-const UNDEFINED_COLUMN = '42703';
-const GROUPING_ERROR = '42803';
 
 async function describeDerived(storage: Storage, table: ModelTable): Promise<Columns> {
   const { name, config } = table;

@@ -14,7 +14,7 @@ import {
 import { joinText, SqlSyntaxError } from '../sql/parse.ts';
 import { holes, type Template } from '../sql/tree.ts';
 import { type Binder, combine, type Typed, type Uses } from './binder.ts';
-import { placeholder, Refusal } from './describe.ts';
+import { placeholder, Refusal, UNDEFINED_COLUMN, UNTYPED_PARAMETER } from './describe.ts';
 import { fault, NotYet } from './faults.ts';
 import { excuseFor } from './filled-shapes.ts';
 import type { RowReference } from './generation.ts';
@@ -24,8 +24,6 @@ import type { Site } from './tasks.ts';
 
 const MAX_DEPTH = 100;
 const MAX_WRITTEN_OUT = 1_000_000;
-const UNDEFINED_COLUMN = '42703';
-const UNTYPED_PARAMETER = '42P18';
 
 interface Located {
   readonly offset: number;

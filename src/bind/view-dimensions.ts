@@ -68,7 +68,7 @@ export async function seenFrom(binder: Binder, base: Outline, entries: readonly 
 }
 
 /** The table dimension that some SQL merely names. */
-export function namedDimension(expression: RowExpression): Extract<RowReference, { kind: 'field' }> | undefined {
+function namedDimension(expression: RowExpression): Extract<RowReference, { kind: 'field' }> | undefined {
   const [only, ...others] = expression;
   return others.length === 0 && typeof only === 'object' && only.kind === 'field' ? only : undefined;
 }

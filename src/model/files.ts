@@ -5,7 +5,7 @@ import type { ModelFile, Problem } from './model.ts';
 
 const MAX_FILE_MEGABYTES = 10;
 
-export function fileProblem(path: string, message: string, hint?: string): Problem {
+function fileProblem(path: string, message: string, hint?: string): Problem {
   return { at: [], location: { file: { path, text: '' } }, message, hint };
 }
 

@@ -1,7 +1,12 @@
 import { createDatabase } from '../support/index.ts';
 import { bind, SHOP, show, TABLES } from './support.ts';
 
-const db = await createDatabase(SHOP);
+const db = await createDatabase(`${SHOP}
+  create view contacts as select id, email from customers;
+  create materialized view stored_contacts as select * from contacts;
+  create table visits (id int, year int) partition by list (year);
+  create table visits_1 partition of visits for values in (1);
+  create table visits_2 partition of visits for values in (2)`);
 const VIEWS = `views:
   sales: { base: [items, orders], fields: { revenue: items.revenue, n: orders.n } }
   stock: { base: products, fields: { name: products.name } }
@@ -93,6 +98,8 @@ describe('loading fails closed', () => {
 
   test.each([
     ['a second table over the relation', '{ from: public.customers }'],
+    ['a view of the database', '{ from: stored_contacts }'],
+    ['a table derived from a view of the database', '{ sql: select * from contacts }'],
     ['a derived table', '{ sql: select * from customers }'],
     ['a table derived from the relation', '{ sql: select * from public.customers }'],
     ['a table derived through another', '{ sql: select * from middle }'],
@@ -111,6 +118,16 @@ views: { v: { base: other, fields: { id: other.id } } }`;
       expect(await refused(model, `p: { views: v, ${protection}, rows: { other: true } }`)).toEqual([]);
     }
     expect(await refused(model, 'p: { views: v, hide: products.cost }')).toEqual([]);
+  });
+
+  test.each([
+    ['visits', 'visits_1', ['shown']],
+    ['visits_1', 'visits', ['shown']],
+    ['visits_1', 'visits_2', []],
+  ])('on partitions: %s is protected and %s is shown', async (secret, shown, expected) => {
+    const model = `tables: { secret: { from: ${secret} }, shown: { from: ${shown} } }
+views: { v: { base: shown, fields: { id: shown.id } } }`;
+    expect(await refused(model, 'p: { views: v, hide: secret.id }')).toEqual(expected);
   });
 
   test('on a parent derived from rows that a rule hides further up', async () => {
