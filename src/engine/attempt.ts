@@ -2,7 +2,7 @@ import { type Access, accessFor } from '../access/access.ts';
 import type { Generation, LiveModel } from '../bind/generation.ts';
 import type { Database } from '../db/database.ts';
 import type { QueryContext } from './api.ts';
-import { asBaseviewError, cancelled, isTransient, suggestsStaleModel } from './errors.ts';
+import { asBaseviewError, cancelled, isTransient, namesMissingRelation, suggestsStaleModel } from './errors.ts';
 import { createMemory, type Memory } from './memory.ts';
 import type { Work } from './work.ts';
 
@@ -47,7 +47,7 @@ export function createAttempt({ database, models, catchUp }: AttemptOptions): At
     if (isTransient(error)) return;
     if (!(error instanceof StaleTypes || suggestsStaleModel(error))) throw error;
     if (!planned) await catchUp([...models.current().model.tables.keys()]);
-    if (planned && memory) memory.tracker().outdated = true;
+    if (memory && namesMissingRelation(error)) memory.tracker().outdated = true;
     await models.refresh();
   }
 

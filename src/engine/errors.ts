@@ -66,6 +66,11 @@ export function suggestsStaleModel(error: unknown): boolean {
   return error instanceof PostgresError && /^(42|0A000|3F000)/.test(error.code);
 }
 
+/** What is remembered of the catalog, such as the tables to lock, may be out of date. */
+export function namesMissingRelation(error: unknown): boolean {
+  return error instanceof PostgresError && /^(42P01|3F000|42501|42809)/.test(error.code);
+}
+
 /** A deadlock with DDL, a conflict with a standby's replay or a lost connection: reading again is safe, and likely to work. */
 export function isTransient(error: unknown): boolean {
   const code = error instanceof Error && 'code' in error ? String(error.code) : '';

@@ -11,7 +11,7 @@ import { verifyKeys } from './key-checks.ts';
 import type { Memory } from './memory.ts';
 import { createFairQueue } from './queue.ts';
 import { createReplicaRouter } from './replicas.ts';
-import { type Choice, chooseRollups, type Shelf } from './rollups.ts';
+import { chooseRollups, type Shelf, ShelfOutdated } from './rollups.ts';
 import { type ReadTransaction, readTransaction, reserve } from './transaction.ts';
 import type { Outcome, Work } from './work.ts';
 
@@ -88,9 +88,7 @@ export function createExecutor(database: Database, log: Logger): Executor {
       const reads = shelf ? [tracked.reads, shelf.reads] : [tracked.reads];
       const opened = readTransaction({ database, connection, settings, reads, signal });
       transaction = opened;
-      const chosen = shelf && (await chooseRollups(shelf, work, opened));
-      if (shelf && !chosen) tracker.outdated = true;
-      const choice: Choice = chosen ?? { plans, ageMs: 0, provisional: shelf !== undefined };
+      const choice = shelf ? await chooseRollups(shelf, work, opened) : { plans, ageMs: 0, provisional: false };
       await verifyKeys(opened, choice.plans, tracker, replica ? undefined : memory.keys);
       const dating: Opened['dating'] = () => {
         const now = performance.now();
@@ -107,7 +105,7 @@ export function createExecutor(database: Database, log: Logger): Executor {
     }
   }
 
-  async function open<Result>(task: Task, use: (opened: Opened) => Promise<Result>): Promise<Result> {
+  async function open<Result>(task: Task, use: (opened: Opened) => Promise<Result>, isRetry = false): Promise<Result> {
     const { memory, work } = task;
     const shelf = await memory.shelf(work.views);
     if (!shelf) return openWith(task, work.plans, undefined, use);
@@ -116,6 +114,10 @@ export function createExecutor(database: Database, log: Logger): Executor {
     try {
       return await openWith(task, work.plans, shelf, use);
     } catch (error) {
+      if (error instanceof ShelfOutdated) {
+        memory.tracker().outdated = true;
+        return isRetry ? openWith(task, work.plans, undefined, use) : open(task, use, true);
+      }
       if (!mayBeTheRollups(error)) throw error;
       const result = await openWith(task, work.plans, undefined, use);
       // The database's message may quote a value, so only its code is logged.

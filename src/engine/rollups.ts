@@ -28,7 +28,10 @@ export interface Shelf {
   readonly schema: string;
 }
 
-export interface Choice {
+/** The catalog has changed since the shelf was loaded. */
+export class ShelfOutdated extends Error {}
+
+interface Choice {
   readonly plans: readonly CompiledPlan[];
   /** How old the answer is, where a rollup over tables with `max_staleness` gives it. */
   readonly ageMs: number;
@@ -61,15 +64,11 @@ export async function loadShelf(
 
 /**
  * Plans with the rollups as the transaction's snapshot finds them, smallest first. Dirty periods are looked up only
- * for the parts that a plan reads. Nothing if the catalog has changed since the shelf was loaded.
+ * for the parts that a plan reads.
  */
-export async function chooseRollups(
-  shelf: Shelf,
-  work: Work,
-  transaction: ReadTransaction,
-): Promise<Choice | undefined> {
+export async function chooseRollups(shelf: Shelf, work: Work, transaction: ReadTransaction): Promise<Choice> {
   const [rows = []] = await transaction.send([request(shelf.statesStatement)]);
-  if (!structureHolds(rows, shelf.reads)) return undefined;
+  if (!structureHolds(rows, shelf.reads)) throw new ShelfOutdated();
   const candidates = shelf.parts
     .map((watched) => {
       const { part, reads } = watched;

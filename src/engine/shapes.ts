@@ -2,7 +2,8 @@ import { createHash } from 'node:crypto';
 import type { Logger } from 'pino';
 import type { Database } from '../db/database.ts';
 import type { CompiledPlan } from '../plan/plan.ts';
-import type { Dimension, Grain, Query, Where } from '../query/query.ts';
+import type { Grain, Query } from '../query/query.ts';
+import { testsIn } from '../query/walk.ts';
 
 /** A query without its values. */
 export interface Shape {
@@ -34,12 +35,6 @@ const COSTLY_MS = 250;
 const MAX_SHAPES = 2000;
 const KEEP = '30 days';
 
-function subjectsOf(filter: Where | undefined): Dimension[] {
-  if (!filter) return [];
-  if (filter.kind === 'test') return [filter.subject];
-  return 'filters' in filter ? filter.filters.flatMap(subjectsOf) : subjectsOf(filter.filter);
-}
-
 function shapeOf(query: Query, plan: CompiledPlan): Shape {
   const grains: Record<string, (Grain | null)[]> = Object.create(null);
   for (const { expression } of query.columns) {
@@ -48,7 +43,7 @@ function shapeOf(query: Query, plan: CompiledPlan): Shape {
     const grain = expression.kind === 'grain' ? expression.grain : part || null;
     grains[expression.name] = [...(grains[expression.name] ?? []), grain];
   }
-  const filtered = subjectsOf(query.where).flatMap((subject) => (subject.kind === 'field' ? [subject.name] : []));
+  const filtered = testsIn(query.where).flatMap(({ subject }) => (subject.kind === 'field' ? [subject.name] : []));
   const bases = [...new Set(plan.bases.flatMap((each) => each.bases))];
   const { fields, timeZone, profiles } = plan;
   return { view: query.view, fields, filtered: [...new Set(filtered)], grains, timeZone, profiles, bases };

@@ -9,7 +9,7 @@ const LONGEST_INTERVAL_MS = 32_000;
 const REST_FACTOR = 4;
 
 function sameAnswers(before: readonly Answer[], after: readonly Answer[]): boolean {
-  const content = ({ columns, rows, hasMore, rowCount }: Answer): unknown => [columns, rows, hasMore, rowCount];
+  const content = ({ columns, rows, hasMore, rowCount }: Answer): unknown => [columns, [...rows], hasMore, rowCount];
   return isDeepStrictEqual(before.map(content), after.map(content));
 }
 

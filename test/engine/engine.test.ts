@@ -224,7 +224,8 @@ test('a watcher gets the answer, then each different one, until its token ends',
     [Symbol.asyncIterator]();
   expect(cells((await watched.next()).value[0])).toEqual([['1']]);
   const next = watched.next();
-  await db.run('update events set amount = 3 where id = 2');
+  await db.run('update events set amount = amount where id = 2');
+  await new Promise((resolve) => setTimeout(resolve, 400));
   await db.run('update events set amount = 42 where id = 1');
   expect(cells((await next).value[0])).toEqual([['42']]);
   await watched.return();
