@@ -78,7 +78,7 @@ export async function run(bench: Bench): Promise<void> {
     rows.push({
       Events: name,
       'Bare INSERT, a second': (count / bareMs) * 1000,
-      'Acknowledged, a second': (count / acknowledgedMs) * 1000,
+      'Acknowledged in a burst, a second': (count / acknowledgedMs) * 1000,
       Ratio: bareMs / acknowledgedMs,
       'Can be queried, a second': (count / (acknowledgedMs + queryMs)) * 1000,
     });
@@ -104,10 +104,16 @@ async function memory(bench: Bench): Promise<void> {
   const [{ n: first }] = await server.rows('clicks { rows { n } }');
   const rows = [];
   for (let sent = step; sent <= 5 * step; sent += step) {
-    const ms = await bench.timed(() => post(url, CONNECTIONS, step, click));
+    const started = performance.now();
+    await post(url, CONNECTIONS, step, click);
     const [{ n }] = await server.rows('clicks { rows { n } }');
+    const ms = performance.now() - started;
     if (n !== first + sent) throw new Error(`${sent} events were sent, and ${n - first} were counted.`);
-    rows.push({ 'Events so far': sent, 'A second': (step / ms) * 1000, 'Peak memory, MB': server.peakMegabytes() });
+    rows.push({
+      'Events so far': sent,
+      'Sustained, a second': (step / ms) * 1000,
+      'Peak memory, MB': server.peakMegabytes(),
+    });
   }
   bench.table(rows);
   const replayMs = await bench.timed(() => server.result('mutation { replay(table: "clicks") }'));

@@ -5,13 +5,15 @@ import { discardAbandoned } from './rebuild/rebuild.ts';
 import type { Context } from './state.ts';
 
 export interface Background {
-  /** Says that events were stored just now. */
-  nudge(): void;
+  /** Says that events were stored just now, and whether senders are queueing to have them stored. */
+  nudge(busy: boolean): void;
   stop(): Promise<void>;
 }
 
 /** Queries apply what they need themselves, so waiting costs nobody an event, and it makes batches larger. */
 const GATHER_MS = 200;
+/** Senders give up and events do not, so a burst is acknowledged first and applied afterwards, for this long at most. */
+const BURST_MS = 5000;
 const POLL_MS = 1000;
 const UPKEEP_MS = 10 * 60_000;
 
@@ -28,6 +30,7 @@ export function startBackground(context: Context, applier: Applier, duties: Duti
   const jobs = new Map<string, Promise<void>>();
   const failures = new Map<string, string>();
   let gathering: NodeJS.Timeout | undefined;
+  let burst = { began: 0, last: -GATHER_MS };
 
   /** Starts a job unless it is running. A failure that goes on is logged once. */
   function start(job: string, work: () => Promise<unknown>): void {
@@ -43,14 +46,22 @@ export function startBackground(context: Context, applier: Applier, duties: Duti
 
   function attend({ table, staged, pending, rereading, idle }: TargetStatus): void {
     if (staged && idle) start(`clear the abandoned rebuild of ${table}`, () => discardAbandoned(context, table));
-    if (!staged && pending) start(`apply events to ${table}`, () => applier.catchUp(new Set([table])).then(nudge));
+    if (!staged && pending)
+      start(`apply events to ${table}`, () => applier.catchUp(new Set([table])).then(() => nudge(false)));
     if (!staged && rereading) start(`read the events of ${table} again`, () => reread(context, table, signal));
   }
 
-  const look = () => start('look for webhook events', async () => (await applier.statuses()).forEach(attend));
+  function look(): void {
+    const now = performance.now();
+    if (now - burst.last < GATHER_MS && now - burst.began < BURST_MS) nudge(false);
+    else start('look for webhook events', async () => (await applier.statuses()).forEach(attend));
+  }
+
   const upkeep = () => start('remove expired webhook events', () => duties.upkeep(signal));
 
-  function nudge(): void {
+  function nudge(busy: boolean): void {
+    const now = performance.now();
+    if (busy) burst = { began: now - burst.last < GATHER_MS ? burst.began : now, last: now };
     if (gathering) return;
     gathering = setTimeout(() => {
       gathering = undefined;

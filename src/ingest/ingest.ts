@@ -46,7 +46,7 @@ export interface IngestOptions extends Context {
 export function createIngest({ database, log, models, env = process.env }: IngestOptions): Ingest {
   const context = { database, log };
   const applier = createApplier(context, models);
-  const store = createStore(context, () => background?.nudge());
+  const store = createStore(context, (busy) => background?.nudge(busy));
   let background: Background | undefined;
   let model: Model | undefined;
   let receivers: ReadonlyMap<string, Receiver> | undefined;

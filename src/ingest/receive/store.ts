@@ -34,8 +34,8 @@ const MAX_WAIT_MS = 8000;
 const FULL_GROUP = 24;
 const MAX_COMMITS = 3;
 
-/** Group commits: the deliveries that arrive during one commit share the next. */
-export function createStore(context: Context, onStored: () => void): Store {
+/** Group commits: the deliveries that arrive during one commit share the next. `busy` says that many did. */
+export function createStore(context: Context, onStored: (busy: boolean) => void): Store {
   const commit = committer(context);
   const queue: Waiting[] = [];
   let waitingBytes = 0;
@@ -66,7 +66,7 @@ export function createStore(context: Context, onStored: () => void): Store {
     try {
       await commit(group.flatMap(({ events }) => events));
       for (const waiting of group) waiting.resolve();
-      onStored();
+      onStored(group.length >= FULL_GROUP);
     } catch (error) {
       context.log.error({ reason: (error as Error).message }, 'Could not store webhook events');
       for (const waiting of group) waiting.reject(new Refusal(503, 'The database is unavailable. Send this again.'));
