@@ -1,6 +1,7 @@
 import { expect, test } from '@jest/globals';
 import fc from 'fast-check';
-import { eventually, onRealServer, startCli } from '../support/index.ts';
+import { createPool } from '../../src/db/pool.ts';
+import { afterFile, eventually, onRealServer, startCli, startCluster, withOwnCluster } from '../support/index.ts';
 import { createPipeline } from './harness.ts';
 
 const p = await createPipeline();
@@ -148,4 +149,27 @@ onRealServer.describe('a load from Postgres', () => {
     });
     await fc.assert(property, { seed: 11, numRuns: 8, endOnFailure: true });
   });
+});
+
+withOwnCluster.test('a load from a standby loses no slow transaction', async () => {
+  const primary = await startCluster({ fsync: 'off' });
+  afterFile(primary.remove);
+  const standby = await startCluster({ fsync: 'off' }, primary);
+  afterFile(standby.remove);
+  const [writes, reads] = [primary, standby].map(({ url }) => createPool(url, {}));
+  afterFile(() => Promise.all([writes.end(), reads.end()]));
+  const replayed = (count) => eventually(async () => expect(await reads`table items`).toHaveLength(count));
+  p.env.STANDBY_URL = standby.url;
+  await p.model(`${SOURCES.replace('SOURCE', 'STANDBY')}
+tables: { items: { load: { source: erp, table: items }, incremental: { cursor: at } } }`);
+  await writes.unsafe(ITEMS);
+  await writes.begin(async (slow) => {
+    await slow`insert into items values (1, 0, '2020-01-01')`;
+    await writes`insert into items values (2, 0, '2025-01-01')`;
+    await replayed(1);
+    await p.build();
+  });
+  await replayed(2);
+  await p.build();
+  expect(await p.read('select id from $items order by 1')).toEqual(['1', '2']);
 });
