@@ -4,7 +4,7 @@ import { remember } from '../query/collections.ts';
 import { type ApolloContext, startApollo } from './apollo.ts';
 import { executeOperation, replyText } from './execute.ts';
 import { checkDocument } from './limits.ts';
-import type { Api, Operation } from './operation.ts';
+import type { Api, Operation, OperationRequest } from './operation.ts';
 import { type HttpRequest, readParameters } from './parameters.ts';
 import { apiFor, type Session } from './session.ts';
 
@@ -61,17 +61,22 @@ function createEndpoint(api: Api): Endpoint {
           body: replyText(await executeOperation(repeat.operation, session)),
         };
       }
+      const parameters = readParameters(request);
+      checkDocument(parameters.query, api.schema);
       apollo ??= startApollo(api, session.log);
-      const { response, operation } = await throughApollo(await apollo, request, session);
+      const { response, operation } = await throughApollo(await apollo, request, parameters, session);
       if (operation && response.status === 200) accepted.set(key, { operation, headers: response.headers });
       return response;
     },
   };
 }
 
-async function throughApollo(apollo: ApolloServer<ApolloContext>, request: HttpRequest, session: Session) {
-  const parameters = readParameters(request);
-  checkDocument(parameters.query);
+async function throughApollo(
+  apollo: ApolloServer<ApolloContext>,
+  request: HttpRequest,
+  parameters: OperationRequest,
+  session: Session,
+) {
   let operation: Operation | undefined;
   const onPrepared = (prepared: Operation): void => {
     operation = prepared;

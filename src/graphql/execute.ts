@@ -48,7 +48,7 @@ export async function executeOperation(
       if (size > LIMITS.responseCharacters) throw responseTooLarge();
       return text;
     } catch (error) {
-      failures.push(locatedError(error, field.nodes, [field.key]));
+      failures.push(locatedError(error, field.nodes[0], [field.key]));
       return 'null';
     }
   };

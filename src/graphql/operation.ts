@@ -18,7 +18,7 @@ import {
   validate,
 } from 'graphql';
 import { badQuery } from '../query/errors.ts';
-import { checkDocument, checkNesting, LIMITS } from './limits.ts';
+import { argumentCounter, checkDocument, checkNesting, LIMITS } from './limits.ts';
 import { collect, type Selected } from './selection.ts';
 import { queryTile, valuesTile } from './tiles/query-tile.ts';
 import type { Surface, Tile } from './tiles/tile.ts';
@@ -56,7 +56,7 @@ export interface Operation {
 
 /** Parses, validates and prepares. A request that cannot be run throws its error, or an AggregateError of several. */
 export function readOperation(api: Api, request: OperationRequest): Operation {
-  checkDocument(request.query);
+  checkDocument(request.query, api.schema);
   const document = parse(request.query);
   const errors = validate(api.schema, document);
   if (errors.length) throw new AggregateError(errors);
@@ -84,7 +84,11 @@ export function prepareOperation(
   const coercion = getVariableValues(api.schema, definition.variableDefinitions ?? [], variables, { maxErrors: 20 });
   if (coercion.errors) throw new AggregateError(coercion.errors);
   const fragments = document.definitions.filter((each) => each.kind === Kind.FRAGMENT_DEFINITION);
-  const scope = { fragments: new Map(fragments.map((each) => [each.name.value, each])), variables: coercion.coerced };
+  const scope = {
+    fragments: new Map(fragments.map((each) => [each.name.value, each])),
+    variables: coercion.coerced,
+    countArguments: argumentCounter(),
+  };
   const selected = collect(root, [definition.selectionSet], scope);
   if (selected.length > LIMITS.rootFields) {
     throw badQuery(`The request has ${selected.length} root fields, and the limit is ${LIMITS.rootFields}. Split it.`);

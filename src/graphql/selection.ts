@@ -18,6 +18,8 @@ import {
 export interface Scope {
   readonly fragments: ReadonlyMap<string, FragmentDefinitionNode>;
   readonly variables: Readonly<Record<string, unknown>>;
+  /** Told of each field's arguments as they are read. */
+  countArguments(given: unknown): void;
 }
 
 /** One key of the response, with every selection of it merged. */
@@ -56,7 +58,10 @@ export function subselection(field: Selected): Selected[] {
 
 export function argumentsOf({ parent, name, nodes, scope }: Selected): Record<string, unknown> {
   const definition = parent.getFields()[name];
-  return definition && nodes[0].arguments?.length ? getArgumentValues(definition, nodes[0], scope.variables) : {};
+  if (!definition || !nodes[0].arguments?.length) return {};
+  const given = getArgumentValues(definition, nodes[0], scope.variables);
+  scope.countArguments(given);
+  return given;
 }
 
 /** Gives a function that keeps, of plain data, what the field selects. */

@@ -1,8 +1,10 @@
 import type { Described, Join, Profile, RowExpression, Table, View } from '../../bind/generation.ts';
 import { addableFields } from '../../plan/addable.ts';
 import type { DataType } from '../../query/data-type.ts';
+import { badQuery } from '../../query/errors.ts';
 import { parseQueryInput } from '../../query/input/query.ts';
 import type { InputObject } from '../../query/input/shapes.ts';
+import { LIMITS } from '../limits.ts';
 import { typeNames } from '../schema/value-types.ts';
 import type { Session } from '../session.ts';
 
@@ -11,20 +13,31 @@ export function catalog(session: Session) {
   const { access, generation, context } = session;
   const { subject, profiles, expiresAt } = context.caller;
   const { time_zone, week_start, fiscal_year_start } = generation.model.settings;
+  let addableCalls = 0;
+  const addable = (view: string, selection: InputObject) => {
+    if (++addableCalls > LIMITS.addableCalls)
+      throw badQuery(`A request may ask for addable ${LIMITS.addableCalls} times.`);
+    const reasons = addableFields(parseQueryInput({ ...selection, view }, access.views), access);
+    return [...reasons].map(([name, reason]) => ({ name, addable: reason === undefined, reason }));
+  };
+  const describe = (view: View) => ({
+    ...describeView(view, access.isAdmin),
+    addable: (selection: InputObject) => addable(view.name, selection),
+  });
   return {
     caller: { subject, profiles, isAdmin: access.isAdmin, expiresAt: expiresAt && new Date(expiresAt) },
     settings: { timeZone: time_zone, weekStart: week_start, fiscalYearStart: fiscal_year_start },
-    views: () => [...access.views.values()].map((view) => describeView(view, session)),
+    views: () => [...access.views.values()].map(describe),
     view: ({ name }: { name: string }) => {
       const view = access.views.get(name);
-      return view && describeView(view, session);
+      return view && describe(view);
     },
     tables: () => [...generation.tables.values()].map(describeTable),
     profiles: () => [...generation.profiles.values()].map(describeProfile),
   };
 }
 
-function describeView(view: View, { access }: Session) {
+function describeView(view: View, isAdmin: boolean) {
   const { name, label, description, bases, time, unavailable } = view;
   const fieldsOf = (kind: string) => [...view.fields.values()].filter((field) => field.kind === kind);
   return {
@@ -33,7 +46,7 @@ function describeView(view: View, { access }: Session) {
     description,
     bases,
     time: time && view.fields.has(time) ? time : undefined,
-    unavailable: unavailable && (access.isAdmin ? unavailable : 'Its data is not ready yet.'),
+    unavailable: unavailable && (isAdmin ? unavailable : 'Its data is not ready yet.'),
     dimensions: () => fieldsOf('dimension').map(describeEntry),
     measures: () =>
       fieldsOf('measure').map((field) => ({
@@ -42,10 +55,6 @@ function describeView(view: View, { access }: Session) {
           .filter(([, value]) => value !== undefined)
           .map(([argument]) => argument),
       })),
-    addable: (selection: InputObject) => {
-      const reasons = addableFields(parseQueryInput({ ...selection, view: name }, access.views), access);
-      return [...reasons].map(([field, reason]) => ({ name: field, addable: reason === undefined, reason }));
-    },
   };
 }
 
