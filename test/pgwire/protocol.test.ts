@@ -314,13 +314,21 @@ test('a session follows a reloaded model', async () => {
   const { rows, client, ended } = await shop.connect(NORTH);
   const regions = { name: 'regions', text: 'select distinct region from sales' };
   expect((await client.query(regions)).rows).toEqual([{ region: 'north' }]);
-  const changed = MODEL.replace("region = 'north'", "region = 'south'").replace('item_id:', 'line:');
+  const { send } = await signedIn();
+  await send(parse('typed', 'select item_id from sales limit 1'), frame('D', 'Styped'), SYNC);
+
+  const changed = MODEL.replace("region = 'north'", "region = 'south'").replace(
+    'item_id: items.id',
+    'item_id: items.id::text',
+  );
   shop.project.write('semantic/model.yml', changed);
   await eventually(async () => expect((await client.query(regions)).rows).toEqual([{ region: 'south' }]));
-  expect(await rows('select column_name from information_schema.columns where ordinal_position = 1')).toEqual([
-    ['line'],
-  ]);
-  shop.project.write('semantic/model.yml', changed.replace('  north:', '  south:'));
+  expect(await rows('select data_type from information_schema.columns where ordinal_position = 1')).toEqual([['text']]);
+  expect((await send(bind('typed'), execute(), SYNC)).errors).toEqual(['0A000']);
+
+  shop.project.write('semantic/model.yml', changed.replace('  north:', '  anonymous:'));
   await eventually(() => expect(client.query(regions)).rejects.toMatchObject({ code: '42501' }));
   await ended;
+  const guest = await shop.connect(undefined, { user: 'anonymous', password: undefined });
+  expect(await guest.rows(regions.text)).toEqual([['south']]);
 });

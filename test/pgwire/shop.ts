@@ -59,6 +59,8 @@ tables:
     from: shop.items
     track_changes: true
     joins: { orders: order_id }
+    dimensions:
+      shelf: { sql: upper(category), sort_by: -length(category) }
     measures:
       revenue: sum(quantity * price)
       units: sum(quantity)
@@ -95,6 +97,7 @@ views:
     fields:
       ordered_at: orders.ordered_at
       revenue: items.revenue
+      shelf: items.shelf
       revenue_last_year: { sql: items.revenue, ago: 1 year }
       growth: { sql: items.units, ago: 1 year, as: percent_change }
       ${LONG_NAME}_1: items.units

@@ -173,6 +173,10 @@ describe('measures', () => {
       'select category, avg(average_fee), count(order_count), count(distinct buyers), sum(buyers) from sales group by 1 order by 1',
       `select category, avg(fee), count(*), count(distinct customer), count(distinct customer) from ${ORDERS_BY_CATEGORY} group by 1 order by 1`,
     ],
+    [
+      'select shelf, sum(revenue) from trend group by 1 order by 1 desc nulls last limit 1',
+      "select 'TOYS', sum(revenue) from sales where category = 'toys'",
+    ],
     ['select count(*) from orders_first', 'select count(*) from shop.orders'],
     ['select count(*) from (select status, category from orders_first) t', 'select count(*) from shop.items'],
     ['select sum(buyers) from (select * from sales) t', 'select count(distinct customer) from sales'],
