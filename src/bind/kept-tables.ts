@@ -17,6 +17,7 @@ export const HISTORY_COLUMNS: Columns = new Map<string, DataType>([
 export const SNAPSHOT_COLUMNS: Columns = new Map([['_as_of', TYPES.date]]);
 
 export const historyName = (table: string): string => `${table}_history`;
+export const changesName = (table: string): string => `${table}_changes`;
 export const snapshotsName = (table: string): string => `${table}_snapshots`;
 
 /** A table in the data schema with all the columns of the table that it is kept for, and some more. */

@@ -8,6 +8,8 @@ import { type BuilderParts, type Context, messageOf } from './context.ts';
 import { runGraph, type Step, type Work } from './graph.ts';
 import { notifyFailure } from './notify.ts';
 import { keepFresh } from './refresh.ts';
+import { applyLive, followSources } from './replication/follow.ts';
+import { dropUnusedSlots, type SlotStatus, slotStatuses } from './replication/slots.ts';
 import { createRollupKeeper, type RollupResult } from './rollups.ts';
 import { AUTOMATIC, logStep, recordRun } from './runs.ts';
 import { startSchedules } from './schedules.ts';
@@ -46,7 +48,10 @@ export interface Builder {
   build(options?: BuildOptions): Promise<RunResult>;
   /** Builds the tables that the database lacks or that the model has redefined, if there are any. */
   buildMissing(): Promise<RunResult | undefined>;
-  /** Runs schedules, and keeps up with changed inputs and a changed model. */
+  /** Applies the landed changes of the replicated tables with `live` that a query of these tables reads. */
+  catchUp(tables: readonly string[]): Promise<void>;
+  slots(): Promise<SlotStatus[]>;
+  /** Runs schedules, and keeps up with sources' changes, changed inputs and a changed model. */
   start(): void;
   /** Cancels what is running, and waits for it to end. */
   stop(): Promise<void>;
@@ -123,7 +128,9 @@ export function createBuilder(parts: BuilderParts): Builder {
       );
     }
     const work = options.testsOnly ? 'tests' : 'all';
-    return tracked(run(new Map(plan(options).map((table) => [table, work])), options));
+    const tables = new Map<string, Work>(plan(options).map((table) => [table, work]));
+    if (!options.testsOnly) for (const warning of await dropUnusedSlots(contextFor())) log.warn(warning);
+    return tracked(run(tables, options));
   }
 
   async function buildMissing(): Promise<RunResult | undefined> {
@@ -149,6 +156,8 @@ export function createBuilder(parts: BuilderParts): Builder {
     const refresh = async (work: ReadonlyMap<string, Work>) => (await run(work, { trigger: AUTOMATIC })).steps;
     rollups.start();
     void tracked(keepFresh({ context: contextFor, run: refresh, buildMissing }));
+    const buildOne = async (table: string) => !(await run(new Map([[table, 'all']]), { trigger: AUTOMATIC })).failed;
+    void tracked(followSources({ context: contextFor, build: buildOne }));
   }
 
   async function stop(): Promise<void> {
@@ -156,7 +165,8 @@ export function createBuilder(parts: BuilderParts): Builder {
     await Promise.allSettled([...running, rollups.stop()]);
   }
 
-  return { plan, build, buildMissing, start, stop };
+  const catchUp = (tables: readonly string[]): Promise<void> => applyLive(contextFor(), tables);
+  return { plan, build, buildMissing, catchUp, slots: () => slotStatuses(contextFor()), start, stop };
 }
 
 function stepOf({ name, mode, rows, durationMs, error }: RollupResult): Step {
@@ -181,6 +191,6 @@ function tablesFor(model: Model, options: BuildOptions): string[] {
     if (tests?.length || options.testsOnly) return Boolean(tests?.length);
     const parents = [...joins.keys()].map((parent) => model.tables.get(model.aliases.get(parent)?.of ?? parent));
     const passive = table.origin === 'from' || table.origin === 'calendar';
-    return !passive || snapshot !== undefined || parents.some((parent) => parent?.config.late_arriving);
+    return !passive || snapshot !== undefined || table.config.export || parents.some((parent) => parent?.config.late_arriving);
   });
 }

@@ -8,6 +8,8 @@ import { related } from '../model/selection.ts';
 import { fillWebhookTable } from './backfill.ts';
 import { type Context, type Filled, messageOf } from './context.ts';
 import { derive } from './derive.ts';
+import { exportTable } from './export.ts';
+import { replicateTable } from './replication/replicate.ts';
 import { loadTable } from './load.ts';
 import { addPlaceholders } from './placeholders.ts';
 import { takeSnapshots } from './snapshots.ts';
@@ -74,7 +76,7 @@ export async function runGraph(run: GraphRun): Promise<void> {
       table.name,
       testing.then(({ blocker }) => blocker),
     );
-    endings.push(ending.then(({ step }) => step && run.onStep(step)));
+    endings.push(ending.then(({ step }) => step && exported(run, table, step).then(run.onStep)));
   }
   await Promise.all(endings);
 }
@@ -124,6 +126,16 @@ async function fill({ context, plan, limit, onStep }: GraphRun, table: ModelTabl
   });
 }
 
+/** Rows that failed, or failed their tests, never replace the file. */
+async function exported({ context, plan, limit }: GraphRun, { name, config }: ModelTable, step: Step): Promise<Step> {
+  const file = config.export;
+  if (!file || plan.get(name) !== 'all' || step.status !== 'SUCCEEDED') return step;
+  return limit(() => exportTable(context, name, file)).then(
+    () => step,
+    (error) => ({ ...step, status: 'FAILED', errors: [messageOf(error)] }),
+  );
+}
+
 function explain({ database }: Context, error: unknown): string {
   const message = messageOf(error);
   const [, schema, table] = /^relation "(.+?)\.(.+)" does not exist/.exec(message) ?? [];
@@ -131,6 +143,7 @@ function explain({ database }: Context, error: unknown): string {
 }
 
 async function fillOrigin(context: Context, table: ModelTable): Promise<Filled> {
+  if (table.config.incremental === 'changes') return replicateTable(context, table);
   if (table.origin === 'load') return loadTable(context, table);
   if (table.origin === 'sql' || table.origin === 'query') return derive(context, table);
   if (table.origin === 'webhook') return fillWebhookTable(context, table);

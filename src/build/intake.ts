@@ -30,17 +30,23 @@ export interface Known {
 
 const STAMPED = ['_loaded_at', '_source', '_placeholder'];
 
+/** The table's name for a source's column, which must not be one of Baseview's own. */
+export function sourceNamer(table: ModelTable, entry: EntryReader['entry']): (original: string) => string {
+  const namer = columnNamer(table, entry);
+  return (original) => (STAMPED.includes(namer(original)) ? `source${namer(original)}` : namer(original));
+}
+
 export async function openIntake(
   context: Context,
   table: ModelTable,
   reader: EntryReader,
   known: Known,
 ): Promise<Intake> {
-  const namer = columnNamer(table, reader.entry);
-  const nameOf = (original: string): string =>
-    STAMPED.includes(namer(original)) ? `source${namer(original)}` : namer(original);
+  const nameOf = sourceNamer(table, reader.entry);
+  const incremental = typeof table.config.incremental === 'object' ? table.config.incremental : undefined;
   const extract = await reader.open({
     previous: known.previous,
+    lookback: incremental?.lookback,
     timeZone: zoneName(context.model.settings.time_zone),
     signal: context.signal,
     storedType: (original) => typeIn(known.stored, nameOf(original)),
@@ -49,7 +55,6 @@ export async function openIntake(
   try {
     const columns = extract.columns.map((column) => ({ ...column, name: nameOf(column.name) }));
     checkNames(namesOf(columns));
-    const incremental = typeof table.config.incremental === 'object' ? table.config.incremental : undefined;
     if (incremental) requireColumn('cursor', incremental.cursor, namesOf(columns));
     const place = namesOf(columns).indexOf(incremental?.cursor ?? '');
     const cursor = extract.columns[place];

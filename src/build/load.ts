@@ -10,13 +10,14 @@ import { type Intake, keyOf, openIntake, stateAfter } from './intake.ts';
 import { merge, type Standing, saveLoad } from './merge.ts';
 import { requireColumn } from './naming.ts';
 import { type EntryReader, readersOf } from './readers/readers.ts';
+import { spooled } from './spool.ts';
 import { copyRows, dropStage, stageRows } from './stage.ts';
 import { readBuilt } from './state.ts';
 import { finishNewTable } from './store.ts';
 import { type Transact, withTurn } from './turn.ts';
 import { type Staged, stampsOf, unionColumns } from './union.ts';
 
-/** How many readers connect while an earlier one is still being copied. */
+/** How many readers are open, and shards being read, at a time. */
 const OPEN_AHEAD = 8;
 
 interface Load extends Standing {
@@ -28,7 +29,11 @@ interface Load extends Standing {
 
 export function loadTable(context: Context, table: ModelTable): Promise<Filled> {
   const readers = readersOf(context, table.config.load ?? []);
-  return withTurn(context, table.name, async (transact) => {
+  return withTurn(context, table.name, (transact) => loadFrom(context, table, readers, transact));
+}
+
+/** The caller holds the table's turn. */
+export async function loadFrom(context: Context, table: ModelTable, readers: readonly EntryReader[], transact: Transact): Promise<Filled> {
     const shape = await transact((writer) => shapeOf(writer, table.name));
     const built = await transact((writer) => readBuilt(writer, table.name));
     const typed = (shape?.columns ?? []).filter((column) => !built?.blankColumns.includes(column.name));
@@ -49,7 +54,6 @@ export function loadTable(context: Context, table: ModelTable): Promise<Filled> 
     } finally {
       if (context.database.embedded) for (const stage of load.stages) await dropStage(transact, stage);
     }
-  });
 }
 
 async function open(
@@ -59,9 +63,12 @@ async function open(
   // When the entry that wins a key deletes it, the row of the next must be read again.
   const uncovers = table.config.on_conflict === 'first' && table.config.deletes && readers.length > 1;
   const previous = shape && !redefined && !uncovers ? built?.sources[reader.name] : undefined;
-  return openIntake(context, table, reader, { previous, stored: context.fullRefresh ? [] : typed }).catch((cause) => {
+  try {
+    const intake = await openIntake(context, table, reader, { previous, stored: context.fullRefresh ? [] : typed });
+    return reader.shard && !context.database.embedded ? await spooled(intake, context.signal) : intake;
+  } catch (cause) {
     throw failureOf(reader, cause);
-  });
+  }
 }
 
 function failureOf(reader: EntryReader, cause: unknown): Error {

@@ -103,7 +103,7 @@ function strategyOf({ context, table }: Standing, { failed }: Arrival): SchemaRu
 }
 
 function scopeOf({ context, table }: Standing, arrival: Arrival): Scope {
-  const { incremental, deletes } = table.config;
+  const { incremental, deletes = incremental === 'changes' } = table.config;
   const complete = arrival.staged.every((each) => !each.rows.partial);
   if (complete && (!incremental || deletes || context.fullRefresh)) {
     return { kind: 'all', keep: arrival.failed.length ? fromAny(arrival.failed) : undefined };

@@ -4,6 +4,7 @@ import type { Model } from '../model/model.ts';
 import type { Context } from './context.ts';
 import type { Step, Work } from './graph.ts';
 import { lateReferences } from './placeholders.ts';
+import { isReplicated } from './replication/feed.ts';
 import { staleWork } from './stale.ts';
 
 const POLL_MS = 500;
@@ -62,8 +63,8 @@ export async function keepFresh(refresher: Refresher): Promise<void> {
 async function changedChildren({ database, model, models }: Context, mark: string | undefined): Promise<string[]> {
   const found: string[] = [];
   for (const { child } of lateReferences(models.current())) {
-    const origin = model.tables.get(child.modelTable)?.origin;
-    if (!child.relation || (origin !== 'webhook' && origin !== 'from')) continue;
+    const table = model.tables.get(child.modelTable);
+    if (!child.relation || !table || !(['webhook', 'from'].includes(table.origin) || isReplicated(table))) continue;
     if (!mark || (await changedSince(database.sql, database, mark, [child.relation])).length)
       found.push(child.modelTable);
   }

@@ -77,7 +77,7 @@ const ESCAPES: Readonly<Record<string, string>> = { '\\': '\\\\', '\t': '\\t', '
 const copyValue = (value: string | null): string =>
   value?.replace(SPECIAL, (found) => ESCAPES[found] ?? found) ?? '\\N';
 
-async function* copyText(batches: AsyncIterable<readonly TextRow[]>): AsyncIterable<Buffer> {
+export async function* copyText(batches: AsyncIterable<readonly TextRow[]>): AsyncIterable<Buffer> {
   for await (const batch of batches)
     yield Buffer.from(batch.map((row) => `${row.map(copyValue).join('\t')}\n`).join(''));
 }

@@ -7,9 +7,7 @@ import type { TextRow } from '../../tables/writer.ts';
 import { surveyCsv } from './csv.ts';
 import { type FileRequest, fileError, type SurveyedFile } from './file-format.ts';
 import { surveyJsonLines } from './json-lines.ts';
-import { type Extract, type Reader, unitedColumns } from './reader.ts';
-
-const BATCH_CHARACTERS = 2 ** 20;
+import { BATCH_CHARACTERS, type Extract, type Reader, unitedColumns } from './reader.ts';
 
 const FORMATS: Readonly<Record<string, LoadEntry['format']>> = {
   '.csv': 'csv',

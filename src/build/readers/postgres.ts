@@ -1,6 +1,6 @@
-import type { ReservedSql } from 'postgres';
+import type { Sql as Pool, ReservedSql } from 'postgres';
 import { createPool } from '../../db/pool.ts';
-import { CONNECT_SECONDS, checkPostgresUrl, reasonOf } from '../../db/remote.ts';
+import { CONNECT_SECONDS, checkPostgresUrl } from '../../db/remote.ts';
 import type { LoadEntry } from '../../model/schema/pipeline.ts';
 import { printInline, valueText } from '../../sql/print.ts';
 import { parseRelationName, renameRelations } from '../../sql/statement.ts';
@@ -8,42 +8,64 @@ import { join, name, or, parameter, type Sql, sql, text } from '../../sql/tree.t
 import { type Column, isTimeType, typeName } from '../../tables/columns.ts';
 import { asText, type TextRow } from '../../tables/writer.ts';
 import { readHorizon, writtenSince } from '../horizon.ts';
-import { DEFAULT_LOOKBACK_MS, type Extract, type OpenRequest, type Reader, type Rows, type Since } from './reader.ts';
+import { type Address, sourceFailure } from './addresses.ts';
+import { DEFAULT_LOOKBACK_MS, type Extract, type OpenRequest, type Rows, type Since } from './reader.ts';
 
 const BATCH_ROWS = 5000;
+/** A table that a migration has locked must not hold up the rest of a load for ever. */
+const LOCK_WAIT = '1min';
 
-export function postgresReader(readerName: string, entry: LoadEntry, url: string): Reader {
-  return {
-    name: readerName,
-    async open(request) {
-      checkPostgresUrl(url, 'Its URL');
-      const pool = createPool(url, { max: 1, prepare: false, connect_timeout: CONNECT_SECONDS });
-      const close = async (): Promise<void> => {
-        request.signal.removeEventListener('abort', close);
-        await pool.end({ timeout: 0 });
-      };
-      request.signal.addEventListener('abort', close);
-      try {
-        return { ...(await extract(await pool.reserve(), entry, request)), close };
-      } catch (cause) {
-        await close();
-        throw new Error(reasonOf(cause), { cause });
-      }
-    },
-  };
+export function connectPostgres({ url, variable }: Address): Pool {
+  checkPostgresUrl(url, variable);
+  return createPool(url, { max: 1, prepare: false, connect_timeout: CONNECT_SECONDS });
 }
 
-async function extract(
+/** `read` is given a connection that is the extract's own until that is closed. */
+export async function openPostgres(
+  address: Address,
+  signal: AbortSignal,
+  read: (source: ReservedSql) => Promise<Omit<Extract, 'close'>>,
+): Promise<Extract> {
+  const pool = connectPostgres(address);
+  const close = async (): Promise<void> => {
+    signal.removeEventListener('abort', close);
+    await pool.end({ timeout: 0 });
+  };
+  signal.addEventListener('abort', close);
+  try {
+    return { ...(await read(await pool.reserve())), close };
+  } catch (cause) {
+    await close();
+    throw sourceFailure(address, cause);
+  }
+}
+
+/** The tables that the user may read, each as its schema and its name. Partitions are read through their parents. */
+export async function listPostgresTables(address: Address): Promise<string[][]> {
+  const pool = connectPostgres(address);
+  const rows = await pool<{ schema: string; name: string }[]>`
+    select n.nspname as schema, c.relname as name from pg_class c join pg_namespace n on n.oid = c.relnamespace
+    where c.relkind in ('r', 'p') and not c.relispartition and n.nspname !~ '^(pg_|information_schema$)'
+      and has_table_privilege(c.oid, 'select')
+    order by 1, 2`.finally(() => pool.end({ timeout: 0 }));
+  return rows.map((row) => [row.schema, row.name]);
+}
+
+/** Begins a transaction in which text reads back as the value that was written. */
+export async function beginReading(source: ReservedSql, timeZone: string): Promise<void> {
+  await source`begin isolation level repeatable read read only`;
+  await source`
+    select set_config('TimeZone', ${timeZone}, true) as zone, set_config('lock_timeout', ${LOCK_WAIT}, true) as locks,
+      set_config('IntervalStyle', 'iso_8601', true) as intervals, set_config('extra_float_digits', '3', true) as floats,
+      set_config('idle_in_transaction_session_timeout', '0', true) as idle`;
+}
+
+export async function extractPostgres(
   source: ReservedSql,
   entry: LoadEntry,
   { timeZone }: OpenRequest,
 ): Promise<Omit<Extract, 'close'>> {
-  await source`begin isolation level repeatable read read only`;
-  // With these settings, text reads back as the value that was written.
-  await source`
-    select set_config('TimeZone', ${timeZone}, true) as zone,
-      set_config('IntervalStyle', 'iso_8601', true) as intervals, set_config('extra_float_digits', '3', true) as floats,
-      set_config('idle_in_transaction_session_timeout', '0', true) as idle`;
+  await beginReading(source, timeZone);
   const horizon = await readHorizon(source);
   const from = fromOf(entry);
   const { columns: described } = await source.unsafe(printInline(sql`select * from ${from} s`)).describe();
@@ -71,7 +93,7 @@ async function extract(
   };
 }
 
-function fromOf({ table = '', sql: query }: LoadEntry): Sql {
+export function fromOf({ table = '', sql: query }: LoadEntry): Sql {
   if (query !== undefined) return text(`(${renameRelations(query, () => undefined)})`);
   const parsed = parseRelationName(table);
   if (!parsed) throw new Error(`"${table}" is not a table's name. Write it as schema.table.`);

@@ -3,12 +3,15 @@ import type { Readable } from 'node:stream';
 import type { SourceState } from '../../db/state/build.ts';
 import { type Column, mergeColumns } from '../../tables/columns.ts';
 import type { TextRow } from '../../tables/writer.ts';
+import type { Address } from './addresses.ts';
 
 export interface Reader {
   /** Unique in its load. Its rows carry it as `_source`, and its watermark is kept under it. */
   readonly name: string;
   /** If it fails, its last good rows stay and the others advance. */
   readonly shard?: boolean;
+  /** Given for a database. */
+  readonly address?: Address;
   /** Called outside any transaction on the embedded database, and for several readers at once. */
   open(request: OpenRequest): Promise<Extract>;
 }
@@ -16,6 +19,8 @@ export interface Reader {
 export interface OpenRequest {
   /** What the last load saved, if this one may go on from there. */
   readonly previous: SourceState | undefined;
+  /** As the model gives it, in milliseconds. */
+  readonly lookback: number | undefined;
   readonly timeZone: string;
   readonly signal: AbortSignal;
   /** The type that the table already stores a column as, for sources that have no types of their own. */
@@ -36,6 +41,8 @@ export interface Since extends SourceState {
 }
 
 export const DEFAULT_LOOKBACK_MS = 10 * 60_000;
+/** About how much text a batch of rows holds. */
+export const BATCH_CHARACTERS = 2 ** 20;
 
 export interface Rows {
   /** Rows that have not changed may have been left out. */

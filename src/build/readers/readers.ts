@@ -1,7 +1,10 @@
 import type { LoadEntry } from '../../model/schema/pipeline.ts';
 import type { Context } from '../context.ts';
 import { fileReader } from './file.ts';
-import { postgresReader } from './postgres.ts';
+import { extractPostgres, openPostgres } from './postgres.ts';
+import { addressesOf } from './addresses.ts';
+import { commandReader } from './command.ts';
+import { certain } from '../../query/collections.ts';
 import type { Reader } from './reader.ts';
 
 export interface EntryReader extends Reader {
@@ -27,11 +30,17 @@ function entryNames(entries: readonly LoadEntry[]): string[] {
   return names;
 }
 
-function readersOfEntry({ model, env, cwd }: Context, entry: LoadEntry, name: string): Reader[] {
-  if (entry.file !== undefined) return [fileReader(name, entry, entry.file, cwd)];
-  const source = model.sources.get(entry.source ?? '');
-  if (source?.type !== 'postgres' || !source.url_env) throw new Error(`${name} is not a Postgres source with one URL.`);
-  const url = env[source.url_env];
-  if (!url) throw new Error(`The source ${entry.source} needs its URL in the environment variable ${source.url_env}.`);
-  return [postgresReader(name, entry, url)];
+function readersOfEntry(context: Context, entry: LoadEntry, name: string): Reader[] {
+  if (entry.file !== undefined) return [fileReader(name, entry, entry.file, context.cwd)];
+  if (entry.source === undefined) return [commandReader(context, name, entry)];
+  const source = certain(context.model.sources.get(entry.source), `the source ${entry.source}`);
+  return addressesOf(entry.source, source, context.env).map((address) => ({
+    name: address.shard === undefined ? name : `${name}:${address.shard}`,
+    shard: address.shard !== undefined,
+    address,
+    open: async (request) =>
+      source.type === 'mysql'
+        ? (await import('./mysql.ts')).openMysql(address, entry, request)
+        : openPostgres(address, request.signal, (connection) => extractPostgres(connection, entry, request)),
+  }));
 }

@@ -6,6 +6,7 @@ import { ownerOf } from '../inputs.ts';
 import { isLeftOut, type Model, type ModelPath, type ModelTable, type Origin, type Problem } from '../model.ts';
 import { selectTables } from '../selection.ts';
 import { suggest } from '../suggest.ts';
+import { checkCommands, checkReplication } from './source-checks.ts';
 import type { TableConfig } from './tables.ts';
 
 const DERIVED: Origin[] = ['sql', 'query'];
@@ -31,7 +32,7 @@ const NEEDING_ROWS = ['incremental', 'history', 'late_arriving', 'rename', 'pref
 export const STAMPS = ['_loaded_at', '_received_at'];
 
 export function checkPipeline(model: Model): Problem[] {
-  const checks = [checkOptions, checkIncremental, checkLoads, checkTests];
+  const checks = [checkOptions, checkIncremental, checkLoads, checkCommands, checkReplication, checkTests];
   const tables = [...model.tables.values()];
   return [...tables.flatMap((table) => checks.flatMap((check) => check(table, model))), ...checkSelectors(model)];
 }

@@ -24,6 +24,13 @@ const fileKeys = {
   types: z.record(word, z.enum(FILE_TYPES)).optional(),
 };
 
+const commandLine = word
+  .regex(/^[^"'|&;<>$`]*$/, 'no shell reads a command, so write it as a list, such as [python3, fetch.py, "two words"]')
+  .transform((line) => line.trim().split(/\s+/));
+
+export const EXPORT_FILE = /[^/]\.(csv|parquet|jsonl)$/i;
+export const EXPORT_FORMATS = 'the name must end in .csv, .parquet or .jsonl';
+
 export const loadEntrySchema = z
   .strictObject({
     source: word.optional(),
@@ -31,7 +38,9 @@ export const loadEntrySchema = z
     sql: word.optional(),
     file: word.optional(),
     /** A program and its arguments. */
-    command: z.union([word, z.array(scalar).min(1)]).optional(),
+    command: z.union([z.array(scalar).min(1), commandLine]).optional(),
+    /** The tables that a command is given as files. */
+    inputs: names.optional(),
     /** The entry's `_source`, where the default will not do. */
     name: word.optional(),
     ...namingKeys,
@@ -43,6 +52,8 @@ export const loadEntrySchema = z
       context.addIssue('a load takes exactly one of "source", "file" and "command"');
     } else if (given('table', 'sql') !== given('source')) {
       context.addIssue('a load from a "source" takes either "table" or "sql", and other loads take neither');
+    } else if (given('inputs') > given('command')) {
+      context.addIssue('only a "command" takes "inputs"');
     }
   });
 
@@ -92,6 +103,7 @@ const loadingKeys = {
   late_arriving: z.boolean().optional(),
   on_schema_change: z.enum(['append_new_columns', 'sync_all_columns', 'ignore', 'fail']).optional(),
   live: z.boolean().optional(),
+  refresh: z.enum(['auto', 'manual']).optional(),
   tags: names.optional(),
   ...namingKeys,
 };
@@ -111,12 +123,11 @@ export const pipelineTableKeys = {
     })
     .optional(),
   materialize: z.enum(['view', 'table']).optional(),
-  refresh: z.enum(['auto', 'manual']).optional(),
   on_conflict: z.enum(['fail', 'first']).optional(),
   /** The values of a placeholder row. */
   defaults: z.record(word, sqlText.nullable()).optional(),
   tests: z.array(testSchema).optional(),
-  export: word.optional(),
+  export: z.string().regex(EXPORT_FILE, EXPORT_FORMATS).optional(),
   ...loadingKeys,
 };
 

@@ -1,0 +1,66 @@
+import { changesName, historyName, isMaterialized, snapshotsName } from '../bind/kept-tables.ts';
+import type { Database } from '../db/database.ts';
+import { eraseKey } from '../ingest/erase.ts';
+import type { Model, ModelTable } from '../model/model.ts';
+import { related } from '../model/selection.ts';
+import { suggest } from '../model/suggest.ts';
+import { badQuery } from '../query/errors.ts';
+import { quoteLiteral } from '../sql/print.ts';
+import { and, name, sql, text } from '../sql/tree.ts';
+import { shapeOf } from '../tables/shape.ts';
+import { deleteRows } from '../tables/upsert.ts';
+import { firstValue, lockTable, relation, type Writer, write } from '../tables/writer.ts';
+
+export interface Purged {
+  /** The rows erased from each table that is kept under the name. */
+  readonly rows: ReadonlyMap<string, number>;
+  /** Given for a webhook table. */
+  readonly events?: number;
+  /** Tables made from it that store rows of their own, and so may still hold the key's. */
+  readonly copies: readonly string[];
+}
+
+/** Erases one key from a table and from all that is kept for it, in one transaction and leaving no version behind. */
+export function purgeKey(database: Database, model: Model, tableName: string, key: readonly string[]): Promise<Purged> {
+  const table = model.tables.get(tableName);
+  if (!table) throw badQuery(`Unknown table "${tableName}". ${suggest(tableName, model.tables.keys()) ?? ''}`.trim());
+  const dependents = related(model, [tableName], 'dependents');
+  const copies = [...model.tables.values()]
+    .filter((each) => each !== table && dependents.has(each.name) && (storesRows(each) || each.config.snapshot))
+    .map((each) => each.name);
+  return write(database, model.settings.time_zone, async (writer) => ({ ...(await erase(writer, model, table, key)), copies }));
+}
+
+const storesRows = (table: ModelTable): boolean =>
+  table.origin === 'load' || table.origin === 'webhook' || isMaterialized(table);
+
+async function erase(
+  writer: Writer,
+  model: Model,
+  table: ModelTable,
+  values: readonly string[],
+): Promise<Omit<Purged, 'copies'>> {
+  // What an earlier model kept is erased too, unless the name is now another table's.
+  const kept = [changesName, historyName, snapshotsName].map((nameFor) => nameFor(table.name));
+  const names = [...(storesRows(table) ? [table.name] : []), ...kept.filter((each) => !model.tables.has(each))];
+  if (table.origin === 'load') await lockTable(writer, changesName(table.name));
+  if (table.origin !== 'webhook') await lockTable(writer, table.name);
+  const stored: string[] = [];
+  for (const each of names) if ((await shapeOf(writer, each))?.kind === 'table') stored.push(each);
+  const [first] = stored;
+  if (!first) throw badQuery(`Baseview stores no rows of "${table.name}", so it has none to erase.`);
+  const columns = table.config.key ?? (await shapeOf(writer, first))?.key.filter((column) => column !== '_as_of') ?? [];
+  if (!columns.length) throw badQuery(`"${table.name}" has no key to erase by.`);
+  if (columns.length !== values.length)
+    throw badQuery(`The key of "${table.name}" is (${columns.join(', ')}). Give --key once for each column, in order.`);
+  const isKey = and(columns.map((column, place) => sql`${name('t', column)} = ${asWritten(values[place])}`));
+  const present = Number(await firstValue(writer, sql`select count(*) from ${relation(writer, first)} t where ${isKey}`));
+  const events = table.origin === 'webhook' ? await eraseKey(writer, table.name, values) : undefined;
+  await lockTable(writer, snapshotsName(table.name));
+  const rows = new Map<string, number>();
+  for (const each of stored) rows.set(each, await deleteRows(writer, { name: each, key: [] }, isKey));
+  return { rows: rows.set(first, present), events };
+}
+
+/** As a literal, so that Postgres reads it as the column's type and the driver converts nothing. */
+const asWritten = (value = '') => text(quoteLiteral(value));

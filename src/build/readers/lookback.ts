@@ -1,0 +1,14 @@
+import { Temporal } from 'temporal-polyfill';
+import { DEFAULT_LOOKBACK_MS } from './reader.ts';
+
+const TIME = /^(\d{4}-\d\d-\d\d)(?: (\d\d:\d\d:\d\d(?:\.\d+)?)([+-][\d:]+)?)?$/;
+
+/** A watermark less the lookback: in ISO 8601, and in UTC if it has a zone. One that is no time stays as it is. */
+export function rewound(watermark: string, lookback = DEFAULT_LOOKBACK_MS): string {
+  const [, date, time, offset] = TIME.exec(watermark) ?? [];
+  if (!date) return watermark;
+  const span = { milliseconds: Math.ceil(lookback) };
+  if (offset) return Temporal.Instant.from(watermark).subtract(span).toString();
+  const earlier = Temporal.PlainDateTime.from(watermark).subtract(span);
+  return (time ? earlier : earlier.toPlainDate()).toString();
+}

@@ -1,0 +1,94 @@
+// Asks sources which tables they have. The last answer is kept, so that a source that is down stops nothing else.
+import { eq } from 'drizzle-orm';
+import type { Database } from '../db/database.ts';
+import { flatName } from '../ingest/flatten/names.ts';
+import { type LoadedModel, loadModel } from '../model/load.ts';
+import type { Problem } from '../model/model.ts';
+import type { SourceTable } from '../model/onboarding.ts';
+import type { SourceConfig } from '../model/schema/pipeline.ts';
+import { quoteName } from '../sql/print.ts';
+import { messageOf } from './context.ts';
+import { addressesOf, sourceFailure } from './readers/addresses.ts';
+import { listPostgresTables } from './readers/postgres.ts';
+import { stateOf } from './state.ts';
+
+/** How many of a source's shards are tried before it is taken to be down. */
+const SHARDS_ASKED = 3;
+
+interface Surroundings {
+  readonly database: Database;
+  readonly modelFolder: string;
+  readonly env?: NodeJS.ProcessEnv;
+}
+
+/** The model again, with the tables that its sources' `tables` patterns match. */
+export async function withSourceTables(loaded: LoadedModel, surroundings: Surroundings): Promise<LoadedModel> {
+  const { database, modelFolder, env = process.env } = surroundings;
+  const sources = [...loaded.model.sources].filter(([, config]) => config.tables);
+  if (!sources.length) return loaded;
+  const found = new Map<string, SourceTable[]>();
+  const problems: Problem[] = [];
+  for (const [source, config] of sources) {
+    const at = ['sources', source, 'tables'];
+    const listed = await listTables(source, config, env).then(
+      (tables) => keep(database, source, tables),
+      async (error) => {
+        const last = await recall(database, source);
+        const message = `Cannot list the tables of ${source}${last ? ', so the last list is used' : ''}: ${messageOf(error)}`;
+        problems.push({ at, message, warning: last !== undefined });
+        return last;
+      },
+    );
+    if (!listed) continue;
+    found.set(source, matching(listed, config.tables ?? []));
+    if (found.get(source)?.length) continue;
+    const hint = `Write a pattern such as "${config.type === 'mysql' ? '*' : 'public.*'}", and check the user's rights.`;
+    problems.push({ at, message: `No table of ${source} matches`, hint, warning: true, failsCheck: true });
+  }
+  const whole = await loadModel(modelFolder, found);
+  return { model: whole.model, problems: [...problems, ...whole.problems] };
+}
+
+async function listTables(source: string, config: SourceConfig, env: NodeJS.ProcessEnv): Promise<string[][]> {
+  const list = config.type === 'mysql' ? (await import('./readers/mysql.ts')).listMysqlTables : listPostgresTables;
+  let failure: unknown;
+  for (const address of addressesOf(source, config, env).slice(0, SHARDS_ASKED)) {
+    try {
+      return await list(address);
+    } catch (cause) {
+      failure ??= sourceFailure(address, cause);
+    }
+  }
+  throw failure;
+}
+
+async function keep(database: Database, source: string, tables: string[][]): Promise<string[][]> {
+  const { sourceTables } = stateOf(database);
+  if (database.writable && JSON.stringify(await recall(database, source)) !== JSON.stringify(tables)) {
+    const change = { target: sourceTables.source, set: { tables } };
+    await database.orm.insert(sourceTables).values({ source, tables }).onConflictDoUpdate(change);
+  }
+  return tables;
+}
+
+async function recall(database: Database, source: string): Promise<string[][] | undefined> {
+  const { sourceTables } = stateOf(database);
+  if (!database.writable) return undefined;
+  const [row] = await database.orm.select().from(sourceTables).where(eq(sourceTables.source, source));
+  return row?.tables;
+}
+
+/** In a pattern `*` stands for any text, and a leading `!` leaves out what matches. */
+function matching(tables: readonly string[][], patterns: readonly string[]): SourceTable[] {
+  const tests = patterns.map((pattern) => {
+    const parts = pattern.replace(/^!/, '').split('*');
+    const shape = new RegExp(`^${parts.map((part) => part.replace(/\W/g, '\\$&')).join('.*')}$`);
+    return { excludes: pattern.startsWith('!'), shape };
+  });
+  return tables.flatMap((parts) => {
+    const matches = tests.filter(({ shape }) => shape.test(parts.join('.')));
+    if (!matches.length || matches.some(({ excludes }) => excludes)) return [];
+    const table = parts.map((part) => (/^[a-z_][a-z\d_]*$/.test(part) ? part : quoteName(part))).join('.');
+    return { name: flatName(parts.slice(-1)), table };
+  });
+}

@@ -1,0 +1,27 @@
+import { randomUUID } from 'node:crypto';
+import { open, rm, writeFile } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import type { Intake } from './intake.ts';
+import { copyText } from './stage.ts';
+
+/**
+ * Reads an intake's rows into a temporary file. A table is written through one connection, so this is what lets
+ * several shards be read at once, and a slow one be waited for only once.
+ */
+export async function spooled(intake: Intake, signal: AbortSignal): Promise<Intake> {
+  const { rows, extract } = intake;
+  const path = join(tmpdir(), `baseview-${randomUUID()}`);
+  const file = await open(path, 'wx+', 0o600);
+  const close = async (): Promise<void> => void (await Promise.all([extract.close(), file.close()]));
+  try {
+    // With no name, it is gone when it is closed, even by a kill.
+    await rm(path);
+    await writeFile(file, rows.copy ? await rows.copy() : copyText(rows.batches()), { signal });
+  } catch (error) {
+    await close();
+    throw error;
+  }
+  const copy = async () => file.createReadStream({ start: 0 });
+  return { ...intake, rows: { ...rows, copy }, extract: { ...extract, close } };
+}

@@ -1,0 +1,24 @@
+import type { Command } from 'commander';
+import { type CommonOptions, withRuntime } from '../with-runtime.ts';
+
+export function register(program: Command): void {
+  program
+    .command('purge')
+    .description('Erase one key from a table, its lists, history, snapshots, changes and raw events')
+    .argument('<table>', 'a table that Baseview fills')
+    .requiredOption(
+      '--key <value>',
+      'the key; repeat it for each column of a longer one',
+      (value: string, earlier: string[] = []) => [...earlier, value],
+    )
+    .action(async (table: string, options: CommonOptions & { readonly key: string[] }) => {
+      const { purgeKey } = await import('../../build/purge.ts');
+      const { rows, events, copies } = await withRuntime(options, async ({ database, models, ingest }) => {
+        await ingest.catchUp([table], { all: true });
+        return purgeKey(database, models.current().model, table, options.key);
+      });
+      for (const [name, count] of rows) console.log(`${name}: ${count} erased`);
+      if (events !== undefined) console.log(`raw events: ${events} erased`);
+      if (copies.length) console.log(`Build or purge what is made from it too: ${copies.join(', ')}.`);
+    });
+}

@@ -1,0 +1,52 @@
+// A source's `tables` stands for an entry under `tables` for each table that matches.
+import { isMapping, type Merged } from './merge.ts';
+import type { Problem } from './model.ts';
+
+export interface SourceTable {
+  /** What the model is to call it. */
+  readonly name: string;
+  /** As a load's `table`. */
+  readonly table: string;
+}
+
+/** By source, the tables that its patterns match. A source that could not be asked is left out. */
+export type SourceTables = ReadonlyMap<string, readonly SourceTable[]>;
+
+const ORIGIN_KEYS = ['from', 'calendar', 'webhook', 'load', 'sql', 'query'];
+
+/** The entries of `tables`, with those that sources bring. A written entry with no origin overrides their keys. */
+export function onboard({ sections, leftOut, problems }: Merged, found: SourceTables): Map<string, unknown> {
+  const written = sections.get('tables') ?? new Map<string, unknown>();
+  const tables = new Map(written);
+  const origins = new Map<string, string>();
+  const loaded = new Set([...written.values()].flatMap(loadsOf));
+  for (const [source, config] of sections.get('sources') ?? []) {
+    if (!isMapping(config) || config.tables === undefined) continue;
+    // Any name could be one of its tables.
+    if (!found.has(source)) leftOut.push(['tables']);
+    for (const { name, table } of found.get(source) ?? []) {
+      const own = written.get(name) ?? {};
+      const origin = `${table} of ${source}`;
+      if (loaded.has(origin) || !isMapping(own) || ORIGIN_KEYS.some((key) => key in own)) continue;
+      const earlier = origins.get(name);
+      if (earlier) problems.push(clash(source, name, earlier, origin));
+      origins.set(name, origin);
+      const keys = { ...(isMapping(config.defaults) && config.defaults), ...own, load: { source, table } };
+      tables.set(name, Object.fromEntries(Object.entries(keys).filter(([, value]) => value !== null)));
+    }
+  }
+  return tables;
+}
+
+function loadsOf(entry: unknown): string[] {
+  const loads = isMapping(entry) ? [entry.load].flat() : [];
+  return loads.filter(isMapping).map(({ source, table }) => `${table} of ${source}`);
+}
+
+function clash(source: string, name: string, earlier: string, later: string): Problem {
+  return {
+    at: ['sources', source, 'tables'],
+    message: `Both ${earlier} and ${later} would be named "${name}"`,
+    hint: 'Load one of them under another name, or leave it out with a pattern that starts with "!".',
+  };
+}
