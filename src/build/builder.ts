@@ -191,6 +191,11 @@ function tablesFor(model: Model, options: BuildOptions): string[] {
     if (tests?.length || options.testsOnly) return Boolean(tests?.length);
     const parents = [...joins.keys()].map((parent) => model.tables.get(model.aliases.get(parent)?.of ?? parent));
     const passive = table.origin === 'from' || table.origin === 'calendar';
-    return !passive || snapshot !== undefined || table.config.export || parents.some((parent) => parent?.config.late_arriving);
+    return (
+      !passive ||
+      snapshot !== undefined ||
+      table.config.export ||
+      parents.some((parent) => parent?.config.late_arriving)
+    );
   });
 }

@@ -74,7 +74,11 @@ async function withRows(scope: Scope, source: Sql, use: (stream: AnswerStream) =
     const type = certain(types.get(column.type), `type ${column.type}`);
     const value = name('s', column.name);
     const isNested = type.kind === 'array' || type.kind === 'json';
-    return { alias: column.name, type: isNested ? TYPES.json : type, value: isNested ? sql`to_jsonb(${value})` : value };
+    return {
+      alias: column.name,
+      type: isNested ? TYPES.json : type,
+      value: isNested ? sql`to_jsonb(${value})` : value,
+    };
   });
   const query = `select ${columns.map(({ value }) => printInline(value)).join(', ')} from ${printInline(source)} s`;
   const declare = `declare ${cursor} no scroll cursor ${embedded ? 'with hold' : ''} for ${query}`;

@@ -33,27 +33,32 @@ export function loadTable(context: Context, table: ModelTable): Promise<Filled> 
 }
 
 /** The caller holds the table's turn. */
-export async function loadFrom(context: Context, table: ModelTable, readers: readonly EntryReader[], transact: Transact): Promise<Filled> {
-    const shape = await transact((writer) => shapeOf(writer, table.name));
-    const built = await transact((writer) => readBuilt(writer, table.name));
-    const typed = (shape?.columns ?? []).filter((column) => !built?.blankColumns.includes(column.name));
-    const redefined = context.fullRefresh || built?.definition !== definitionOf(context, table);
-    let read = 0;
-    const onRows = (count: number): void => {
-      read += count;
-      context.progress(table.name, read);
-    };
-    const load: Load = { context, table, transact, readers, built, shape, redefined, typed, stages: [], onRows };
-    const [only, second] = readers;
-    if (only && !second && !shape && !context.database.embedded) return loadInPlace(load, await open(load, only));
-    try {
-      const { staged, failures } = await stageAll(load);
-      const filled = await transact((writer) => merge(writer, load, staged, [...failures.keys()]));
-      const warnings = [filled, ...staged.map((each) => each.extract)].flatMap((part) => part.warnings ?? []);
-      return { ...filled, warnings, failures: [...failures.values()] };
-    } finally {
-      if (context.database.embedded) for (const stage of load.stages) await dropStage(transact, stage);
-    }
+export async function loadFrom(
+  context: Context,
+  table: ModelTable,
+  readers: readonly EntryReader[],
+  transact: Transact,
+): Promise<Filled> {
+  const shape = await transact((writer) => shapeOf(writer, table.name));
+  const built = await transact((writer) => readBuilt(writer, table.name));
+  const typed = (shape?.columns ?? []).filter((column) => !built?.blankColumns.includes(column.name));
+  const redefined = context.fullRefresh || built?.definition !== definitionOf(context, table);
+  let read = 0;
+  const onRows = (count: number): void => {
+    read += count;
+    context.progress(table.name, read);
+  };
+  const load: Load = { context, table, transact, readers, built, shape, redefined, typed, stages: [], onRows };
+  const [only, second] = readers;
+  if (only && !second && !shape && !context.database.embedded) return loadInPlace(load, await open(load, only));
+  try {
+    const { staged, failures } = await stageAll(load);
+    const filled = await transact((writer) => merge(writer, load, staged, [...failures.keys()]));
+    const warnings = [filled, ...staged.map((each) => each.extract)].flatMap((part) => part.warnings ?? []);
+    return { ...filled, warnings, failures: [...failures.values()] };
+  } finally {
+    if (context.database.embedded) for (const stage of load.stages) await dropStage(transact, stage);
+  }
 }
 
 async function open(

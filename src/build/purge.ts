@@ -28,7 +28,10 @@ export function purgeKey(database: Database, model: Model, tableName: string, ke
   const copies = [...model.tables.values()]
     .filter((each) => each !== table && dependents.has(each.name) && (storesRows(each) || each.config.snapshot))
     .map((each) => each.name);
-  return write(database, model.settings.time_zone, async (writer) => ({ ...(await erase(writer, model, table, key)), copies }));
+  return write(database, model.settings.time_zone, async (writer) => ({
+    ...(await erase(writer, model, table, key)),
+    copies,
+  }));
 }
 
 const storesRows = (table: ModelTable): boolean =>
@@ -54,7 +57,9 @@ async function erase(
   if (columns.length !== values.length)
     throw badQuery(`The key of "${table.name}" is (${columns.join(', ')}). Give --key once for each column, in order.`);
   const isKey = and(columns.map((column, place) => sql`${name('t', column)} = ${asWritten(values[place])}`));
-  const present = Number(await firstValue(writer, sql`select count(*) from ${relation(writer, first)} t where ${isKey}`));
+  const present = Number(
+    await firstValue(writer, sql`select count(*) from ${relation(writer, first)} t where ${isKey}`),
+  );
   const events = table.origin === 'webhook' ? await eraseKey(writer, table.name, values) : undefined;
   await lockTable(writer, snapshotsName(table.name));
   const rows = new Map<string, number>();

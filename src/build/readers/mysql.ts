@@ -50,7 +50,9 @@ export async function listMysqlTables(address: Address): Promise<string[][]> {
 
 async function extract(connection: Connection, entry: LoadEntry, signal: AbortSignal): Promise<Omit<Extract, 'close'>> {
   const source = connection.promise();
-  await source.query(`set time_zone = '+00:00', net_write_timeout = ${PATIENCE_SECONDS}, sql_select_limit = ${2n ** 64n - 1n}`);
+  await source.query(
+    `set time_zone = '+00:00', net_write_timeout = ${PATIENCE_SECONDS}, sql_select_limit = ${2n ** 64n - 1n}`,
+  );
   await source.query('set transaction isolation level repeatable read');
   await source.query('start transaction with consistent snapshot, read only');
   const from = entry.table === undefined ? `(${entry.sql?.replace(/;\s*$/, '')}\n)` : tableName(entry.table);

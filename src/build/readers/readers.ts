@@ -1,10 +1,10 @@
 import type { LoadEntry } from '../../model/schema/pipeline.ts';
+import { certain } from '../../query/collections.ts';
 import type { Context } from '../context.ts';
-import { fileReader } from './file.ts';
-import { extractPostgres, openPostgres } from './postgres.ts';
 import { addressesOf } from './addresses.ts';
 import { commandReader } from './command.ts';
-import { certain } from '../../query/collections.ts';
+import { fileReader } from './file.ts';
+import { extractPostgres, openPostgres } from './postgres.ts';
 import type { Reader } from './reader.ts';
 
 export interface EntryReader extends Reader {

@@ -2,12 +2,12 @@
 import { eq, sql as raw } from 'drizzle-orm';
 import { changesName, historyName } from '../../bind/kept-tables.ts';
 import { ormOn } from '../../db/orm.ts';
+import type { ModelTable } from '../../model/model.ts';
 import { name, parameter, type Sql, sql, text } from '../../sql/tree.ts';
 import { type Column, nameList, namesOf, type Shape, sameKey } from '../../tables/columns.ts';
 import { growTable, type Renames, shapeOf } from '../../tables/shape.ts';
 import { upsertRows } from '../../tables/upsert.ts';
 import { relation, run, type Writer } from '../../tables/writer.ts';
-import type { ModelTable } from '../../model/model.ts';
 import { checkNames } from '../naming.ts';
 import { stateOf } from '../state.ts';
 
@@ -67,7 +67,12 @@ export async function applyChanges(writer: Writer, table: ModelTable): Promise<n
   return count;
 }
 
-async function upsertChanges(writer: Writer, table: ModelTable, shape: Shape, [after, upTo]: [number, number]): Promise<number> {
+async function upsertChanges(
+  writer: Writer,
+  table: ModelTable,
+  shape: Shape,
+  [after, upTo]: [number, number],
+): Promise<number> {
   const { key, columns } = shape;
   // Nobody at the source saw the states that a row passed through within a transaction.
   const rows = sql`(select distinct on (${nameList(key)}, _lsn) *, now() as _loaded_at, false as _placeholder
@@ -80,7 +85,11 @@ async function upsertChanges(writer: Writer, table: ModelTable, shape: Shape, [a
   // Turning history on or off takes effect with the copy that it causes.
   const history = table.keepsHistory && (await shapeOf(writer, historyName(table.name))) ? { datedBy } : undefined;
   const changes = { rows, columns: namesOf(columns), stored: columns, uncompared: ['_loaded_at'] };
-  return upsertRows(writer, { name: table.name, key, history }, { ...changes, order: name('_change_id'), deleted: REMOVES });
+  return upsertRows(
+    writer,
+    { name: table.name, key, history },
+    { ...changes, order: name('_change_id'), deleted: REMOVES },
+  );
 }
 
 /** Changes land in the order of their times, so the old ones are those before the first recent one. */

@@ -26,7 +26,9 @@ export function openCopy(feed: Feed, request: OpenRequest): Promise<Extract> {
     const generated = whole.columns.filter(({ name }) => !names.includes(name));
     return {
       ...described({ lsn, copy, identity, layout, columns, primaryKey: whole.primaryKey }),
-      warnings: generated.map(({ name }) => `The generated column ${name} is left out, since replication does not send it.`),
+      warnings: generated.map(
+        ({ name }) => `The generated column ${name} is left out, since replication does not send it.`,
+      ),
       rows: () => certain(whole.keys, 'a way to read some columns')(names),
     };
   });

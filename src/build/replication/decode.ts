@@ -2,7 +2,7 @@
 import type { ReservedSql } from 'postgres';
 import { parseSnapshot } from '../../changes/snapshot.ts';
 import type { Position } from './feed.ts';
-import { type Message, parseLsn, parseMessage, type SentColumn, type RowMessage } from './pgoutput.ts';
+import { type Message, parseLsn, parseMessage, type RowMessage, type SentColumn } from './pgoutput.ts';
 
 /** A round ends with the transaction that takes it past this many messages. */
 const ROUND_MESSAGES = 50_000;
@@ -55,7 +55,8 @@ export async function decode(
       const message = parseMessage(data);
       if (message.kind === 'begin') commit = isNew(message) ? message : undefined;
       else if (message.kind === 'commit') end = message.end;
-      else if (message.kind === 'relation' && message.relation === relation) fits = sameColumns(message.columns, position);
+      else if (message.kind === 'relation' && message.relation === relation)
+        fits = sameColumns(message.columns, position);
       else if (commit && message.kind === 'truncate' && message.relations.includes(relation))
         changes.push({ kind: 'truncate', commit });
       else if (commit && message.kind === 'row' && message.relation === relation) {

@@ -64,7 +64,12 @@ interface Following extends Pick<Follower, 'build'> {
 }
 
 /** Repeats a step until the signal, waiting longer each time that it fails. */
-async function repeat({ signal, log }: Context, what: string, everyMs: number, step: () => Promise<void>): Promise<void> {
+async function repeat(
+  { signal, log }: Context,
+  what: string,
+  everyMs: number,
+  step: () => Promise<void>,
+): Promise<void> {
   for (let wait = 0; !signal.aborted; await pause(wait || everyMs, signal)) {
     try {
       await step();
@@ -114,7 +119,8 @@ function keepUp(context: Context): Promise<void> {
   const { model, log } = context;
   return repeat(context, 'look after replication slots', UPKEEP_MS, async () => {
     for (const warning of await dropUnusedSlots(context)) log.warn(warning);
-    for (const { name } of replicatedTables(model)) await writeTable(context, name, (writer) => pruneChanges(writer, name));
+    for (const { name } of replicatedTables(model))
+      await writeTable(context, name, (writer) => pruneChanges(writer, name));
     for (const { table, source, retainedBytes = 0 } of await slotStatuses(context)) {
       if (retainedBytes < WORRYING_BYTES) continue;
       log.warn(`${source} keeps ${(retainedBytes / WORRYING_BYTES).toFixed(1)} GB of log for the slot of ${table}.`);
@@ -135,6 +141,7 @@ export async function applyLive(context: Context, names: readonly string[]): Pro
 
 function liveUnder(model: Model, name: string): ModelTable[] {
   const table = ownerOf(model.tables, name);
-  if (table?.origin === 'sql' && !isMaterialized(table)) return table.inputs.flatMap((input) => liveUnder(model, input));
+  if (table?.origin === 'sql' && !isMaterialized(table))
+    return table.inputs.flatMap((input) => liveUnder(model, input));
   return table && isReplicated(table) && table.config.live ? [table] : [];
 }

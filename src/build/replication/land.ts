@@ -50,10 +50,13 @@ export async function landChanges(
   checkFacts(facts, feed);
   for (;;) {
     const landing = await whenFree(() =>
-      withTurn(context, changesName(feed.table.name), (transact) => landRound({ context, feed, source, facts, transact })),
+      withTurn(context, changesName(feed.table.name), (transact) =>
+        landRound({ context, feed, source, facts, transact }),
+      ),
     );
     await afterRound(landing);
-    if (landing.position && (landing.more || !landing.needsCopy)) await advance(source, feed.slot, landing.position.lsn);
+    if (landing.position && (landing.more || !landing.needsCopy))
+      await advance(source, feed.slot, landing.position.lsn);
     if (!landing.more) return landing;
   }
 }
@@ -110,7 +113,10 @@ async function landUpTo(round: Round, shape: Shape, peek: Peek): Promise<Omit<La
         if (!changes) {
           await shapeChanges(writer, table, shape);
           // The embedded database commits each batch, so a round that was cut short can have left some.
-          await run(writer, sql`delete from ${changesOf(writer, table)} where _change_id > ${mark(writer, table, 'landed')}`);
+          await run(
+            writer,
+            sql`delete from ${changesOf(writer, table)} where _change_id > ${mark(writer, table, 'landed')}`,
+          );
         }
         await appendChanges(writer, to, batch);
       });

@@ -54,7 +54,8 @@ export async function replicateTable(context: Context, table: ModelTable): Promi
     context.progress(table.name, rows);
   };
   const feeds = await feedsOf(context, table);
-  const outcomes = await pLimit(FEEDS_AT_ONCE).map(feeds, (feed) => catchUpFeed(context, feed, afterRound));
+  const limit = pLimit(FEEDS_AT_ONCE);
+  const outcomes = await Promise.all(feeds.map((feed) => limit(catchUpFeed, context, feed, afterRound)));
   const failed = outcomes.filter((outcome) => 'failure' in outcome);
   const failures = failed.map(({ feed, failure }) => `Cannot read ${feed.reader.name}: ${messageOf(failure)}`);
   if (failed.length === feeds.length || failed.some(({ feed }) => !feed.reader.shard)) throw new Error(failures[0]);
@@ -100,7 +101,8 @@ function copyFeeds(context: Context, table: ModelTable, outcomes: readonly Outco
       const states = Object.values((await readBuilt(writer, table.name))?.sources ?? {});
       const columns = states.flatMap((state) => positionIn(state)?.columns ?? []);
       const shape = await shapeOf(writer, table.name);
-      if (shape) await shapeChanges(writer, table.name, shape, renamesOf(columns.map(({ original, name }) => [original, name])));
+      if (shape)
+        await shapeChanges(writer, table.name, shape, renamesOf(columns.map(({ original, name }) => [original, name])));
     });
     return { ...filled, rows: applied + (filled.rows ?? 0) };
   });

@@ -19,7 +19,7 @@ import { type Feed, type Position, replicatedTables, savePosition } from './feed
 import { checkFacts, readFacts, SHARED_PUBLICATION, type SourceFacts } from './source-facts.ts';
 
 export const PATIENCE_MINUTES = 5;
-export const SOURCES_AT_ONCE = 8;
+const SOURCES_AT_ONCE = 8;
 const BUSY_MS = 30_000;
 
 type Known = ReturnType<typeof stateOf>['replicationSlots']['$inferSelect'];
@@ -44,7 +44,13 @@ export async function feedsOf(context: Context, table: ModelTable): Promise<Feed
     address: certain(reader.address, 'the address of a source'),
     slot: `baseview_${stem}_${randomBytes(6).toString('hex')}`,
   }));
-  const rows = feeds.map(({ reader, address: { variable, shard }, slot }) => ({ table: table.name, reader: reader.name, variable, shard, slot }));
+  const rows = feeds.map(({ reader, address: { variable, shard }, slot }) => ({
+    table: table.name,
+    reader: reader.name,
+    variable,
+    shard,
+    slot,
+  }));
   await orm.insert(slots).values(rows).onConflictDoNothing();
   const known = await orm.select().from(slots).where(eq(slots.table, table.name));
   return feeds.map((feed) => ({ ...feed, slot: known.find((each) => isOf(each, feed))?.slot ?? feed.slot }));
@@ -98,7 +104,9 @@ export async function prepareSlot(context: Context, source: Pool, feed: Feed, la
 }
 
 export function tooLong(cause?: unknown): Error {
-  return new Error(`a transaction there has been open for over ${PATIENCE_MINUTES} minutes. End it, and build again.`, { cause });
+  return new Error(`a transaction there has been open for over ${PATIENCE_MINUTES} minutes. End it, and build again.`, {
+    cause,
+  });
 }
 
 const isMadeByAnother = (error: unknown): boolean => ['42710', '23505'].includes(sqlState(error) ?? '');
@@ -116,7 +124,11 @@ async function publish(source: Pool, { slot, address }: Feed, table: string): Pr
   });
 }
 
-async function atSource<Result>({ env }: Context, known: Known, work: (source: Pool) => Promise<Result>): Promise<Result> {
+async function atSource<Result>(
+  { env }: Context,
+  known: Known,
+  work: (source: Pool) => Promise<Result>,
+): Promise<Result> {
   const address = addressOf(env, known);
   if (!address) throw new Error(`${known.variable} no longer has its URL.`);
   const source = connectPostgres(address);
@@ -146,7 +158,9 @@ export async function dropUnusedSlots(context: Context): Promise<string[]> {
       });
     } catch (error) {
       const way = `select pg_drop_replication_slot('${known.slot}'); drop publication if exists ${known.slot};`;
-      warnings.push(`Cannot drop the slot that ${known.table} had at ${known.reader}: ${messageOf(error)} Run there: ${way}`);
+      warnings.push(
+        `Cannot drop the slot that ${known.table} had at ${known.reader}: ${messageOf(error)} Run there: ${way}`,
+      );
       // One that is only out of reach is tried again.
       if (sqlState((error as Error).cause)) continue;
     }
@@ -179,5 +193,6 @@ export async function slotStatuses(context: Context): Promise<SlotStatus[]> {
     }).catch((error) => ({ error: messageOf(error) }));
     return { table: known.table, source: known.reader, slot: known.slot, ...lag };
   };
-  return pLimit(SOURCES_AT_ONCE).map(all, statusOf);
+  const limit = pLimit(SOURCES_AT_ONCE);
+  return Promise.all(all.map((known) => limit(statusOf, known)));
 }

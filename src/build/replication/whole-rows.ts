@@ -42,7 +42,10 @@ async function appendRows(writer: Writer, to: Destination, changes: readonly Cha
   const columns = [...kept, { name: '_source', type: 'text' }];
   const keyPlaces = to.shape.key.map((column) => namesOf(columns).indexOf(column));
   const keyOf = (values: Tuple): TextRow => keyPlaces.map((place) => values[place] ?? null);
-  const valuesOf = (tuple: Tuple): Tuple => [...kept.map(({ place, scale }) => amountOf(tuple[place], scale)), to.source];
+  const valuesOf = (tuple: Tuple): Tuple => [
+    ...kept.map(({ place, scale }) => amountOf(tuple[place], scale)),
+    to.source,
+  ];
   const steps = changes.flatMap((change) => stepsOf(change, valuesOf, keyOf));
   const wanted = steps.filter(({ values }) => values.includes(undefined)).map(({ from }) => from);
   const known = await latestRows(writer, to, columns, wanted);
