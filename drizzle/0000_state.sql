@@ -42,12 +42,27 @@ CREATE TABLE "baseview"."change_log" (
 	"rows" json
 );
 --> statement-breakpoint
+CREATE TABLE "baseview"."change_marks" (
+	"table" text PRIMARY KEY NOT NULL,
+	"landed" bigint DEFAULT 0 NOT NULL,
+	"applied" bigint DEFAULT 0 NOT NULL
+);
+--> statement-breakpoint
 CREATE TABLE "baseview"."query_shapes" (
 	"id" text PRIMARY KEY NOT NULL,
 	"shape" json NOT NULL,
 	"runs" bigint NOT NULL,
 	"total_ms" double precision NOT NULL,
 	"last_run_at" timestamp with time zone NOT NULL
+);
+--> statement-breakpoint
+CREATE TABLE "baseview"."replication_slots" (
+	"table" text NOT NULL,
+	"reader" text NOT NULL,
+	"variable" text NOT NULL,
+	"shard" text,
+	"slot" text NOT NULL,
+	CONSTRAINT "replication_slots_table_reader_variable_pk" PRIMARY KEY("table","reader","variable")
 );
 --> statement-breakpoint
 CREATE TABLE "baseview"."rollup_states" (
@@ -63,6 +78,11 @@ CREATE TABLE "baseview"."rollup_states" (
 CREATE TABLE "baseview"."schedule_turns" (
 	"selector" text PRIMARY KEY NOT NULL,
 	"due_at" timestamp with time zone NOT NULL
+);
+--> statement-breakpoint
+CREATE TABLE "baseview"."source_tables" (
+	"source" text PRIMARY KEY NOT NULL,
+	"tables" jsonb NOT NULL
 );
 --> statement-breakpoint
 CREATE TABLE "baseview"."test_outcomes" (

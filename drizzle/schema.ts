@@ -5,6 +5,6 @@ import { changeTables } from '../src/db/state/changes.ts';
 import { ingestTables } from '../src/db/state/ingest.ts';
 
 export const baseview = pgSchema('baseview');
-export const { buildRuns, buildSteps, builtTables, testOutcomes, scheduleTurns } = buildTables(baseview);
+export const { buildRuns, buildSteps, builtTables, sourceTables, replicationSlots, changeMarks, testOutcomes, scheduleTurns } = buildTables(baseview);
 export const { changeLog, changeHorizons, rollupStates, queryShapes } = changeTables(baseview);
 export const { webhookEvents, webhookTargets, webhookPending, webhookSetAside, webhookTombstones } = ingestTables(baseview);
