@@ -4,6 +4,7 @@ import type { FastifyInstance } from 'fastify';
 import { ANONYMOUS_PROFILE } from '../access/caller.ts';
 import { keepUp, UPKEEP_MS } from '../db/embedded/upkeep.ts';
 import { createApp } from './app.ts';
+import { DRAIN_MS, drainer } from './drain.ts';
 import type { Readiness } from './health-routes.ts';
 import { createMetrics } from './metrics.ts';
 import type { ServerOptions } from './options.ts';
@@ -11,8 +12,6 @@ import { filesStamp, followModel } from './reload.ts';
 import { repeat } from './repeat.ts';
 import { modelFolderOf, openRuntime, type Runtime } from './runtime.ts';
 
-/** Under the 30 seconds that Kubernetes allows between asking a process to stop and killing it. */
-const DRAIN_MS = 25_000;
 const READ_ONLY = "This database role cannot write to Baseview's schemas, so webhooks, builds and rollups are off";
 
 export interface Server {
@@ -63,7 +62,7 @@ export async function startServer(options: ServerOptions = {}): Promise<Server> 
     checkCallersCanSignIn(runtime);
     if (!runtime.database.writable) runtime.log.info(READ_ONLY);
     const app = await createApp(runtime, readiness, metrics);
-    stops.push(() => drain(app));
+    stops.push(drainer(app));
     await app.listen({ host, port }).catch(explainListening);
     readiness.starting = runtime.prepare();
     const ready = becomeReady();
@@ -103,14 +102,4 @@ function explainListening(error: NodeJS.ErrnoException & { port?: number }): nev
 function urlOf(app: FastifyInstance, host: string): string {
   const reachable = host === '0.0.0.0' || host === '::' ? 'localhost' : host;
   return `http://${reachable.includes(':') ? `[${reachable}]` : reachable}:${(app.server.address() as AddressInfo).port}`;
-}
-
-async function drain(app: FastifyInstance): Promise<void> {
-  // A kept-alive connection would otherwise stay open long after its last answer.
-  const sweep = setInterval(() => app.server.closeIdleConnections(), 50);
-  const deadline = setTimeout(() => app.server.closeAllConnections(), DRAIN_MS);
-  await app.close().finally(() => {
-    clearInterval(sweep);
-    clearTimeout(deadline);
-  });
 }

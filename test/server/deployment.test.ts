@@ -1,6 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { chmodSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { connect } from 'node:net';
 import { join } from 'node:path';
 import { expect } from '@jest/globals';
 import { createPool } from '../../src/db/pool.ts';
@@ -122,7 +123,12 @@ onRealServer.test('SIGTERM lets a query in progress finish, then exits with 0', 
     const asked = clientOf(url).rows('sales { rows { revenue } }');
     const blocked = "select from pg_locks where relation = 'shop.orders'::regclass and not granted";
     await eventually(async () => expect(await project.rows(blocked)).not.toEqual([]));
+    const silent = connect(Number(new URL(url).port), '127.0.0.1');
+    await once(silent, 'connect');
+    await fetch(`${url}/healthz`);
     run.child.kill('SIGTERM');
+    // Were it kept until the deadline, the query would be cut off with it.
+    await once(silent, 'close');
     await eventually(() => expect(fetch(`${url}/healthz`)).rejects.toThrow());
     return { answer: asked };
   });
