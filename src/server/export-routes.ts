@@ -32,7 +32,11 @@ export function registerExport(app: FastifyInstance, runtime: ApiRuntime): void 
       reply.type(contentType).header('content-disposition', `attachment; filename="${query.view}.${extension}"`);
       const file = Readable.from(chunks, { objectMode: false });
       keepHeapSmallDuring(file);
-      // If the stream fails, the connection is cut before the last chunk, which every HTTP client reports as an error.
+      file.once('error', (err) => {
+        log.warn({ err, requestId: request.id }, 'An export failed midway');
+        // Proxies often speak HTTP/1.0, in which a connection that merely closes marks the end of a whole file.
+        request.socket.resetAndDestroy();
+      });
       return reply.send(file);
     } catch (error) {
       return refuse(reply, refusal(error, { isAdmin, log }));

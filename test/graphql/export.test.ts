@@ -1,3 +1,5 @@
+import { connect } from 'node:net';
+import { buffer } from 'node:stream/consumers';
 import { parse } from 'csv-parse/sync';
 import { parquetMetadata, parquetReadObjects } from 'hyparquet';
 import { EMEA, serveShop } from './shop.ts';
@@ -102,24 +104,22 @@ test.each([
   ]);
 });
 
-test('a failure midway cuts the connection', async () => {
-  const { engine } = server.runtime;
-  const { stream } = engine;
-  // A sorted result fails before its first row, so the failure is brought about by cancelling the real cursor.
-  const cancel = new AbortController();
-  engine.stream = async (query, context) => {
-    const opened = await stream(query, { ...context, signal: cancel.signal });
-    async function* batches() {
-      for await (const batch of opened.batches) {
-        yield batch;
-        await new Promise((resolve) => setTimeout(resolve, 50));
-        cancel.abort();
-      }
-    }
-    return { ...opened, batches: batches() };
-  };
-  const response = await download({ view: 'numbers', fields: ['n'] });
-  engine.stream = stream;
-  expect(response.status).toBe(200);
-  await expect(response.text()).rejects.toThrow();
+describe('a failure midway', () => {
+  // Only the last rows are too large for Parquet's decimals, and a first row group has been sent by then.
+  const fields = ['n', ...Array.from({ length: 20 }, (_, index) => ({ name: 'huge', alias: `h${index}` }))];
+  const input = { view: 'numbers', fields, format: 'parquet' };
+
+  test('fails the download', async () => {
+    const response = await download(input);
+    expect(response.status).toBe(200);
+    await expect(response.arrayBuffer()).rejects.toThrow();
+  });
+
+  test('resets the connection of a proxy that speaks HTTP/1.0', async () => {
+    const body = JSON.stringify(input);
+    const socket = connect(Number(new URL(server.url).port), '127.0.0.1');
+    const headers = `Authorization: Bearer ${server.token()}\r\nContent-Type: application/json\r\nContent-Length: ${body.length}`;
+    socket.write(`POST /export HTTP/1.0\r\n${headers}\r\n\r\n${body}`);
+    await expect(buffer(socket)).rejects.toMatchObject({ code: 'ECONNRESET' });
+  });
 });

@@ -38,6 +38,7 @@ tables:
   samples: { from: public.samples }
   numbers:
     from: public.numbers
+    dimensions: { huge: case when n > 11000 then 1e30 end }
 views:
   sales:
     base: [orders, customers]
@@ -63,7 +64,7 @@ views:
 ${['id', 'exact', 'ratio', 'flag', 'note', 'day', 'local', 'instant', 'span', 'doc', 'tags', 'code'].map((name) => `      ${name}: samples.${name}`).join('\n')}
   numbers:
     base: numbers
-    fields: { n: numbers.n }
+    fields: { n: numbers.n, huge: numbers.huge }
 profiles:
   regional:
     views: [sales]

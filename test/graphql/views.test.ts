@@ -98,6 +98,27 @@ describe('a selection', () => {
     expect(await failure(text)).toContain(words);
   });
 
+  test.each([
+    ['sales { __typename meta { cached } }', { __typename: 'SalesResult', meta: { cached: false } }],
+    ['sales { total { __typename } rowCount }', { total: { __typename: 'SalesRow' }, rowCount: 1 }],
+    [
+      'sales(limit: 2) { records { __typename } }',
+      { records: [{ __typename: 'SalesRow' }, { __typename: 'SalesRow' }] },
+    ],
+    ['sales(limit: 0) { rows { status } rowCount hasMore }', { rows: [], rowCount: 2, hasMore: true }],
+    ['sales(recordsOf: customer_count) { records { customer } rowCount }', { records: expect.any(Array), rowCount: 5 }],
+    [
+      'sales(where: { ordered_at: { during: "2001" } }) { total { revenue_last_year } }',
+      { total: { revenue_last_year: 0 } },
+    ],
+    [
+      'query(view: "sales", fields: { name: "status" }, where: { id: { lt: 0 } }) { rows total }',
+      { rows: [], total: [null] },
+    ],
+  ])('%s is answered', async (text, answer) => {
+    expect(await server.result(text)).toEqual(answer);
+  });
+
   test('has its variables coerced', async () => {
     const text = 'query ($n: Int!) { sales(limit: $n) { rows { region } } }';
     expect(await server.rows(text, { variables: { n: 1 } })).toHaveLength(1);
