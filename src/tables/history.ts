@@ -2,7 +2,7 @@
 import { historyName } from '../bind/kept-tables.ts';
 import { parameter, type Sql, sql, text } from '../sql/tree.ts';
 import { type Column, comparable, conformed, nameList, namesOf, readShape, sameKey } from './columns.ts';
-import { changed, relation, run, type Target, type Writer } from './writer.ts';
+import { changed, firstValue, relation, run, type Target, type Writer } from './writer.ts';
 
 const BOOKKEEPING = ['_loaded_at', '_source', '_placeholder', '_event_id', '_event_type', '_received_at'];
 
@@ -14,17 +14,40 @@ export interface Observed {
   readonly compared: readonly string[];
 }
 
+/** The columns whose change makes a version. */
+function versioned(target: Target, columns: readonly Column[]): Column[] {
+  const ignored = [...BOOKKEEPING, ...(target.history?.ignored ?? [])];
+  return columns.filter((column) => !ignored.includes(column.name));
+}
+
 /** Makes the history end in the table's present rows. */
 export async function reconcileHistory(writer: Writer, target: Target): Promise<void> {
   const table = relation(writer, target.name);
+  const history = relation(writer, historyName(target.name));
   const columns = (await readShape(writer, table))?.columns ?? [];
   const compared = namesOf(columns);
-  const real = text(compared.includes('_placeholder') ? '_placeholder is not true' : 'true');
-  const at = target.history?.datedBy ?? text('null');
+  const list = nameList(compared);
+  const real = text(compared.includes('_placeholder') ? 't._placeholder is not true' : 'true');
+  const at = sql`(${target.history?.datedBy ?? text('null')})::timestamptz`;
+  if (!(await firstValue(writer, sql`select 1 from ${history} limit 1`))) {
+    await run(
+      writer,
+      sql`insert into ${history} (${list}, _valid_from, _operation, _first_version)
+        select ${list}, coalesce(${at}, statement_timestamp()), 'insert', true from ${table} t where ${real}`,
+    );
+    await run(writer, sql`analyze ${history}`);
+    return changed(writer, historyName(target.name));
+  }
+  // The history's types can be wider than the table's, and are the ones compared.
+  const stored = ((await readShape(writer, history))?.columns ?? []).filter((column) => compared.includes(column.name));
+  const values = (alias: string): Sql => sql`row(${comparable(versioned(target, stored), alias)})`;
+  const current = sql`h._valid_to is null and ${sameKey(target.key, 't', 'h')}`;
   const rows = sql`(
-    select ${nameList(compared)}, false as _deleted, 0 as _order, (${at})::timestamptz as _at from ${table} where ${real}
+    select ${list}, false as _deleted, 0 as _order, ${at} as _at
+    from (select ${conformed(stored, compared)} from ${table}) t
+    where ${real} and not exists (select from ${history} h where ${current} and ${values('h')} is not distinct from ${values('t')})
     union all
-    select ${nameList(compared)}, true, 0, null from ${relation(writer, historyName(target.name))} h
+    select ${list}, true, 0, null from ${history} h
     where _valid_to is null and not exists (select from ${table} t where ${sameKey(target.key, 't', 'h')} and ${real}))`;
   await appendVersions(writer, target, { rows, columns, compared });
 }
@@ -36,13 +59,9 @@ export async function reconcileHistory(writer: Writer, target: Target): Promise<
 export async function appendVersions(writer: Writer, target: Target, observed: Observed): Promise<void> {
   const history = relation(writer, historyName(target.name));
   const key = nameList(target.key);
-  const ignored = new Set([...BOOKKEEPING, ...(target.history?.ignored ?? [])]);
-  const values = observed.columns.filter(
-    (column) => observed.compared.includes(column.name) && !ignored.has(column.name),
-  );
   const stored = (await readShape(writer, history))?.columns ?? [];
   const asStored = stored.filter((column) => namesOf(observed.columns).includes(column.name));
-  const storedValues = asStored.filter((column) => namesOf(values).includes(column.name));
+  const storedValues = versioned(target, asStored).filter((column) => observed.compared.includes(column.name));
   const list = nameList(namesOf(asStored));
   await addVersions(
     writer,
