@@ -17,7 +17,7 @@ function residentMegabytes(pid: number): number {
 
 export async function run(bench: Bench): Promise<void> {
   const project = await bench.star();
-  project.write('semantic/model.yml', STAR_MODEL + PROFILES);
+  project.write('semantic/model.yml', `${STAR_MODEL}      customer_key: customers.id${PROFILES}`);
   const server = await bench.serve(project);
   const analyst = server.token({ profiles: 'analyst' });
   const ROWS = '{ rows { status revenue order_count } }';
@@ -32,7 +32,7 @@ export async function run(bench: Bench): Promise<void> {
     {
       tenant: 'One customer',
       claims: { profiles: 'by_customer', customer: 7 },
-      where: 'customer_id: { eq: 7 }',
+      where: 'customer_key: { eq: 7 }',
       runs: 1000,
     },
   ];

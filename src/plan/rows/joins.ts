@@ -164,3 +164,9 @@ function versionAt(node: Node, { from, to, kept }: Versions, instant: Typed): Sq
   const time = instant.type.kind === 'date' ? endOfDay : instant.sql;
   return holds(node, from, to, sql`coalesce(${time}, ${text(kept ? "'infinity'" : 'now()')})`);
 }
+
+/** The stored column that the expression is, if it is no more than that. */
+export function storedColumn([only, ...rest]: RowExpression, table: Table): string | undefined {
+  const isOwnField = rest.length === 0 && typeof only === 'object' && only.kind === 'field' && only.path.length === 0;
+  return isOwnField && table.dimensions.get(only.name)?.definition.kind === 'column' ? only.name : undefined;
+}

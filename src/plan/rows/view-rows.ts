@@ -1,4 +1,4 @@
-import type { BaseDimension, Path, RowExpression } from '../../bind/generation.ts';
+import type { BaseDimension, Path, RowExpression, Table } from '../../bind/generation.ts';
 import { certain, groupBy } from '../../query/collections.ts';
 import { badQuery } from '../../query/errors.ts';
 import type { Dimension, Where } from '../../query/query.ts';
@@ -21,12 +21,17 @@ const HARMLESS = /^(?:'[^']*'|\b(?:in|not|and|or)\s*\(|\w+\b(?!\s*\()|[\s<>=!(),
 export class ViewRows {
   readonly rows: Rows;
   readonly #base: string;
+  readonly #filter: RowExpression | undefined;
   readonly #steps: readonly Path[];
   readonly #context: Context;
 
-  /** `steps` are the `has_many` steps that may be joined; `home` is as for Rows. */
-  constructor(base: string, steps: readonly Path[], home: Path | undefined, context: Context) {
-    this.rows = new Rows(context.table(base), context, home && (home.at(-1) ?? base));
+  /**
+   * `steps` are the `has_many` steps that may be joined, and `home` is as for Rows. `totals` stands in for the base:
+   * rows that have already passed its rules and the view's filter.
+   */
+  constructor(base: string, steps: readonly Path[], home: Path | undefined, context: Context, totals?: Table) {
+    this.rows = new Rows(totals ?? context.table(base), context, home && (home.at(-1) ?? base));
+    this.#filter = totals ? undefined : context.view.filters.get(base);
     this.#base = base;
     this.#steps = steps;
     this.#context = context;
@@ -56,7 +61,7 @@ export class ViewRows {
       const step = unjoined(alike[0]);
       return step ? [this.#exists(step, alike, this.#locate)] : alike.map((each) => this.#fenced(each, this.#locate));
     });
-    const own = this.#context.view.filters.get(this.#base);
+    const own = this.#filter;
     if (own) conditions.unshift(this.#fence(this.#seen(own, this.#locate), [own], false, this.#locate));
     for (const step of this.#steps) this.rows.at(step);
     return this.rows.relation(conditions);

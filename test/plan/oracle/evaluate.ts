@@ -113,6 +113,22 @@ export function evaluate(world, query, caller) {
   }
   const ownTables = tablesOf([...dimensions, ...subjects(query.where)]);
 
+  function cutsMonths(home, selected, applied, { time, ago, rolling, toDate }) {
+    const field = `${home}_at`;
+    const isShort = (unit) => unit === 'DAY' || unit === 'WEEK';
+    const bounds = applied.filter((each) => isTime(each) && each.subject.name === field).flatMap(({ test }) => rangeOf([test]));
+    return (
+      tableOf(world, home).isMonthly &&
+      (selected.some(({ name, grain }) => name === field && isShort(grain)) ||
+        bounds.some((bound) => Number.isFinite(bound) && startOf(bound, 'MONTH', world) !== bound) ||
+        (time === field && [ago?.unit, rolling?.unit, toDate].some(isShort)))
+    );
+  }
+
+  const sortable = (group) =>
+    group.map((value, index) => (value !== null && fieldOf(dimensions[index].name).reversed ? -value.charCodeAt(0) : value));
+  const byDimensions = (a, b) => compareTuples(sortable(a), sortable(b));
+
   /** One measure with one set of arguments: rules 1 to 4. */
   function reading(name, args) {
     const { table: home, of } = fieldOf(name);
@@ -134,6 +150,8 @@ export function evaluate(world, query, caller) {
     const rows = rowsOf(base, joined, time ? applied.filter((each) => !isTime(each)) : applied);
     const plain = time ? kept.filter((each) => each.name !== time) : kept;
 
+    if (cutsMonths(home, kept, applied, time ? { ...args, time } : {})) return { base, value: () => null, makesRows: false };
+
     function inPeriod(start) {
       const period = axis ? [Math.max(start, lower), Math.min(add(start, 1, axis.grain), upper)] : [lower, upper];
       const [from, to] = stretchOf(period, args, world);
@@ -153,7 +171,7 @@ export function evaluate(world, query, caller) {
       // Where one home row is both masked and not, the real value is the one counted.
       const byMask = passing
         .map((row) => row[home])
-        .sort((a, b) => Number(a.seen === a.row) - Number(b.seen === b.row));
+        .sort((a, b) => Number(b.isMasked) - Number(a.isMasked));
       return of([...new Map(byMask.map(({ row, seen }) => [row, seen])).values()]);
     }
 
@@ -189,7 +207,7 @@ export function evaluate(world, query, caller) {
     return page(
       distinct(rows)
         .map((row) => row.slice(1))
-        .sort(compareTuples),
+        .sort(byDimensions),
       query,
     );
   }
@@ -230,7 +248,7 @@ export function evaluate(world, query, caller) {
 
   if (query.having)
     groups = groups.filter((group) => holds(valueFor.get(query.having.subject)(group), query.having.test));
-  groups.sort(compareTuples);
+  groups.sort(byDimensions);
   for (const { by, descending } of query.orderBy ?? []) {
     const keys = new Map(groups.map((group) => [group, valueFor.get(by)(group)]));
     const key = (group) => (keys.get(group) === null ? null : keys.get(group) * (descending ? -1 : 1));

@@ -26,6 +26,9 @@ export const DIMENSIONS = {
   at: { type: 'time', of: (row) => row.at },
   size: { type: 'text', yaml: "case when amount > 2 then 'a' else 'b' end", of: (row) => (row.amount > 2 ? 'a' : 'b') },
   hint: { type: 'number', secret: true, yaml: 'coalesce(secret, 0) + 1', of: (row) => (row.secret ?? 0) + 1 },
+  reversed: { type: 'text', reversed: true, yaml: { sql: 'kind', sort_by: '-ascii(kind)' }, of: (row) => row.kind },
+  // A measure as a dimension: the sum of the amounts of a row's children. Its YAML depends on the table.
+  owned: { type: 'number', of: (row) => row.owned() },
   // Fails on an amount of zero, which only hidden rows are ever given.
   inverse: {
     type: 'number',

@@ -6,7 +6,7 @@ import { createEngine } from '../../../src/engine/engine.ts';
 import { parseModel } from '../../../src/model/load.ts';
 import { formatProblems, hasErrors } from '../../../src/model/problems.ts';
 import { DIMENSIONS, MEASURES } from './fields.ts';
-import { reachable, tableOf } from './world.ts';
+import { ownedTable, reachable, tableOf } from './world.ts';
 
 const sqlOf = (fields) =>
   Object.fromEntries(Object.entries(fields).flatMap(([name, { yaml }]) => (yaml ? [[name, yaml]] : [])));
@@ -16,7 +16,7 @@ export function modelText(world) {
     if (parent === 'bands') return { by: 'amount', between: ['low', 'high'] };
     return asOf ? { by: `${parent}_id`, as_of: 'at' } : `${parent}_id`;
   };
-  const tables = world.tables.map(({ name, shape, joins, hasMany }) => [
+  const tables = world.tables.map(({ name, shape, joins, hasMany, isMonthly }) => [
     name,
     {
       from: `oracle.${name}`,
@@ -24,14 +24,18 @@ export function modelText(world) {
       ...(shape === 'versions' && { valid: ['since', 'until'] }),
       joins: Object.fromEntries(joins.map((join) => [join.parent, joinOf(join)])),
       has_many: hasMany,
-      dimensions: sqlOf(DIMENSIONS),
+      ...(isMonthly && { period: { at: 'month' } }),
+      dimensions: {
+        ...sqlOf(DIMENSIONS),
+        owned: shape === 'plain' ? { measure: `${ownedTable(world, tableOf(world, name)).name}.sum` } : 'coalesce(amount, 0)',
+      },
       measures: sqlOf(MEASURES),
     },
   ]);
   const fields = reachable(world).flatMap((table) =>
     Object.keys({ ...DIMENSIONS, ...MEASURES }).map((field) => [`${table}_${field}`, `${table}.${field}`]),
   );
-  const unrestricted = Object.fromEntries(world.tables.map(({ name }) => [name, true]));
+  const unrestricted = Object.fromEntries([...world.tables, ...world.aliases].map(({ name }) => [name, true]));
   const profiles = world.profiles.map(({ name, always, rules, masked, hidden }) => [
     name,
     {

@@ -1,6 +1,6 @@
 // A base's rows, left-joined in memory, as one caller sees them.
 import { DAY, wallOf } from './calendar.ts';
-import { entryOf, pathBetween, RULES, tableOf } from './world.ts';
+import { entryOf, ownedTable, pathBetween, RULES, tableOf } from './world.ts';
 
 function parentOf(world, childName, child, parentName) {
   const { asOf } = entryOf(world, childName).joins.find((join) => join.parent === parentName);
@@ -39,7 +39,14 @@ export function rowReader(world, { anyOf, allOf, claims }) {
     const by = profiles.filter((profile) => passes(world, profile, claims, table, row));
     if (by.length === 0 || !allOf.every((profile) => passes(world, profile, claims, table, row))) return null;
     const masks = (profile) => profile.masked.includes(table);
-    return { row, by, seen: by.every(masks) || allOf.some(masks) ? { ...row, secret: -1 } : row };
+    const isMasked = by.every(masks) || allOf.some(masks);
+    return { row, by, isMasked, seen: { ...row, secret: isMasked ? -1 : row.secret, owned: () => owned(table, row) } };
+  }
+
+  function owned(name, row) {
+    const { name: child, rows } = ownedTable(world, tableOf(world, name));
+    const own = child === name ? [row] : rows.filter((each) => each[`${name}_id`] === row.id && admit(child, each, anyOf));
+    return own.reduce((sum, { amount }) => sum + amount, 0);
   }
 
   function matches(from, { from: fromName, to, down }) {

@@ -46,6 +46,7 @@ export function randomWorld(random) {
     child.joins.push({ parent: parent.name });
     if (random.chance(45)) parent.hasMany.push(child.name);
   }
+  for (const table of tables) table.isMonthly = table.timeType === 'date' && random.chance(30);
   const plain = [...tables];
   for (const shape of ['versions', 'bands']) {
     if (!random.chance(30)) continue;
@@ -136,4 +137,10 @@ export function plainPath(world, from, to) {
 export function reachable(world) {
   const names = [...world.tables, ...world.aliases].map(({ name }) => name);
   return names.filter((name) => world.bases.some((base) => pathBetween(world, base, name)));
+}
+
+/** The table whose amounts a table's `owned` adds up: its first child, or else itself. */
+export function ownedTable(world, table) {
+  const child = world.tables.find(({ joins }) => joins.some(({ parent }) => parent === table.name));
+  return table.shape === 'plain' && child ? child : table;
 }
