@@ -80,7 +80,9 @@ export async function bindDimension(
     // A fault in what an alias inherits is its table's to report.
     if (written.on !== outline.name) await bindDimension(binder, outlineOf(binder, written.on, site), name, site);
     const presented = described(name, written.config);
-    if (sql === undefined) return bindMeasureDimension(binder, outline, presented, measure ?? '', site);
+    // It belongs to the row, so an alias shows the same value and does not compute one for its own role.
+    const owner = outlineOf(binder, written.on, site);
+    if (sql === undefined) return bindMeasureDimension(binder, owner, presented, measure ?? '', site);
     const { syntax, tree } = readRow(binder, sql, site, AGGREGATE_HINT);
     const { template, type, uses } = await typeRow(
       binder,

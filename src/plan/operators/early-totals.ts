@@ -43,7 +43,10 @@ export function scanWithEarlyTotals(what: Scan, context: Context): Stream | unde
   const node = outer.rows.joins.base;
   return {
     groups: what.dimensions.map((dimension) => outer.dimension(dimension)),
-    calls: callsOverParts(own.calls, values.map((_, index) => name(node.alias, `_part${index}`))),
+    calls: callsOverParts(
+      own.calls,
+      values.map((_, index) => name(node.alias, `_part${index}`)),
+    ),
     identity: what.once && outer.rows.joins.identity(node),
     ...outer.relation(late),
   };

@@ -60,7 +60,9 @@ function keyOf(rows: Rows, ownerPath: Path, context: Context): OwnerKey {
   if (via) {
     const parent = context.table(via.parent);
     const own = via.by.map((each) => storedColumn(each, child.table) ?? '');
-    const areAlike = own.every((each, index) => child.table.columns.get(each)?.oid === parent.columns.get(via.to[index] ?? '')?.oid);
+    const areAlike = own.every(
+      (each, index) => child.table.columns.get(each)?.oid === parent.columns.get(via.to[index] ?? '')?.oid,
+    );
     // The child's own join columns will do, and save joining the owner a second time.
     if (areAlike && via.provenUnique && !via.between && !parent.versions && parent.aliasOf === undefined) {
       return { node: child, own, owners: via.to, open: [] };

@@ -116,7 +116,9 @@ export function evaluate(world, query, caller) {
   function cutsMonths(home, selected, applied, { time, ago, rolling, toDate }) {
     const field = `${home}_at`;
     const isShort = (unit) => unit === 'DAY' || unit === 'WEEK';
-    const bounds = applied.filter((each) => isTime(each) && each.subject.name === field).flatMap(({ test }) => rangeOf([test]));
+    const bounds = applied
+      .filter((each) => isTime(each) && each.subject.name === field)
+      .flatMap(({ test }) => rangeOf([test]));
     return (
       tableOf(world, home).isMonthly &&
       (selected.some(({ name, grain }) => name === field && isShort(grain)) ||
@@ -126,7 +128,9 @@ export function evaluate(world, query, caller) {
   }
 
   const sortable = (group) =>
-    group.map((value, index) => (value !== null && fieldOf(dimensions[index].name).reversed ? -value.charCodeAt(0) : value));
+    group.map((value, index) =>
+      value !== null && fieldOf(dimensions[index].name).reversed ? -value.charCodeAt(0) : value,
+    );
   const byDimensions = (a, b) => compareTuples(sortable(a), sortable(b));
 
   /** One measure with one set of arguments: rules 1 to 4. */
@@ -150,7 +154,8 @@ export function evaluate(world, query, caller) {
     const rows = rowsOf(base, joined, time ? applied.filter((each) => !isTime(each)) : applied);
     const plain = time ? kept.filter((each) => each.name !== time) : kept;
 
-    if (cutsMonths(home, kept, applied, time ? { ...args, time } : {})) return { base, value: () => null, makesRows: false };
+    if (cutsMonths(home, kept, applied, time ? { ...args, time } : {}))
+      return { base, value: () => null, makesRows: false };
 
     function inPeriod(start) {
       const period = axis ? [Math.max(start, lower), Math.min(add(start, 1, axis.grain), upper)] : [lower, upper];
@@ -169,9 +174,7 @@ export function evaluate(world, query, caller) {
           JSON.stringify(groupOf(row, plain)) === own && row[home] && (!args.where || satisfies(base, row, args.where)),
       );
       // Where one home row is both masked and not, the real value is the one counted.
-      const byMask = passing
-        .map((row) => row[home])
-        .sort((a, b) => Number(b.isMasked) - Number(a.isMasked));
+      const byMask = passing.map((row) => row[home]).sort((a, b) => Number(b.isMasked) - Number(a.isMasked));
       return of([...new Map(byMask.map(({ row, seen }) => [row, seen])).values()]);
     }
 

@@ -27,7 +27,10 @@ export function modelText(world) {
       ...(isMonthly && { period: { at: 'month' } }),
       dimensions: {
         ...sqlOf(DIMENSIONS),
-        owned: shape === 'plain' ? { measure: `${ownedTable(world, tableOf(world, name)).name}.sum` } : 'coalesce(amount, 0)',
+        owned:
+          shape === 'plain'
+            ? { measure: `${ownedTable(world, tableOf(world, name)).name}.sum` }
+            : 'coalesce(amount, 0)',
       },
       measures: sqlOf(MEASURES),
     },

@@ -45,7 +45,8 @@ export function rowReader(world, { anyOf, allOf, claims }) {
 
   function owned(name, row) {
     const { name: child, rows } = ownedTable(world, tableOf(world, name));
-    const own = child === name ? [row] : rows.filter((each) => each[`${name}_id`] === row.id && admit(child, each, anyOf));
+    const own =
+      child === name ? [row] : rows.filter((each) => each[`${name}_id`] === row.id && admit(child, each, anyOf));
     return own.reduce((sum, { amount }) => sum + amount, 0);
   }
 
