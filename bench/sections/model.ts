@@ -1,5 +1,5 @@
-import { openModel } from '../../src/bind/bind.ts';
 import { catalogFingerprint } from '../../src/bind/fingerprint.ts';
+import { openModel } from '../../src/build/source-tables.ts';
 import type { Bench } from '../bench.ts';
 
 const tableSql = (n: number): string => `

@@ -1,5 +1,4 @@
 import type { Database } from '../db/database.ts';
-import { loadModel } from '../model/load.ts';
 import type { Model, Problem } from '../model/model.ts';
 import { checkApiNames } from './api-names.ts';
 import type { Binder, Bound } from './binder.ts';
@@ -26,13 +25,6 @@ export interface BoundModel {
 }
 
 let generations = 0;
-
-/** Loads and binds, giving the problems of both steps together. */
-export async function openModel(directory: string, database: Database): Promise<BoundModel> {
-  const loaded = await loadModel(directory);
-  const { generation, problems } = await bindModel(loaded.model, database);
-  return { generation, problems: [...loaded.problems, ...problems] };
-}
 
 /** Resolves every name in a model and learns every type from Postgres. It only reads the catalog. */
 export async function bindModel(model: Model, database: Database): Promise<BoundModel> {

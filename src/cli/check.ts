@@ -1,5 +1,5 @@
-import { openModel } from '../bind/bind.ts';
 import { checkSpeed } from '../build/rollup-checks.ts';
+import { openModel } from '../build/source-tables.ts';
 import type { Database } from '../db/database.ts';
 import { canKeepState } from '../db/migrate.ts';
 import type { Model, ModelTable } from '../model/model.ts';

@@ -23,10 +23,13 @@ export function ownerOf(tables: ReadonlyMap<string, ModelTable>, name: string): 
   return undefined;
 }
 
-/** The model tables that a `sql` or `query` table reads. Throws if its SQL is not one SELECT. */
+/** The model tables that a `sql` or `query` table reads, or a command is given. Throws if its SQL is not one SELECT. */
 export function inputsOf(model: Written, config: TableConfig): string[] {
   const read = config.sql === undefined ? tablesOfQuery(model, config.query) : tablesOfSql(config.sql);
-  const owners = read.flatMap((table) => ownerOf(model.tables, model.aliases.get(table)?.of ?? table)?.name ?? []);
+  const given = config.load?.flatMap((entry) => entry.inputs ?? []) ?? [];
+  const owners = [...read, ...given].flatMap(
+    (table) => ownerOf(model.tables, model.aliases.get(table)?.of ?? table)?.name ?? [],
+  );
   return [...new Set(owners)];
 }
 

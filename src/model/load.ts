@@ -3,6 +3,7 @@ import { checkModel } from './checks.ts';
 import { readModelFiles } from './files.ts';
 import { mergeFiles } from './merge.ts';
 import type { Model, ModelFile, Problem } from './model.ts';
+import { onboard, type SourceTables } from './onboarding.ts';
 import { arrangeTables } from './origins.ts';
 import { SECTIONS } from './schema/file.ts';
 import { settingsSchema } from './schema/settings.ts';
@@ -14,14 +15,20 @@ export interface LoadedModel {
   readonly problems: readonly Problem[];
 }
 
-export async function loadModel(directory: string): Promise<LoadedModel> {
+export async function loadModel(directory: string, found?: SourceTables): Promise<LoadedModel> {
   const { files, problems } = await readModelFiles(directory);
-  return parseModel(files, problems);
+  return parseModel(files, problems, found);
 }
 
 /** `unread` has a problem for each file that could not be read. */
-export function parseModel(files: readonly ModelFile[], unread: readonly Problem[] = []): LoadedModel {
-  const { sections, locations, ...findings } = mergeFiles(files);
+export function parseModel(
+  files: readonly ModelFile[],
+  unread: readonly Problem[] = [],
+  found: SourceTables = new Map(),
+): LoadedModel {
+  const merged = mergeFiles(files);
+  const { sections: written, locations, ...findings } = merged;
+  const sections = new Map(written).set('tables', onboard(merged, found));
   if (unread.length > 0) findings.leftOut.push([]);
   const section = <Config>(name: keyof typeof SECTIONS, schema: z.ZodType<Config>): Map<string, Config> => {
     const configs = new Map<string, Config>();

@@ -2,6 +2,7 @@ import { readdir, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { catalogFingerprint } from '../bind/fingerprint.ts';
+import { withSourceTables } from '../build/source-tables.ts';
 import { isModelFile } from '../model/files.ts';
 import { loadModel } from '../model/load.ts';
 import { hasErrors } from '../model/problems.ts';
@@ -36,7 +37,7 @@ export function followModel(runtime: Runtime, firstStamp: string): () => Promise
     const stamp = await filesStamp(modelFolder);
     if (stamp === seen) return;
     await sleep(SETTLE_MS);
-    const loaded = await loadModel(modelFolder);
+    const loaded = await withSourceTables(await loadModel(modelFolder), runtime);
     if (stamp !== (await filesStamp(modelFolder))) return;
     await adopt(await bind(loaded, database));
     seen = stamp;

@@ -3,6 +3,7 @@ import type { Logger } from 'pino';
 import { createVerifier, type Verifier } from '../access/tokens.ts';
 import { type TokenSettings, tokenSettings } from '../access/tokens-settings.ts';
 import { type Builder, createBuilder } from '../build/builder.ts';
+import { withSourceTables } from '../build/source-tables.ts';
 import type { Database } from '../db/database.ts';
 import { openDatabase } from '../db/open.ts';
 import { signingSecret } from '../db/secret.ts';
@@ -20,6 +21,7 @@ import type { RuntimeOptions } from './options.ts';
 export interface Runtime {
   readonly log: Logger;
   readonly modelFolder: string;
+  readonly env: NodeJS.ProcessEnv;
   readonly tokens: TokenSettings;
   readonly database: Database;
   readonly models: ReplaceableModel;
@@ -46,17 +48,18 @@ export async function openRuntime(options: RuntimeOptions = {}): Promise<Runtime
   const tokens = { ...tokenSettings(env), secret: await signingSecret(env, settings) };
   const database = await openDatabase(settings);
   try {
-    const binding = await bind(loaded, database);
+    const binding = await bind(await withSourceTables(loaded, { database, modelFolder, env }), database);
     refuseErrors(binding);
     const models = createLiveModel(binding, database, log);
     const verifier = createVerifier({ models, ...tokens });
     const ingest = createIngest({ database, models, log, env });
-    const engine = createEngine({ database, models, log, catchUp: ingest.catchUp });
     const builder = createBuilder({ database, models, ingest, log, env, cwd });
+    const catchUp = (tables: readonly string[]) => ingest.catchUp(tables).then(() => builder.catchUp(tables));
+    const engine = createEngine({ database, models, log, catchUp });
     return {
-      ...{ log, modelFolder, tokens, database, models, engine, ingest, builder, verifier },
+      ...{ log, modelFolder, env, tokens, database, models, engine, ingest, builder, verifier },
       async prepare() {
-        await ingest.prepare(loaded.model);
+        await ingest.prepare(binding.model);
         await models.refresh();
       },
       async close() {

@@ -7,7 +7,7 @@ export function register(program: Command): void {
     .description('Print, as YAML, the rollups and indexes that would save the logged queries the most time.')
     .action(async (options: CommonOptions) => {
       const [{ openModel }, { formatProblems, hasErrors }, { advise }] = await Promise.all([
-        import('../../bind/bind.ts'),
+        import('../../build/source-tables.ts'),
         import('../../model/problems.ts'),
         import('../../build/advice.ts'),
       ]);

@@ -26,6 +26,7 @@ export function adminRoots({ services, generation, context, log }: Session) {
       tables: () => listPipelineTables(database, generation),
       runs: (page: Page) => listRuns(database, checked(page)),
       tests: () => listTestOutcomes(database, generation),
+      slots: () => builder.slots(),
       webhooks: () => listWebhooks(database, generation),
       deliveries: (page: Page) => listDeliveries(database, checked(page)),
       setAside: (page: Page) => listSetAside(database, checked(page)),
