@@ -1,7 +1,8 @@
 import { eraseKey } from '../../src/ingest/erase.ts';
 import { replayTable } from '../../src/ingest/prepare.ts';
 import { expireEvents, retireUnwanted } from '../../src/ingest/upkeep.ts';
-import { write } from '../../src/tables/writer.ts';
+import { lockTable, write } from '../../src/tables/writer.ts';
+import { eventually, onRealServer } from '../support/index.ts';
 import { db, log, openTable } from './harness.ts';
 
 const context = { database: db.database, log };
@@ -63,6 +64,27 @@ describe('rebuilding', () => {
     await rebuilds;
     expect(await table.types()).toEqual({ n: 'integer' });
     expect(await count()).toEqual([[`${sent}`, `${sent}`]]);
+  });
+
+  onRealServer.test('a rebuild that waits for its turn does not keep the table from gaining a column', async () => {
+    const table = await openTable('growing');
+    await table.send({ n: 1 });
+    const waiting = `select count(*) from pg_stat_activity where datname = current_database() and wait_event = 'advisory'`;
+    let replayed: Promise<unknown> | undefined;
+    await new Promise<void>((resolve, reject) => {
+      const holdAndAlter = async (writer) => {
+        await lockTable(writer, 'growing');
+        await eventually(async () => expect(await db.rows(waiting)).toEqual([['1']]));
+        await writer.tx`lock table baseview_data.growing nowait`;
+      };
+      // Enough events for two batches, so that the turn is taken while the copy is still being filled.
+      const onProgress = (read: number) =>
+        read <= 2000 && write(db.database, 'UTC', holdAndAlter).then(resolve, reject);
+      replayed = table
+        .send(...numbered(2, 2500))
+        .then(async () => replayTable(context, await table.model(''), 'growing', { onProgress }));
+    });
+    await replayed;
   });
 
   test('an interrupted rebuild leaves the table in service, and the next one goes on from there', async () => {

@@ -11,7 +11,7 @@ import type { Definition } from '../definition.ts';
 import { startingLayout } from '../flatten/layout.ts';
 import { type Context, isOutage, lockKey, run, stateTables } from '../state.ts';
 import { carryOver } from './carry-over.ts';
-import { checkExpressions, refuseIfNothingFits } from './checks.ts';
+import { checkExpressions } from './checks.ts';
 import { swapIn } from './swap.ts';
 
 export interface RebuildOptions {
@@ -99,8 +99,7 @@ async function finishRebuild(
         if (stored) return stored;
         const { applied, upTo } = await applyPending(writer, log, staged);
         if (upTo !== undefined) return applied;
-        if (!acceptLoss) await refuseIfNothingFits(writer, staged);
-        await swapIn(writer, log, staged);
+        await swapIn(writer, log, staged, acceptLoss);
         return undefined;
       });
       if (read === undefined) break;

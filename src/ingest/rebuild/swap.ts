@@ -14,17 +14,20 @@ import { applyAllPending } from '../apply/drain.ts';
 import { forgetTarget, listTables, lockTarget, type StoredTable, storedTables, type Target } from '../apply/target.ts';
 import { catalogColumns, destinationOf } from '../apply/write.ts';
 import { run, stateTables } from '../state.ts';
+import { refuseIfNothingFits } from './checks.ts';
 
 /**
  * Copies a finished rebuild over the table in service, in one transaction. The staged target is the one that lives on,
  * since events that are being stored at this moment are marked pending for it.
  */
-export async function swapIn(outer: Writer, log: Logger, staged: Target): Promise<void> {
+export async function swapIn(outer: Writer, log: Logger, staged: Target, acceptLoss = false): Promise<void> {
   // A view that the new columns break is left dropped. The model has changed too, and the next build makes it again.
   const writer: Writer = { ...outer, views: new Map() };
+  // Nothing may read the table before this: whoever holds its turn may be waiting for its readers to leave.
   const old = await lockTarget(writer, { table: staged.table, staged: false });
   await lockTarget(writer, staged);
   await applyAllPending(writer, log, staged);
+  if (!acceptLoss) await refuseIfNothingFits(writer, staged);
 
   const next: Target = { ...staged, staged: false };
   const tables = storedTables(next);
