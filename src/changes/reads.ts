@@ -1,8 +1,8 @@
 import type { ISql } from 'postgres';
 import type { Generation } from '../bind/generation.ts';
 import type { Database } from '../db/database.ts';
-import type { QualifiedName } from '../sql/parse.ts';
-import { namedBy } from '../sql/statement.ts';
+import { parseStatements, type QualifiedName, qualifiedName, SqlSyntaxError, walk } from '../sql/parse.ts';
+import { type Named, namedBy } from '../sql/statement.ts';
 import {
   type ClusterFacts,
   clusterFacts,
@@ -46,12 +46,35 @@ export interface ReadsFinder {
 
 /** Stable built-ins are stable because of settings that Baseview fixes, except for these. */
 const READS_THE_WORLD =
-  /^(now|age|pg_.*|txid_.*|has_.*_privilege|.*_timestamp|current_setting|inet_.*|.*_to_xml.*|.*_description|to_reg.*)$/;
+  /^(now|pg_.*|txid_.*|has_.*_privilege|.*_timestamp|current_setting|inet_.*|.*_to_xml.*|.*_description|to_reg.*)$/;
 const PURE_ANYWAY = new Set(['to_timestamp', 'make_timestamp', 'pg_typeof', 'pg_size_pretty', 'pg_column_size']);
 
 function isRepeatable(name: string, { builtIn, volatility }: FunctionFacts): boolean {
   if (volatility !== 's') return volatility === 'i';
   return builtIn && (PURE_ANYWAY.has(name) || !READS_THE_WORLD.test(name));
+}
+
+/** Whether it calls `age` with one argument, which counts from today. */
+function countsFromToday(statement: string): boolean {
+  let found = false;
+  walk(parseStatements(statement), (node) => {
+    if ('FuncCall' in node)
+      found ||= qualifiedName(node.FuncCall.funcname).name === 'age' && node.FuncCall.args?.length === 1;
+    return !found;
+  });
+  return found;
+}
+
+/** A statement that the parser cannot read is left for Postgres to judge, and taken to depend on anything. */
+function namesIn(statement: string): Named {
+  try {
+    const named = namedBy(statement);
+    const callsAge = named.functions.some(({ name }) => name === 'age');
+    return callsAge && countsFromToday(statement) ? { ...named, readsClock: true } : named;
+  } catch (error) {
+    if (!(error instanceof SqlSyntaxError)) throw error;
+    return { relations: [], functions: [], readsClock: true };
+  }
 }
 
 /** By relation. Where two tables of the model share one, the stricter wins. */
@@ -122,7 +145,7 @@ export function createReadsFinder(database: Database, generation: Generation, sq
     }
 
     async function visit(statement: string, excused: boolean): Promise<void> {
-      const { relations, functions, readsClock } = namedBy(statement);
+      const { relations, functions, readsClock } = namesIn(statement);
       if (readsClock && !excused) volatile ??= 'it reads the clock';
       await Promise.all([
         ...relations.map((name) => visitRelation(name, excused)),

@@ -31,13 +31,15 @@ interface Lesson {
   known?: Tracked;
 }
 
-const REMEMBERED_CHARACTERS = 8_000_000;
+const REMEMBERED_CHARACTERS = 12_000_000;
+/** About what is learned of one statement, besides its text. */
+const LESSON_CHARACTERS = 4000;
 
 export function createTracker(database: Database, generation: Generation): Tracker {
   const finder = createReadsFinder(database, generation, database.reader);
   const byStatements = new LRUCache<string, Lesson>({
     maxSize: REMEMBERED_CHARACTERS,
-    sizeCalculation: (_, key) => key.length + 500,
+    sizeCalculation: (_, key) => key.length + LESSON_CHARACTERS,
   });
   /** Statements that read the same relations share their probes. */
   const probes = new LRUCache<string, () => Promise<Versions>>({ max: 1000 });

@@ -128,7 +128,8 @@ export function createExecutor(database: Database, log: Logger): Executor {
   }
 
   function execute(task: Task): Promise<Outcome> {
-    const once = task.tracked.reads.unrepeatable !== undefined;
+    // Each prepared statement holds memory in every connection, which pays only for one that is quick and comes again.
+    const once = !task.memory.quick.has(task.tracked);
     return open(task, async ({ transaction, plans, dating, close }) => {
       const requests = plans.map(({ statement: { text, values } }) => ({ text, values, once }));
       const results = await transaction.send(requests, { last: true });

@@ -22,7 +22,7 @@ export interface Memory {
   readonly cache: ResultCache;
   readonly keys: KeyMemory;
   readonly running: Map<string, RunningQuery>;
-  /** Statements that last ran so fast that a probe would cost about as much. */
+  /** Repeatable statements that have run so fast that a probe, or parsing them again, would be felt. */
   readonly quick: WeakSet<Tracked>;
   tracker(): Tracker;
   /** Nothing if these views have no rollups. */

@@ -12,7 +12,8 @@ export interface Reused {
 
 type Execute = (tracked: Tracked, signal: AbortSignal | undefined) => Promise<Outcome>;
 
-const QUICK_MS = 10;
+/** The gap keeps a quick statement quick while the process is busy. */
+const DURATION_MS = { quick: 20, slow: 250 };
 /** Postgres reads these as times, where it expects one. */
 const CLOCK_VALUE = /^[\s{"]*(now|today|tomorrow|yesterday)\b/i;
 
@@ -64,8 +65,9 @@ function launch(
   const startedAt = performance.now();
   const run = async (signal: AbortSignal): Promise<Entry> => {
     const entry = { ...(await execute(tracked, signal)), key, renderings: new Map() };
-    if (performance.now() - startedAt < QUICK_MS) memory.quick.add(tracked);
-    else memory.quick.delete(tracked);
+    const durationMs = performance.now() - startedAt;
+    if (durationMs < DURATION_MS.quick) memory.quick.add(tracked);
+    if (durationMs > DURATION_MS.slow) memory.quick.delete(tracked);
     memory.cache.keep(entry);
     return entry;
   };

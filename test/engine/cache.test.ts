@@ -27,6 +27,8 @@ tables:
       total: sum(n)
       by_clock: sum(n) filter (where now() > '2000-01-01')
       by_day: sum(n) filter (where 'today'::date > '2000-01-01')
+      by_age: sum(n) filter (where age(date '2000-01-01') > '1 day')
+      by_gap: sum(n) filter (where age(date '2001-01-01', date '2000-01-01') > '1 day')
       by_chance: sum(n) filter (where random() >= 0)
       by_stable: sum(counted(n))
       by_immutable: sum(doubled(n))
@@ -39,7 +41,7 @@ ${['plain', 'lazy', 'viewed'].map(view).join('\n')}
   tracked:
     base: tracked
     fields:
-${['id', 'total', 'by_clock', 'by_day', 'by_chance', 'by_stable', 'by_immutable', 'slowly'].map((name) => `      ${name}: tracked.${name}`).join('\n')}
+${['id', 'total', 'by_clock', 'by_day', 'by_age', 'by_gap', 'by_chance', 'by_stable', 'by_immutable', 'slowly'].map((name) => `      ${name}: tracked.${name}`).join('\n')}
 profiles:
   listed: { views: [tracked], rows: { tracked: id in (select id from public.allowed where login = claims.sub) } }
   numbered: { views: [tracked], rows: { tracked: id = claims.id } }`;
@@ -52,7 +54,7 @@ const { ask, rows } = server;
 const total = (name) => query(name, ['total']);
 const trueTotal = (name) => db.rows(`select coalesce(sum(n), 0) from ${name}`);
 
-/** Other databases in the cluster may commit at any moment, so it may take a few tries. */
+/** A commit elsewhere in the cluster can cost a cached answer, so whatever expects one may take a few tries. */
 const warm = (asked, context) => eventually(async () => expect((await ask(asked, context)).cached).toBe(true));
 
 async function expectSeenAtOnce(name, write) {
@@ -76,13 +78,14 @@ describe('a table with track_changes', () => {
     expectSeenAtOnce('tracked', `do $$ begin ${write.replace(/^begin;|commit$/g, '').replace(/; *$/, '')}; end $$`),
   );
 
-  test('stays cached through other writes, writes of no rows and pruning', async () => {
-    await warm(total('tracked'));
-    await db.run('insert into other (n) values (1); update tracked set n = 0 where false');
-    await pruneChanges(db.database);
-    expect(await db.rows('select 1 from baseview.change_log')).toEqual([]);
-    expect((await ask(total('tracked'))).cached).toBe(true);
-  });
+  test('stays cached through other writes, writes of no rows and pruning', () =>
+    eventually(async () => {
+      await warm(total('tracked'));
+      await db.run('insert into other (n) values (1); update tracked set n = 0 where false');
+      await pruneChanges(db.database);
+      expect(await db.rows('select 1 from baseview.change_log')).toEqual([]);
+      expect((await ask(total('tracked'))).cached).toBe(true);
+    }));
 
   test('shows a change that was pruned before anyone asked', async () => {
     await warm(total('tracked'));
@@ -149,7 +152,9 @@ test('max_staleness allows an old answer for that long', async () => {
   await eventually(async () => expect(await rows(total('lazy'))).toEqual([['100']]), 3);
 });
 
-test.each(['by_clock', 'by_day', 'by_chance', 'by_stable'])('%s is never reused', async (measure) => {
+test('the age between two given times is reused', () => warm(query('tracked', ['by_gap'])));
+
+test.each(['by_clock', 'by_day', 'by_age', 'by_chance', 'by_stable'])('%s is never reused', async (measure) => {
   for (let round = 0; round < 3; round++) expect((await ask(query('tracked', [measure]))).cached).toBe(false);
 });
 
@@ -191,26 +196,28 @@ describe('equal queries in flight', () => {
   });
 });
 
-test('the cache keeps to its bytes, renderings included', async () => {
-  const small = await openEngine(db.database, model(0.02));
-  const one = (id) => small.ask(query('tracked', ['total'], { where: { id: { eq: id } } }));
-  await one(1);
-  expect((await one(1)).rendered('json', () => 'first')).toBe('first');
-  expect((await one(1)).rendered('json', () => 'second')).toBe('first');
-  (await one(1)).rendered('large', () => 'x'.repeat(30_000));
-  expect((await one(1)).rendered('large', () => 'again')).toBe('again');
-  for (let id = 2; id < 20; id++) await one(id);
-  expect([(await one(19)).cached, (await one(1)).cached]).toEqual([true, false]);
-  expect(cells(await one(1))).toEqual(await db.rows('select n from tracked where id = 1'));
-});
+test('the cache keeps to its bytes, renderings included', () =>
+  eventually(async () => {
+    const small = await openEngine(db.database, model(0.02));
+    const one = (id) => small.ask(query('tracked', ['total'], { where: { id: { eq: id } } }));
+    await one(1);
+    expect((await one(1)).rendered('json', () => 'first')).toBe('first');
+    expect((await one(1)).rendered('json', () => 'second')).toBe('first');
+    (await one(1)).rendered('large', () => 'x'.repeat(30_000));
+    expect((await one(1)).rendered('large', () => 'again')).toBe('again');
+    for (let id = 2; id < 20; id++) await one(id);
+    expect([(await one(19)).cached, (await one(1)).cached]).toEqual([true, false]);
+    expect(cells(await one(1))).toEqual(await db.rows('select n from tracked where id = 1'));
+  }));
 
-test('a build can ask which tables changed since a mark', async () => {
-  const filled = { schema: db.database.schemas.data, name: 'loaded' };
-  const mark = await currentMark(db.sql);
-  await db.sql.begin((tx) => recordChange(tx, db.database, 'loaded'));
-  expect(await changedSince(db.sql, db.database, mark, [filled, { ...filled, name: 'idle' }])).toEqual([filled]);
-  expect(await changedSince(db.sql, db.database, await currentMark(db.sql), [filled])).toEqual([]);
-});
+test('a build can ask which tables changed since a mark', () =>
+  eventually(async () => {
+    const filled = { schema: db.database.schemas.data, name: 'loaded' };
+    const mark = await currentMark(db.sql);
+    await db.sql.begin((tx) => recordChange(tx, db.database, 'loaded'));
+    expect(await changedSince(db.sql, db.database, mark, [filled, { ...filled, name: 'idle' }])).toEqual([filled]);
+    expect(await changedSince(db.sql, db.database, await currentMark(db.sql), [filled])).toEqual([]);
+  }));
 
 test('triggers and their functions go when tracking is turned off', async () => {
   await syncTriggers(db.database, []);

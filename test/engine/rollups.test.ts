@@ -1,5 +1,6 @@
 import { describe, expect, test } from '@jest/globals';
 import { parse } from 'yaml';
+import { ADMIN } from '../../src/access/caller.ts';
 import { checkSpeed } from '../../src/build/rollup-checks.ts';
 import { createRollupKeeper } from '../../src/build/rollups.ts';
 import { pruneChanges } from '../../src/changes/prune.ts';
@@ -151,6 +152,37 @@ onRealServer.test('a transaction that is open across a refresh is taken in when 
   });
   expect(await source(monthly)).toBe('daily');
 });
+
+onRealServer.test(
+  'in every snapshot it agrees with the raw tables, while two writers and two refreshers run',
+  async () => {
+    const unheld = { ...monthly, where: query('sales', [], { where: { email: { ne: 'nobody' } } }).where };
+    const writes = [
+      (n) => `insert into items (order_id, category, amount) values (${n % 45}, 'c1', ${n})`,
+      (n) => `update orders set at = '2024-01-01'::date + ${(n * 37) % 200} where id = ${n % 40}`,
+      (n) => `update items set order_id = ${(n * 7) % 45} where id = ${n % 120}`,
+      (n) => `delete from items where id = ${120 + n}`,
+    ];
+    const second = createRollupKeeper(fast);
+    let served = 0;
+    const repeat = async (step) => {
+      for (let n = 0; served < 60; n++) await step(n);
+    };
+    await Promise.all([
+      repeat((n) => db.run(`${writes[n % 4](n)}; select pg_sleep(0.004)`)),
+      repeat((n) => db.run(writes[(n + 2) % 4](n + 11))),
+      repeat(() => modes()),
+      repeat(() => second.refresh()),
+      repeat(async () => {
+        const [rolled, plain] = await fast.engine.run([monthly, unheld], { caller: ADMIN });
+        served += rolled.plan.rollup ? 1 : 0.1;
+        expect([cells(rolled), plain.plan.rollup]).toEqual([cells(plain), null]);
+      }).finally(() => (served = Infinity)),
+    ]);
+    expect(await modes()).not.toContain('full');
+    expect(await source(monthly)).toBe('daily');
+  },
+);
 
 test('a rollup that leaves the model takes its tables along', async () => {
   const stored = () =>
