@@ -20,31 +20,33 @@ export interface Moved {
 export async function moveEmbedded(folder: string, target: Database): Promise<Moved> {
   await checkIsAtRest(folder);
   if (!target.writable) throw new Error("The role in DATABASE_URL cannot write to Baseview's schemas.");
-  const { state, data } = target.schemas;
-  const source = await openDatabase({ folder, schema: state });
+  const source = await openDatabase({ folder, schema: target.schemas.state });
   try {
-    return await source.sql.begin('read only', (from) =>
-      target.sql.begin(async (to) => {
-        const stateTables = (await storedTables(from, state)).filter(({ name }) => !LEFT_BEHIND.has(name));
-        const rollups = await from`select storage from ${from.identifier(state, 'rollup_states')}`;
-        const dataTables = (await storedTables(from, data)).filter(
-          ({ name }) => !rollups.some(({ storage }) => storage === name),
-        );
-        await checkIsEmpty(to, target, stateTables);
-        let rows = 0;
-        for (const table of stateTables) await copyRows(from, to, table);
-        for (const table of dataTables) {
-          await to.unsafe(table.create);
-          rows += await copyRows(from, to, table);
-          for (const statement of [...table.finish, `analyze ${table.qualified}`]) await to.unsafe(statement);
-        }
-        await to`update ${to.identifier(state, 'built_tables')} set inputs = inputs || ${to.json({ mark: EARLIEST_MARK })}`;
-        return { tables: dataTables.length, rows };
-      }),
-    );
+    return await source.sql.begin('read only', (from) => target.sql.begin((to) => copyAll(from, to, target.schemas)));
   } finally {
     await source.close();
   }
+}
+
+async function copyAll(from: ISql, to: ISql, schemas: Database['schemas']): Promise<Moved> {
+  const { state, data } = schemas;
+  // The migration has made these. The source's other tables in that schema are rollups.
+  const migrated = new Set((await storedTables(to, state)).map(({ name }) => name));
+  const stateTables = (await storedTables(from, state)).filter(
+    ({ name }) => migrated.has(name) && !LEFT_BEHIND.has(name),
+  );
+  await checkIsEmpty(to, schemas, stateTables);
+  for (const table of stateTables) await copyRows(from, to, table);
+  await to`update ${to.identifier(state, 'built_tables')} set inputs = inputs || ${to.json({ mark: EARLIEST_MARK })}`;
+
+  const dataTables = await storedTables(from, data);
+  let rows = 0;
+  for (const table of dataTables) {
+    await to.unsafe(table.create);
+    rows += await copyRows(from, to, table);
+    for (const statement of [...table.finish, `analyze ${table.qualified}`]) await to.unsafe(statement);
+  }
+  return { tables: dataTables.length, rows };
 }
 
 async function checkIsAtRest(folder: string): Promise<void> {
@@ -58,7 +60,11 @@ async function checkIsAtRest(folder: string): Promise<void> {
     );
 }
 
-async function checkIsEmpty(to: ISql, { schemas }: Database, stateTables: readonly StoredTable[]): Promise<void> {
+async function checkIsEmpty(
+  to: ISql,
+  schemas: Database['schemas'],
+  stateTables: readonly StoredTable[],
+): Promise<void> {
   const names = stateTables.map(({ qualified }) => qualified);
   await to.unsafe(`lock table ${names.join(', ')}`);
   const [used] = await to.unsafe(`${names.map((name) => `select from ${name}`).join(' union all ')} limit 1`);
