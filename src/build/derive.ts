@@ -2,14 +2,14 @@ import { isMaterialized } from '../bind/kept-tables.ts';
 import type { InputsRead } from '../db/state/build.ts';
 import type { ModelTable } from '../model/model.ts';
 import { columnNamer } from '../model/naming.ts';
-import { join, name, parameter, type Sql, sql, text } from '../sql/tree.ts';
-import { type Column, columnsOfQuery, namesOf, readShape, sameKey } from '../tables/columns.ts';
-import { shapeOf } from '../tables/shape.ts';
+import { join, name, type Sql, sql, text } from '../sql/tree.ts';
+import { type Column, columnsOfQuery, namesOf, sameKey } from '../tables/columns.ts';
+import { type Renames, shapeOf } from '../tables/shape.ts';
 import { changeUnderViews, createView, viewDefinition } from '../tables/views.ts';
-import { firstValue, relation, run, type Writer } from '../tables/writer.ts';
+import { relation, run, type Writer } from '../tables/writer.ts';
 import type { Context, Filled } from './context.ts';
 import { definitionOf, resolveSql } from './definitions.ts';
-import { writtenSince } from './horizon.ts';
+import { type Increment, planIncrement } from './increment.ts';
 import { noteInputs } from './inputs.ts';
 import { checkNames, renamesOf, requireColumn } from './naming.ts';
 import { checkSavedQuery, savedQuerySql } from './saved-query.ts';
@@ -37,15 +37,12 @@ export async function derive(context: Context, table: ModelTable): Promise<Fille
       return {};
     }
     const built = await readBuilt(writer, table.name);
-    const resumes = !context.fullRefresh && built?.definition === definition && (await shapeOf(writer, table.name));
-    const inputs = await noteInputs(writer, query);
-    const filled = await materialize(
-      context,
-      writer,
-      table,
-      query,
-      resumes && built.inputs ? [built.inputs, inputs] : undefined,
-    );
+    const then = !context.fullRefresh && built?.definition === definition ? (built.inputs ?? undefined) : undefined;
+    const now = await noteInputs(writer, query);
+    const derivation = await describe(writer, table, query);
+    const increment = await incrementOf(writer, derivation, now, then);
+    const filled = await materialize(writer, derivation, increment?.recent, context.fullRefresh);
+    const inputs = { ...now, stampedRows: increment?.stampedRows };
     await saveBuilt(writer, { table: table.name, definition, inputs, passed: !table.config.tests?.length });
     return filled;
   });
@@ -67,66 +64,66 @@ async function defineView(outer: Writer, view: string, query: string, force: boo
   });
 }
 
-type Resumption = readonly [then: InputsRead, now: InputsRead];
+interface Derivation {
+  readonly table: ModelTable;
+  readonly query: string;
+  /** Under the table's names. */
+  readonly columns: readonly Column[];
+  readonly renames: Renames;
+  /** Gives the query's rows those columns. */
+  named(rows: Sql): Sql;
+}
 
-async function materialize(
-  context: Context,
-  writer: Writer,
-  table: ModelTable,
-  query: string,
-  resume?: Resumption,
-): Promise<Filled> {
-  const { key = [], incremental, late_arriving, on_schema_change, deletes } = table.config;
+async function describe(writer: Writer, table: ModelTable, query: string): Promise<Derivation> {
   const computed = await columnsOfQuery(writer, text(query));
-  const pairs = computed.map((column) => [column.name, columnNamer(table)(column.name)] as const);
-  const columns = computed.map((column): Column => ({ ...column, name: columnNamer(table)(column.name) }));
+  const nameOf = columnNamer(table);
+  const columns = computed.map((column): Column => ({ ...column, name: nameOf(column.name) }));
+  const pairs = computed.map((column) => [column.name, nameOf(column.name)] as const);
   const selected = pairs.map(([original, column]) => sql`${name(original)} as ${name(column)}`);
-  if (late_arriving && !namesOf(columns).includes('_placeholder')) {
+  if (table.config.late_arriving && !namesOf(columns).includes('_placeholder')) {
     columns.push({ name: '_placeholder', type: 'boolean' });
     selected.push(sql`false as _placeholder`);
   }
   checkNames(namesOf(columns));
-  const cursor = typeof incremental === 'object' ? incremental.cursor : undefined;
-  if (cursor) requireColumn('cursor', cursor, namesOf(columns));
-  const stored = (await shapeOf(writer, table.name))?.columns ?? [];
-  const grows = on_schema_change !== 'ignore' && columns.some((column) => !namesOf(stored).includes(column.name));
-  const recent = cursor && resume && !grows ? await recentRows(writer, cursor, resume) : undefined;
+  return {
+    table,
+    query,
+    columns,
+    renames: renamesOf(pairs),
+    named: (rows) => sql`(select ${join(selected)} from ${rows} q)`,
+  };
+}
+
+/** `then` is what the last build read, if this one may go on from there. */
+async function incrementOf(
+  writer: Writer,
+  { table, query, columns }: Derivation,
+  now: InputsRead,
+  then?: InputsRead,
+): Promise<Increment | undefined> {
+  const { incremental, on_schema_change } = table.config;
+  if (typeof incremental !== 'object') return undefined;
+  requireColumn('cursor', incremental.cursor, namesOf(columns));
+  const stored = namesOf((await shapeOf(writer, table.name))?.columns ?? []);
+  const grows = on_schema_change !== 'ignore' && columns.some((column) => !stored.includes(column.name));
+  return planIncrement(writer, query, incremental.cursor, now, stored.length && !grows ? then : undefined);
+}
+
+async function materialize(
+  writer: Writer,
+  derivation: Derivation,
+  recent: Sql | undefined,
+  fullRefresh: boolean,
+): Promise<Filled> {
+  const { table, query, columns, renames, named } = derivation;
+  const { key = [], on_schema_change, deletes } = table.config;
   // Unlike an insert, this can use parallel workers.
   const rows = sql`select * from (${text(query)}) q where ${recent ?? text('true')}`;
   await run(writer, sql`create temporary table ${STAGE} on commit drop as ${rows}`);
   await analyzeStage(writer, STAGE);
-  const named = (from: Sql): Sql => sql`(select ${join(selected)} from ${from} q)`;
   const gone = sql`not exists (select from ${named(sql`(${text(query)})`)} i where ${sameKey(key, 't', 'i')})`;
-  const scope: Scope = cursor && resume ? { kind: 'some', gone: deletes ? gone : undefined } : { kind: 'all' };
-  const usual = scope.kind === 'all' ? 'sync_all_columns' : 'append_new_columns';
-  const strategy = context.fullRefresh ? 'sync_all_columns' : (on_schema_change ?? usual);
-  return store(writer, {
-    table,
-    key,
-    rows: named(STAGE),
-    columns,
-    renames: renamesOf(pairs),
-    scope,
-    strategy,
-    retypes: true,
-  });
-}
-
-/**
- * A condition for the rows that may be new or different. Stamps are not written in order, as loads run side by side and
- * events can be retried, so the watermark is the oldest stamp on any input row that the last build may not have seen.
- */
-async function recentRows(writer: Writer, cursor: string, [then, now]: Resumption): Promise<Sql | undefined> {
-  const unseen = writtenSince(then.horizon, now.horizon);
-  const oldest: Sql[] = [];
-  for (const input of now.relations) {
-    const source = name(input.schema, input.name);
-    const shape = await readShape(writer, source);
-    if (unseen && shape?.kind === 'table' && namesOf(shape.columns).includes(cursor)) {
-      oldest.push(sql`(select min(${name(cursor)}) from ${source} where ${unseen})`);
-    }
-  }
-  if (!oldest.length) return undefined;
-  const watermark = await firstValue(writer, sql`select least(${join(oldest)})`);
-  return sql`${name(cursor)} >= ${parameter(watermark ?? 'infinity', 'timestamptz')} or ${name(cursor)} is null`;
+  const scope: Scope = recent ? { kind: 'some', gone: deletes ? gone : undefined } : { kind: 'all' };
+  const usual = recent ? 'append_new_columns' : 'sync_all_columns';
+  const strategy = fullRefresh ? 'sync_all_columns' : (on_schema_change ?? usual);
+  return store(writer, { table, key, rows: named(STAGE), columns, renames, scope, strategy, retypes: true });
 }

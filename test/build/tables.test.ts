@@ -54,6 +54,26 @@ describe('derived tables', () => {
     expect(await p.read('select n from $b where id = 1')).toEqual(['2']);
   });
 
+  test('with a cursor keep totals right when rows leave a group', async () => {
+    await p.model(`
+      tables:
+        a: { load: { file: a.csv }, key: id }
+        b:
+          sql: select kind, count(*) as n, max(_loaded_at) as _loaded_at from a group by 1
+          key: kind
+          incremental: { cursor: _loaded_at }`);
+    const totalsOf = async (rows) => {
+      p.write('a.csv', `id,kind\n${rows.replaceAll(' ', '\n')}`);
+      await p.build();
+      return p.read('select kind, n from $b order by 1');
+    };
+    await totalsOf('1,x 2,x 3,y');
+    await p.run("update baseview_data.b set n = 100 where kind = 'x'");
+    expect(await totalsOf('1,x 2,x 3,y 4,y')).toEqual(['x|100', 'y|2']);
+    expect(await totalsOf('1,x 2,y 3,y 4,y')).toEqual(['x|1', 'y|3']);
+    expect(await totalsOf('2,y 3,y')).toEqual(['y|2']);
+  });
+
   test('save a query of a view, and refuse a parent with a repeated key', async () => {
     await p.run(`create table shops (id int, city text); insert into shops values (1, 'Oslo'), (2, 'Rome');
       create table sales (shop int, amount int); insert into sales values (1, 5), (1, 6), (2, 7)`);

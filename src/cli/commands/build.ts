@@ -16,7 +16,7 @@ export function selecting(command: Command): Command {
     .option('-s, --select <tables...>', 'name, name+, +name, name+1, tag:x or source:x; a comma means "and"')
     .option('--exclude <tables...>', 'tables to leave out, written the same way')
     .option('--selector <name>', "one of the model's selectors")
-    .option('--dry-run', 'list the tables that would run, and change nothing');
+    .option('--dry-run', 'list the tables that would run, and run none');
 }
 
 export async function runTables(options: Options, command: Command): Promise<void> {
