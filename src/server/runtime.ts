@@ -43,7 +43,7 @@ export async function openRuntime(options: RuntimeOptions = {}): Promise<Runtime
   const modelFolder = modelFolderOf(options);
   const loaded = await loadModel(modelFolder);
   // With no tables to bind there is nothing more to learn, and a command run in the wrong folder leaves nothing there.
-  if (loaded.model.tables.size === 0) refuseErrors(loaded);
+  if (loaded.model.tables.size + loaded.model.sources.size === 0) refuseErrors(loaded);
   const settings = databaseSettings(env, cwd);
   const tokens = { ...tokenSettings(env), secret: await signingSecret(env, settings) };
   const database = await openDatabase(settings);
