@@ -184,6 +184,13 @@ describe('history', () => {
     ]);
   });
 
+  test('versions that are still pending when a replay ends are kept', async () => {
+    const table = await openTable('waiting', 'key: id, history: true');
+    await table.store({ id: 1, s: 'a' }, { id: 1, s: 'b' }, { id: 1, s: 'c' });
+    await table.ingest.replay('waiting');
+    expect((await table.rows('s', '_history')).flat()).toEqual(['a', 'b', 'c']);
+  });
+
   test('turning it on fills it from the stored events', async () => {
     const table = await openTable('later', 'key: id, version: at');
     await table.send({ id: 1, at: day(1), s: 'a' }, { id: 1, at: day(2), s: 'b' });

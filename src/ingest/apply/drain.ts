@@ -32,23 +32,27 @@ const EVENT_FIELDS = `b.seq::text, event_id as id, event_type as type, received_
 
 /**
  * Applies one batch of pending events. `upTo` is the last that must be applied; without it, that is the last which is
- * pending now. Gives that number again while there is more to do.
+ * pending now. Gives that number again while there is more to do. Events that `notAheadOf` has yet to take are left.
  */
 export async function applyPending(
   writer: Writer,
   log: Logger,
   target: Target,
   upTo?: number,
+  notAheadOf?: Target,
 ): Promise<{ readonly applied: number; readonly upTo?: number }> {
   const { tx, database } = writer;
   const { pending } = stateTables(database);
+  const taken = notAheadOf
+    ? `and not exists (select from ${pending} where target = ${notAheadOf.id} and seq = p.seq)`
+    : '';
   const [, [newest], events] = await Promise.all([
     preferIndexes(writer),
     run<{ seq: string | null }>(tx, `select max(seq)::text as seq from ${pending} where target = $1`, [target.id]),
     run<StoredEvent>(
       tx,
-      `with b as (${batchSql(database, `select seq from ${pending} where target = $1`)}),
-       taken as (delete from ${pending} where target = $1 and seq between (select min(seq) from b) and (select max(seq) from b))
+      `with b as (${batchSql(database, `select seq from ${pending} p where target = $1 ${taken}`)}),
+       taken as (delete from ${pending} where target = $1 and seq = any (array(select seq from b)))
        select ${EVENT_FIELDS} from b order by b.seq`,
       [target.id],
     ),
@@ -60,9 +64,9 @@ export async function applyPending(
 }
 
 /** Applies all that is pending now, in one transaction. */
-export async function applyAllPending(writer: Writer, log: Logger, target: Target): Promise<void> {
+export async function applyAllPending(writer: Writer, log: Logger, target: Target, notAheadOf?: Target): Promise<void> {
   let upTo: number | undefined;
-  do ({ upTo } = await applyPending(writer, log, target, upTo));
+  do ({ upTo } = await applyPending(writer, log, target, upTo, notAheadOf));
   while (upTo !== undefined);
   await preferIndexes(writer, false);
 }

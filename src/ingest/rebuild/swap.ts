@@ -26,7 +26,10 @@ export async function swapIn(outer: Writer, log: Logger, staged: Target, acceptL
   // Nothing may read the table before this: whoever holds its turn may be waiting for its readers to leave.
   const old = await lockTarget(writer, { table: staged.table, staged: false });
   await lockTarget(writer, staged);
-  await applyAllPending(writer, log, staged);
+  // Only the table in service writes history, so every event that the copy has must have gone through it as well.
+  const historian = old?.definition.history && (await shapeOf(writer, old.table)) ? old : undefined;
+  if (historian) await applyAllPending(writer, log, historian);
+  await applyAllPending(writer, log, staged, historian);
   if (!acceptLoss) await refuseIfNothingFits(writer, staged);
 
   const next: Target = { ...staged, staged: false };
