@@ -38,8 +38,9 @@ export function series(axis: Axis, grain: Grain, extent: Extent, context: Contex
   const last = end ? sql`${bound(end, type, context)} - ${MICROSECOND}` : sql`(${extent.last()})::${cast}`;
   const length = GRAIN_LENGTHS[grain];
   const furthest = sql`${first} + ${interval({ ...length, count: length.count * MAX_PERIODS })}`;
-  // Only the data can say how long an open range is. The cast fails with a message that the engine knows.
-  const refusal = sql`(${text(`'${TOO_MANY_PERIODS} '`)} || ${last})::${cast}`;
+  // Only the data can say how long an open range is. The cast fails with a message that the engine knows,
+  // and reads the open end so that Postgres cannot try it while planning.
+  const refusal = sql`(${text(`'${TOO_MANY_PERIODS} '`)} || ${end ? first : last})::${cast}`;
   const tooLong = sql`not isfinite(${first}) or ${last} > ${furthest}`;
   const checkedLast = start && end ? last : sql`case when ${tooLong} then ${refusal} else ${last} end`;
 
