@@ -8,6 +8,7 @@ import {
   docExamples,
   eventually,
   exampleFiles,
+  needsProgram,
   onRealServer,
   PROGRAM,
   runCli,
@@ -80,16 +81,19 @@ describe('the example', () => {
   });
 });
 
-test('with nothing set up, serve prints a query that works, and shares its database with a command', async () => {
-  const { folder } = await createProject({ files: exampleFiles() });
-  const server = startCli('serve --port 0', { cwd: folder, env: { BASEVIEW_JWT_SECRET: undefined } });
-  const pasted = await eventually(() => (/^ +TOKEN=[\s\S]*'$/m.exec(server.output()) as RegExpExecArray)[0], 50);
-  const { rows } = JSON.parse(await shell(pasted)).data.sales;
-  const beside = await runCli(['query', '--format', 'json', '{ sales(limit: 5) { rows { country revenue } } }'], {
-    cwd: folder,
-  });
-  expect(rows).toHaveLength(5);
-  expect(JSON.parse(beside.stdout).data.sales.rows).toEqual(rows);
-  server.child.kill('SIGINT');
-  expect((await server.finished).status).toBe(0);
-});
+needsProgram('curl').test(
+  'with nothing set up, serve prints a query that works, and shares its database with a command',
+  async () => {
+    const { folder } = await createProject({ files: exampleFiles() });
+    const server = startCli('serve --port 0', { cwd: folder, env: { BASEVIEW_JWT_SECRET: undefined } });
+    const pasted = await eventually(() => (/^ +TOKEN=[\s\S]*'$/m.exec(server.output()) as RegExpExecArray)[0], 50);
+    const { rows } = JSON.parse(await shell(pasted)).data.sales;
+    const beside = await runCli(['query', '--format', 'json', '{ sales(limit: 5) { rows { country revenue } } }'], {
+      cwd: folder,
+    });
+    expect(rows).toHaveLength(5);
+    expect(JSON.parse(beside.stdout).data.sales.rows).toEqual(rows);
+    server.child.kill('SIGINT');
+    expect((await server.finished).status).toBe(0);
+  },
+);

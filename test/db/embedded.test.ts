@@ -1,15 +1,14 @@
 import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { describe, expect, test } from '@jest/globals';
+import { expect, test } from '@jest/globals';
 import { keepUp } from '../../src/db/embedded/upkeep.ts';
 import { openDatabase } from '../../src/db/open.ts';
 import { signingSecret } from '../../src/db/secret.ts';
-import { afterFile, embeddedFolder, eventually, needs, scratchFolder, startCli } from '../support/index.ts';
+import { afterFile, embeddedFolder, eventually, needsProgram, scratchFolder, startCli } from '../support/index.ts';
 
-const STRACE = '/usr/bin/strace';
 const project = join(scratchFolder(), 'a folder whose path is far too long for a Unix socket '.repeat(3));
 const folder = await embeddedFolder(project);
 
@@ -24,7 +23,7 @@ function hostsOf(at: string): number[] {
   return lines.filter((line) => line.endsWith(`host.js ${at}`)).map((line) => Number.parseInt(line, 10));
 }
 
-describe('two processes that open one folder together', () => {
+needsProgram('ps').describe('two processes that open one folder together', () => {
   let first: Awaited<ReturnType<typeof open>>;
   let second: typeof first;
   const count = async ({ sql }: typeof first) => (await sql`select count(*)::int from kept`)[0]?.count;
@@ -66,9 +65,9 @@ describe('two processes that open one folder together', () => {
     expect((await first.sql`select ${large}::text as large`)[0]?.large === large).toBe(true);
   });
 
-  needs('strace', existsSync(STRACE)).test('have a commit flushed to disk before it is acknowledged', async () => {
+  needsProgram('strace').test('have a commit flushed to disk before it is acknowledged', async () => {
     const trace = join(project, 'trace');
-    const tracer = spawn(STRACE, [
+    const tracer = spawn('strace', [
       '-fy',
       '-e',
       'trace=fsync,write,writev',
@@ -133,7 +132,7 @@ describe('two processes that open one folder together', () => {
   });
 });
 
-test('the database ends when the server that started it is killed', async () => {
+needsProgram('ps').test('the database ends when the server that started it is killed', async () => {
   mkdirSync(join(project, 'semantic'));
   writeFileSync(join(project, 'semantic/model.yml'), 'tables: { kept: { from: public.kept } }');
   const server = startCli('serve --port 0', { cwd: project });

@@ -1,3 +1,4 @@
+import { spawnSync } from 'node:child_process';
 import { describe, test } from '@jest/globals';
 import { postgresPrograms } from './cluster.ts';
 
@@ -13,6 +14,10 @@ export function needs(what: string, present: unknown) {
     test: marked<Parameters<typeof test>[1]>(present ? test : test.skip),
     describe: marked<() => void>(present ? describe : describe.skip),
   };
+}
+
+export function needsProgram(program: string) {
+  return needs(program, spawnSync('sh', ['-c', `command -v ${program}`]).status === 0);
 }
 
 export const onRealServer = needs('a Postgres server', realServer);
