@@ -124,7 +124,7 @@ async function landUpTo(round: Round, shape: Shape, peek: Peek): Promise<Omit<La
     }),
   );
   if (!changes && !reached.more && reached.lsn - from < IDLE_STEP_BYTES) return { changes, position };
-  const next = { ...position, lsn: lsnText(reached.lsn > from ? reached.lsn : from) };
+  const next = { ...position, lsn: reached.lsn > from ? lsnText(reached.lsn) : position.lsn };
   await transact(async (writer) => {
     if (changes) await markLanded(writer, table);
     await savePosition(writer, feed, next);

@@ -1,0 +1,71 @@
+import { chmodSync, readdirSync, readFileSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from '@jest/globals';
+import { asyncBufferFromFile, parquetReadObjects } from 'hyparquet';
+import { createPipeline } from '../build/harness.ts';
+import { openTestRuntime } from '../support/index.ts';
+
+const p = await createPipeline();
+const out = (file = '') => join(p.folder, 'out', file);
+
+test('a build replaces its export whole, and not with rows that fail a test or cannot be written', async () => {
+  const model = (rows: string, file = 'items.csv') =>
+    p.model(`settings: { time_zone: Asia/Tokyo }
+tables: { items: { sql: "${rows}", export: out/${file}, tests: [{ not_null: n }] } }`);
+  await model("select 0.10 as n, timestamptz '2025-01-01 00:00Z' as at, array['a', '=b'] as list");
+  await p.build();
+  const first = 'n,at,list\n0.10,2025-01-01T09:00:00+09:00,"[""a"", ""=b""]"\n';
+  expect(readFileSync(out('items.csv'), 'utf8')).toBe(first);
+  await model('select null::int as n');
+  expect((await p.attempt()).items.status).toBe('FAILED');
+  expect(readFileSync(out('items.csv'), 'utf8')).toBe(first);
+
+  await model('select generate_series(1, 12000) as n', 'items.parquet');
+  await p.build();
+  chmodSync(out('items.parquet'), 0o600);
+  await p.build();
+  await model('select 1e30 as n', 'items.parquet');
+  expect((await p.attempt()).items.said).toContain('Cannot export items to out/items.parquet: n holds a number');
+  const rows = await parquetReadObjects({ file: await asyncBufferFromFile(out('items.parquet')) });
+  expect([rows.length, rows.at(-1), statSync(out('items.parquet')).mode & 0o777]).toEqual([12000, { n: 12000 }, 0o600]);
+  expect(readdirSync(out())).toEqual(['items.csv', 'items.parquet']);
+});
+
+test('purge erases one key from a loaded table and all that is kept for it, as export then shows', async () => {
+  const model = `tables:
+    people: { load: { file: people.csv }, key: [team, id], history: true, snapshot: daily }
+    names: { sql: select name from people, materialize: table }`;
+  p.write('semantic/model.yml', model);
+  await p.model(model);
+  for (const name of ['Old', 'New']) {
+    p.write('people.csv', `team,id,name\no'k,1,${name}\no'k,2,Kept\n`);
+    await p.build();
+  }
+  const [short, misspelt, kind] = await Promise.all(
+    ['purge people --key 1', 'export peple --to a.csv', 'export people --to a.xlsx'].map((words) => p.cli(words)),
+  );
+  expect(short).toMatchObject({ status: 1, stderr: expect.stringContaining('The key of "people" is (team, id)') });
+  expect(misspelt).toMatchObject({ status: 1, stderr: expect.stringContaining('Did you mean "people"?') });
+  expect(kind).toMatchObject({ status: 1, stderr: expect.stringContaining('must end in .csv, .parquet or .jsonl') });
+  expect((await p.cli("purge people --key o'k --key 01")).output).toBe(
+    'people: 1 erased\npeople_history: 2 erased\npeople_snapshots: 1 erased\nBuild or purge what is made from it too: names.\n',
+  );
+  expect((await p.cli('export people_history --to out/history.jsonl')).output).toBe('Wrote 1 row to out/history.jsonl.\n');
+  expect(JSON.parse(readFileSync(out('history.jsonl'), 'utf8'))).toMatchObject({ id: 2, name: 'Kept' });
+  expect(await p.read('select name from $people union all select name from $people_snapshots')).toEqual(['Kept', 'Kept']);
+});
+
+test("purge erases a webhook key's lists, history and raw events, so that a replay does not bring it back", async () => {
+  p.env.APP_TOKEN = 'a-token';
+  p.write('semantic/model.yml', `
+    webhooks: { app: { provider: token, secret_env: APP_TOKEN } }
+    tables: { users: { webhook: app, key: id, history: true } }`);
+  const { ingest } = await openTestRuntime(p);
+  const body = Buffer.from('[{"id": 1, "phones": ["secret"]}, {"id": 2, "phones": ["kept"]}, {"id": 1, "phones": ["secret"], "n": 1}]');
+  await ingest.receive('app', { headers: { authorization: 'Bearer a-token' }, body });
+  expect(await p.cli('purge users --key 1')).toMatchObject({ status: 0, stdout: expect.stringMatching(/^users: 1 erased[\s\S]*raw events: 2/) });
+  const left = () => p.read('select value from $users__phones union all select id::text from $users_history');
+  expect(await left()).toEqual(['kept', '2']);
+  await ingest.replay('users');
+  expect(await left()).toEqual(['kept', '2']);
+});

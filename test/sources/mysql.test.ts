@@ -1,0 +1,119 @@
+import { execFileSync, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { existsSync } from 'node:fs';
+import { userInfo } from 'node:os';
+import { beforeAll, beforeEach, expect, test } from '@jest/globals';
+import mysql from 'mysql2/promise';
+import { createPipeline } from '../build/harness.ts';
+import { afterFile, eventually, freePort, needs, scratchFolder } from '../support/index.ts';
+
+const SERVER = '/usr/sbin/mariadbd';
+const p = await createPipeline();
+const port = await freePort();
+const urlAs = (login: string) => `mysql://${login}@127.0.0.1:${port}/shop`;
+let shop: mysql.Connection;
+
+async function startMariadb() {
+  const folder = scratchFolder();
+  const common = ['--no-defaults', `--datadir=${folder}/data`, '--innodb-log-file-size=4M', '--innodb-flush-method=nosync'];
+  execFileSync('mariadb-install-db', [...common, '--auth-root-authentication-method=normal', '--skip-test-db'], { stdio: 'pipe' });
+  const own = [`--user=${userInfo().username}`, `--socket=${folder}/socket`, `--port=${port}`, '--bind-address=127.0.0.1'];
+  const server = spawn(SERVER, [...common, ...own, '--default-time-zone=+09:00'], { stdio: 'ignore' });
+  afterFile(() => server.kill('SIGKILL') && once(server, 'close'));
+  shop = await eventually(() => mysql.createConnection({ host: '127.0.0.1', port, user: 'root', multipleStatements: true }));
+  afterFile(() => shop.destroy());
+  await shop.query("set sql_mode = ''; create user loader@localhost identified by 'p@ss/word'");
+}
+
+const model = (table: string, settings = '{}') =>
+  p.model(`settings: ${settings}\nsources: { shop: { type: mysql, url_env: SHOP_URL } }\ntables: { items: ${table} }`);
+
+needs('MariaDB', existsSync(SERVER)).describe('a MySQL source', () => {
+  beforeAll(startMariadb, 120_000);
+  beforeEach(async () => {
+    p.env.SHOP_URL = urlAs('root');
+    await shop.query('drop database if exists shop; create database shop character set utf8mb4; use shop');
+  });
+
+  test('gives every value exactly, whatever the zones of the server and the model', async () => {
+    const cases = [
+      ['decimal(65,30)', '12345678901234567890.123456789012345678901234567891', '12345678901234567890.123456789012345678901234567891'],
+      ['bigint unsigned', '18446744073709551615', '18446744073709551615'],
+      ['bigint', '-9007199254740993', '-9007199254740993'],
+      ['int unsigned zerofill', '4294967295', '4294967295'],
+      ['boolean', '2', '2'],
+      ['bit(1)', '1', 't'],
+      ['bit(64)', '18446744073709551615', '18446744073709551615'],
+      ['float', '1234567.5', '1.2345675e+06'],
+      ['double', '0.1e0 + 0.2e0', '0.30000000000000004'],
+      ['date', "'0000-00-00'", '∅'],
+      ['date', "'2024-05-00'", '∅'],
+      ['datetime', "'0000-00-00 00:00:00'", '∅'],
+      ['timestamp null', "'0000-00-00 00:00:00'", '∅'],
+      ['datetime(6)', "'2025-03-09 02:30:00.000001'", '2025-03-09 02:30:00.000001'],
+      ['timestamp(6) null', "'2025-01-01 08:00:00.5'", '2024-12-31 23:00:00.5+00'],
+      ['time', "'-838:59:59'", '-838:59:59'],
+      ['year', '2024', '2024'],
+      ['json', `'{"n": 9007199254740993}'`, '{"n": 9007199254740993}'],
+      ['text', "'😀\\t\\0'", '😀\t\uFFFD'],
+      ['varchar(5) character set latin1', "'é'", 'é'],
+      ['varchar(5) collate utf8mb4_bin', "''", ''],
+      ['varbinary(5)', "x'00ff'", '\\x00ff'],
+      ["enum('a', 'b')", "'b'", 'b'],
+      ['point', 'point(1, 2)', 'POINT(1 2)'],
+    ];
+    await shop.query(`create table \`odd.items\` (${cases.map(([type], place) => `c${place} ${type}`)});
+      insert into \`odd.items\` values (${cases.map(([, written]) => written)})`);
+    await model('{ load: { source: shop, table: "shop.`odd.items`" } }', '{ time_zone: America/New_York }');
+    await p.build();
+    const [row] = await p.read(`select ${cases.map((_, place) => `c${place}`)} from $items`);
+    expect(row.split('|')).toEqual(cases.map(([, , read]) => read));
+  });
+
+  test('loads by cursor with a lookback, finds deletes, and takes the primary key', async () => {
+    await shop.query(`create table items (id int primary key, n int, at timestamp null);
+      insert into items values (1, 0, '2025-01-01 11:00'), (2, 0, '2025-01-01 12:00'), (3, 0, '2025-01-01 12:00')`);
+    await model('{ load: { source: shop, table: items }, incremental: { cursor: at }, deletes: true }', '{ time_zone: Asia/Kolkata }');
+    await p.build();
+    await shop.query(`update items set n = 1; delete from items where id = 3;
+      insert into items values (4, 1, '2025-01-01 11:51'), (5, 1, null), (6, 1, 0)`);
+    await p.build();
+    // The change to 1 left its cursor outside the lookback, which shows that it was not read.
+    expect(await p.read('select id, n from $items order by id')).toEqual(['1|0', '2|1', '4|1', '5|1', '6|1']);
+  });
+
+  test('streams a query of many batches, and keeps the old rows if the connection is lost', async () => {
+    await model('{ load: { source: shop, sql: "select seq, repeat(\'x\', 200) as pad from seq_1_to_20000;" } }');
+    await p.build();
+    await model('{ load: { source: shop, sql: "select seq, sleep(30) as pad from seq_1_to_2" } }');
+    const attempt = p.attempt();
+    await eventually(async () => {
+      const [[{ id }]] = await shop.query("select id from information_schema.processlist where state = 'User sleep' and info like '%where true'");
+      await shop.query(`kill ${id}`);
+    });
+    expect((await attempt).items.said).toMatch(/^Cannot read shop: /);
+    expect(await p.read('select count(*), sum(seq) from $items')).toEqual(['20000|200010000']);
+  });
+
+  test('names the source and the fix, and never the password', async () => {
+    await shop.query('create table items (id int); create table other (id int); grant select on other to loader@localhost');
+    await model('{ load: { source: shop, table: items } }');
+    for (const [url, fix] of [
+      [urlAs('loader:hunter22'), 'Check the user and password in SHOP_URL.'],
+      [urlAs('loader:p%40ss%2Fword'), 'Grant the user in SHOP_URL SELECT'],
+      [urlAs('loader:p@ss/word'), 'SHOP_URL must look like mysql://'],
+      [`mysql://loader:hunter22@127.0.0.1:${await freePort()}/shop`, 'Check the host, port and database in SHOP_URL.'],
+    ]) {
+      p.env.SHOP_URL = url;
+      const { said } = (await p.attempt()).items;
+      expect([said.startsWith('Cannot read shop: '), said.includes(fix), /hunter22|ss(\/|%2F)word/.test(said), said]).toEqual([true, true, false, said]);
+    }
+  });
+
+  test('onboards the tables of its database', async () => {
+    await shop.query('create table OrderLines (id int primary key); insert into OrderLines values (7)');
+    p.write('semantic/model.yml', 'sources: { shop: { type: mysql, url_env: SHOP_URL, tables: "*" } }');
+    expect(await p.cli('build')).toMatchObject({ status: 0 });
+    expect(await p.read('select id from $order_lines')).toEqual(['7']);
+  });
+});
