@@ -22,7 +22,8 @@ const TOTALS = (schema: string): string => `select
 export async function run(bench: Bench): Promise<void> {
   const seconds = bench.scale ? 120 : 20;
   const bank = await bench.project();
-  const pgbench = async (...flags: string[]) => (await promisify(execFile)('pgbench', [...flags, bank.url ?? ''])).stdout;
+  const pgbench = async (...flags: string[]) =>
+    (await promisify(execFile)('pgbench', [...flags, bank.url ?? ''])).stdout;
   const transact = async (duration: number): Promise<number> =>
     Number(/tps = ([\d.]+)/.exec(await pgbench('-n', '-c', '4', '-T', String(duration)))?.[1]);
   await pgbench('-i', '-s', '2');

@@ -22,20 +22,31 @@ export function onboard({ sections, leftOut, problems }: Merged, found: SourceTa
   const loaded = new Set([...written.values()].flatMap(loadsOf));
   for (const [source, config] of sections.get('sources') ?? []) {
     if (!isMapping(config) || config.tables === undefined) continue;
-    // Any name could be one of its tables.
-    if (!found.has(source)) leftOut.push(['tables']);
+    if (!found.has(source)) {
+      // Any name could be one of its tables, and any entry with no origin an override.
+      leftOut.push(['tables']);
+      for (const [name, entry] of tables) if (isOverride(entry)) tables.set(name, withoutNulls(entry));
+    }
     for (const { name, table } of found.get(source) ?? []) {
       const own = written.get(name) ?? {};
       const origin = `${table} of ${source}`;
-      if (loaded.has(origin) || !isMapping(own) || ORIGIN_KEYS.some((key) => key in own)) continue;
+      if (loaded.has(origin) || !isOverride(own)) continue;
       const earlier = origins.get(name);
       if (earlier) problems.push(clash(source, name, earlier, origin));
       origins.set(name, origin);
       const keys = { ...(isMapping(config.defaults) && config.defaults), ...own, load: { source, table } };
-      tables.set(name, Object.fromEntries(Object.entries(keys).filter(([, value]) => value !== null)));
+      tables.set(name, withoutNulls(keys));
     }
   }
   return tables;
+}
+
+function isOverride(entry: unknown): entry is Record<string, unknown> {
+  return isMapping(entry) && !ORIGIN_KEYS.some((key) => key in entry);
+}
+
+function withoutNulls(entry: object): object {
+  return Object.fromEntries(Object.entries(entry).filter(([, value]) => value !== null));
 }
 
 function loadsOf(entry: unknown): string[] {

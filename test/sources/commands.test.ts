@@ -22,7 +22,12 @@ async function startHelpdesk(tickets) {
     asked.push(`${since} ${page}`.trim());
     const found = tickets.filter((ticket) => ticket.updated_at >= since);
     if (found.slice(2 * page - 2, 2 * page).some((ticket) => ticket.breaks)) return reply.writeHead(500).end();
-    reply.end(JSON.stringify({ tickets: found.slice(2 * page - 2, 2 * page), next_page: 2 * page < found.length ? Number(page) + 1 : null }));
+    reply.end(
+      JSON.stringify({
+        tickets: found.slice(2 * page - 2, 2 * page),
+        next_page: 2 * page < found.length ? Number(page) + 1 : null,
+      }),
+    );
   }).listen(0, '127.0.0.1');
   await once(server, 'listening');
   afterFile(() => server.close());
@@ -30,40 +35,57 @@ async function startHelpdesk(tickets) {
   return asked;
 }
 
-needs('Python', spawnSync('python3', ['-V']).status === 0).test('the documented programs page an API and transform a table', async () => {
-  const own = examples.filter(({ heading }) => ['A paged API', 'A transformation'].includes(heading));
-  for (const { info, code } of own) if (info) p.write(info, code);
-  await p.model(own.flatMap(({ info, code }) => (info ? [] : code)).join('---\n'));
-  const ticket = (id, subject, hour) => ({ id, subject, updated_at: `2025-01-01T${hour}:00:00Z` });
-  const tickets = [{ ...ticket(1, 'Printer jam', 10), priority: 3 }, ticket(2, 'printer', 11), ticket(3, 'Login', 12)];
-  const asked = await startHelpdesk(tickets);
-  await p.build();
-  tickets[1] = ticket(2, 'jam', 13);
-  expect((await p.build()).tickets).toMatchObject({ rows: 1, said: '' });
-  expect(asked).toEqual(['1', '2', '2025-01-01T11:50:00Z 1']);
-  expect(await p.read('select word, uses from $ticket_words order by 1')).toEqual(['jam|2', 'login|1', 'printer|1']);
+needs('Python', spawnSync('python3', ['-V']).status === 0).test(
+  'the documented programs page an API and transform a table',
+  async () => {
+    const own = examples.filter(({ heading }) => ['A paged API', 'A transformation'].includes(heading));
+    for (const { info, code } of own) if (info) p.write(info, code);
+    await p.model(own.flatMap(({ info, code }) => (info ? [] : code)).join('---\n'));
+    const ticket = (id, subject, hour) => ({ id, subject, updated_at: `2025-01-01T${hour}:00:00Z` });
+    const tickets = [
+      { ...ticket(1, 'Printer jam', 10), priority: 3 },
+      ticket(2, 'printer', 11),
+      ticket(3, 'Login', 12),
+    ];
+    const asked = await startHelpdesk(tickets);
+    await p.build();
+    tickets[1] = ticket(2, 'jam', 13);
+    expect((await p.build()).tickets).toMatchObject({ rows: 1, said: '' });
+    expect(asked).toEqual(['1', '2', '2025-01-01T11:50:00Z 1']);
+    expect(await p.read('select word, uses from $ticket_words order by 1')).toEqual(['jam|2', 'login|1', 'printer|1']);
 
-  tickets.push(ticket(4, 'Lost', 14), { ...ticket(5, 'Lost', 15), breaks: true });
-  const failed = await p.attempt();
-  expect(failed.tickets.said).toMatch(/python3 exited with status 1[\s\S]*HTTP Error 500/);
-  expect(failed.ticket_words.status).toBe('SKIPPED');
-  tickets.length = 0;
-  expect((await p.build()).tickets).toMatchObject({ rows: 0, said: '' });
-  expect(await p.read('select id, priority from $tickets order by 1')).toEqual(['1|3', '2|∅', '3|∅']);
-});
+    tickets.push(ticket(4, 'Lost', 14), { ...ticket(5, 'Lost', 15), breaks: true });
+    const failed = await p.attempt();
+    expect(failed.tickets.said).toMatch(/python3 exited with status 1[\s\S]*HTTP Error 500/);
+    expect(failed.ticket_words.status).toBe('SKIPPED');
+    tickets.length = 0;
+    expect((await p.build()).tickets).toMatchObject({ rows: 0, said: '' });
+    expect(await p.read('select id, priority from $tickets order by 1')).toEqual(['1|3', '2|∅', '3|∅']);
+  },
+);
 
 const script = (keys = '', ...words: string[]) =>
-  p.model(`tables: { items: { load: { command: ${JSON.stringify([process.execPath, 'rows.js', ...words])} }, ${keys} } }`);
+  p.model(
+    `tables: { items: { load: { command: ${JSON.stringify([process.execPath, 'rows.js', ...words])} }, ${keys} } }`,
+  );
 
 test('a program gets its arguments as they are and its watermark, and a failure after printing changes nothing', async () => {
-  p.write('rows.js', 'console.log(JSON.stringify({ id: Number(process.env.BASEVIEW_WATERMARK ?? 0) + 1, word: process.argv[2] }))');
+  p.write(
+    'rows.js',
+    'console.log(JSON.stringify({ id: Number(process.env.BASEVIEW_WATERMARK ?? 0) + 1, word: process.argv[2] }))',
+  );
   await script('key: id, incremental: { cursor: id }', '$HOME; *');
   await p.build();
   await p.build();
   p.env.API_KEY = 'hunter22/x';
-  p.write('rows.js', `console.log('{"id": 9}'); process.exitCode = 3;
-    console.error('GET /?key=' + encodeURIComponent(process.env.API_KEY), 'db://me:swordfish@host', process.env.BASEVIEW_JWT_SECRET)`);
-  expect((await p.attempt()).items.said).toMatch(/status 3. Nothing was changed.\s+GET \/\?key=\$API_KEY db:\/\/me:…@host undefined$/);
+  p.write(
+    'rows.js',
+    `console.log('{"id": 9}'); process.exitCode = 3;
+    console.error('GET /?key=' + encodeURIComponent(process.env.API_KEY), 'db://me:swordfish@host', process.env.BASEVIEW_JWT_SECRET)`,
+  );
+  expect((await p.attempt()).items.said).toMatch(
+    /status 3. Nothing was changed.\s+GET \/\?key=\$API_KEY db:\/\/me:…@host undefined$/,
+  );
   expect(await p.read('select id, word from $items order by 1')).toEqual(['1|$HOME; *', '2|$HOME; *']);
 });
 

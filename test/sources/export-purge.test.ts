@@ -50,20 +50,33 @@ test('purge erases one key from a loaded table and all that is kept for it, as e
   expect((await p.cli("purge people --key o'k --key 01")).output).toBe(
     'people: 1 erased\npeople_history: 2 erased\npeople_snapshots: 1 erased\nBuild or purge what is made from it too: names.\n',
   );
-  expect((await p.cli('export people_history --to out/history.jsonl')).output).toBe('Wrote 1 row to out/history.jsonl.\n');
+  expect((await p.cli('export people_history --to out/history.jsonl')).output).toBe(
+    'Wrote 1 row to out/history.jsonl.\n',
+  );
   expect(JSON.parse(readFileSync(out('history.jsonl'), 'utf8'))).toMatchObject({ id: 2, name: 'Kept' });
-  expect(await p.read('select name from $people union all select name from $people_snapshots')).toEqual(['Kept', 'Kept']);
+  expect(await p.read('select name from $people union all select name from $people_snapshots')).toEqual([
+    'Kept',
+    'Kept',
+  ]);
 });
 
 test("purge erases a webhook key's lists, history and raw events, so that a replay does not bring it back", async () => {
   p.env.APP_TOKEN = 'a-token';
-  p.write('semantic/model.yml', `
+  p.write(
+    'semantic/model.yml',
+    `
     webhooks: { app: { provider: token, secret_env: APP_TOKEN } }
-    tables: { users: { webhook: app, key: id, history: true } }`);
+    tables: { users: { webhook: app, key: id, history: true } }`,
+  );
   const { ingest } = await openTestRuntime(p);
-  const body = Buffer.from('[{"id": 1, "phones": ["secret"]}, {"id": 2, "phones": ["kept"]}, {"id": 1, "phones": ["secret"], "n": 1}]');
+  const body = Buffer.from(
+    '[{"id": 1, "phones": ["secret"]}, {"id": 2, "phones": ["kept"]}, {"id": 1, "phones": ["secret"], "n": 1}]',
+  );
   await ingest.receive('app', { headers: { authorization: 'Bearer a-token' }, body });
-  expect(await p.cli('purge users --key 1')).toMatchObject({ status: 0, stdout: expect.stringMatching(/^users: 1 erased[\s\S]*raw events: 2/) });
+  expect(await p.cli('purge users --key 1')).toMatchObject({
+    status: 0,
+    stdout: expect.stringMatching(/^users: 1 erased[\s\S]*raw events: 2/),
+  });
   const left = () => p.read('select value from $users__phones union all select id::text from $users_history');
   expect(await left()).toEqual(['kept', '2']);
   await ingest.replay('users');

@@ -15,12 +15,26 @@ let shop: mysql.Connection;
 
 async function startMariadb() {
   const folder = scratchFolder();
-  const common = ['--no-defaults', `--datadir=${folder}/data`, '--innodb-log-file-size=4M', '--innodb-flush-method=nosync'];
-  execFileSync('mariadb-install-db', [...common, '--auth-root-authentication-method=normal', '--skip-test-db'], { stdio: 'pipe' });
-  const own = [`--user=${userInfo().username}`, `--socket=${folder}/socket`, `--port=${port}`, '--bind-address=127.0.0.1'];
+  const common = [
+    '--no-defaults',
+    `--datadir=${folder}/data`,
+    '--innodb-log-file-size=4M',
+    '--innodb-flush-method=nosync',
+  ];
+  execFileSync('mariadb-install-db', [...common, '--auth-root-authentication-method=normal', '--skip-test-db'], {
+    stdio: 'pipe',
+  });
+  const own = [
+    `--user=${userInfo().username}`,
+    `--socket=${folder}/socket`,
+    `--port=${port}`,
+    '--bind-address=127.0.0.1',
+  ];
   const server = spawn(SERVER, [...common, ...own, '--default-time-zone=+09:00'], { stdio: 'ignore' });
   afterFile(() => server.kill('SIGKILL') && once(server, 'close'));
-  shop = await eventually(() => mysql.createConnection({ host: '127.0.0.1', port, user: 'root', multipleStatements: true }));
+  shop = await eventually(() =>
+    mysql.createConnection({ host: '127.0.0.1', port, user: 'root', multipleStatements: true }),
+  );
   afterFile(() => shop.destroy());
   await shop.query("set sql_mode = ''; create user loader@localhost identified by 'p@ss/word'");
 }
@@ -37,7 +51,11 @@ needs('MariaDB', existsSync(SERVER)).describe('a MySQL source', () => {
 
   test('gives every value exactly, whatever the zones of the server and the model', async () => {
     const cases = [
-      ['decimal(65,30)', '12345678901234567890.123456789012345678901234567891', '12345678901234567890.123456789012345678901234567891'],
+      [
+        'decimal(65,30)',
+        '12345678901234567890.123456789012345678901234567891',
+        '12345678901234567890.123456789012345678901234567891',
+      ],
       ['bigint unsigned', '18446744073709551615', '18446744073709551615'],
       ['bigint', '-9007199254740993', '-9007199254740993'],
       ['int unsigned zerofill', '4294967295', '4294967295'],
@@ -73,7 +91,10 @@ needs('MariaDB', existsSync(SERVER)).describe('a MySQL source', () => {
   test('loads by cursor with a lookback, finds deletes, and takes the primary key', async () => {
     await shop.query(`create table items (id int primary key, n int, at timestamp null);
       insert into items values (1, 0, '2025-01-01 11:00'), (2, 0, '2025-01-01 12:00'), (3, 0, '2025-01-01 12:00')`);
-    await model('{ load: { source: shop, table: items }, incremental: { cursor: at }, deletes: true }', '{ time_zone: Asia/Kolkata }');
+    await model(
+      '{ load: { source: shop, table: items }, incremental: { cursor: at }, deletes: true }',
+      '{ time_zone: Asia/Kolkata }',
+    );
     await p.build();
     await shop.query(`update items set n = 1; delete from items where id = 3;
       insert into items values (4, 1, '2025-01-01 11:51'), (5, 1, null), (6, 1, 0)`);
@@ -88,7 +109,9 @@ needs('MariaDB', existsSync(SERVER)).describe('a MySQL source', () => {
     await model('{ load: { source: shop, sql: "select seq, sleep(30) as pad from seq_1_to_2" } }');
     const attempt = p.attempt();
     await eventually(async () => {
-      const [[{ id }]] = await shop.query("select id from information_schema.processlist where state = 'User sleep' and info like '%where true'");
+      const [[{ id }]] = await shop.query(
+        "select id from information_schema.processlist where state = 'User sleep' and info like '%where true'",
+      );
       await shop.query(`kill ${id}`);
     });
     expect((await attempt).items.said).toMatch(/^Cannot read shop: /);
@@ -96,7 +119,9 @@ needs('MariaDB', existsSync(SERVER)).describe('a MySQL source', () => {
   });
 
   test('names the source and the fix, and never the password', async () => {
-    await shop.query('create table items (id int); create table other (id int); grant select on other to loader@localhost');
+    await shop.query(
+      'create table items (id int); create table other (id int); grant select on other to loader@localhost',
+    );
     await model('{ load: { source: shop, table: items } }');
     for (const [url, fix] of [
       [urlAs('loader:hunter22'), 'Check the user and password in SHOP_URL.'],
@@ -106,7 +131,12 @@ needs('MariaDB', existsSync(SERVER)).describe('a MySQL source', () => {
     ]) {
       p.env.SHOP_URL = url;
       const { said } = (await p.attempt()).items;
-      expect([said.startsWith('Cannot read shop: '), said.includes(fix), /hunter22|ss(\/|%2F)word/.test(said), said]).toEqual([true, true, false, said]);
+      expect([
+        said.startsWith('Cannot read shop: '),
+        said.includes(fix),
+        /hunter22|ss(\/|%2F)word/.test(said),
+        said,
+      ]).toEqual([true, true, false, said]);
     }
   });
 

@@ -14,21 +14,30 @@ async function load(text: string, url = p.env.SOURCE_URL) {
   return { tables: [...model.tables.keys()].sort(), problems };
 }
 
-onRealServer.test('a schema is onboarded with its defaults and overrides, and stays so while its source is down', async () => {
-  const down = `postgres://loader:hunter22@127.0.0.1:${await freePort()}/crm`;
-  const unreachable = 'nothing is listening there. Check the host, port and database in CRM_URL.';
-  expect((await load(MODEL, down)).problems).toMatchObject([{ message: `Cannot list the tables of crm: ${unreachable}`, warning: false }]);
-  await p.source(`
+onRealServer.test(
+  'a schema is onboarded with its defaults and overrides, and stays so while its source is down',
+  async () => {
+    const down = `postgres://loader:hunter22@127.0.0.1:${await freePort()}/crm`;
+    const unreachable = 'nothing is listening there. Check the host, port and database in CRM_URL.';
+    expect((await load(MODEL, down)).problems).toMatchObject([
+      { message: `Cannot list the tables of crm: ${unreachable}`, warning: false },
+    ]);
+    await p.source(`
     create table accounts (id int primary key, updated_at date); create table "OrderLines" (like accounts including all);
     create table countries (code text); create table tmp_import (); create view recent as table accounts;
     insert into "OrderLines" values (1, '2025-01-01'); insert into countries values ('NZ')`);
-  const tables = ['accounts', 'countries', 'order_lines'];
-  expect(await load(MODEL)).toEqual({ tables, problems: [] });
-  expect(await p.cli('build --select tag:crm', { env: { CRM_URL: p.env.SOURCE_URL } })).toMatchObject({ status: 0 });
-  expect(await p.read("select id, code, to_regclass('$countries_history') from $order_lines_history, $countries")).toEqual(['1|NZ|∅']);
-  expect(await load(MODEL, down)).toMatchObject({ tables, problems: [{ warning: true }] });
-  expect((await load(`${MODEL}  acounts: { history: false }`)).problems).toMatchObject([{ message: 'Table "acounts" has no origin' }]);
-});
+    const tables = ['accounts', 'countries', 'order_lines'];
+    expect(await load(MODEL)).toEqual({ tables, problems: [] });
+    expect(await p.cli('build --select tag:crm', { env: { CRM_URL: p.env.SOURCE_URL } })).toMatchObject({ status: 0 });
+    expect(
+      await p.read("select id, code, to_regclass('$countries_history') from $order_lines_history, $countries"),
+    ).toEqual(['1|NZ|∅']);
+    expect(await load(MODEL, down)).toMatchObject({ tables, problems: [{ warning: true }] });
+    expect((await load(`${MODEL}  acounts: { history: false }`)).problems).toMatchObject([
+      { message: 'Table "acounts" has no origin' },
+    ]);
+  },
+);
 
 onRealServer.test('two tables that would share a name are refused until one is loaded under another', async () => {
   await p.source('create table "Items" (id int); create table items (id int)');
@@ -36,5 +45,7 @@ onRealServer.test('two tables that would share a name are refused until one is l
   expect((await load(source)).problems).toMatchObject([{ message: expect.stringContaining('would be named "items"') }]);
   const renamed = `${source}\ntables: { old_items: { load: { source: crm, table: 'public."Items"' } } }`;
   expect(await load(renamed)).toEqual({ tables: ['items', 'old_items'], problems: [] });
-  expect((await load(source.replace('public', 'absent'))).problems).toMatchObject([{ message: 'No table of crm matches' }]);
+  expect((await load(source.replace('public', 'absent'))).problems).toMatchObject([
+    { message: 'No table of crm matches' },
+  ]);
 });

@@ -81,9 +81,18 @@ withSource.describe('replication', () => {
   });
 
   test.each([
-    ['the slot is moved on', 'select pg_replication_slot_advance(slot_name, pg_current_wal_lsn()) from pg_replication_slots'],
-    ['the table is made anew', 'create table next (like items including all); insert into next table items; drop table items; alter table next rename to items'],
-    ['the publication is dropped', "do $$ begin execute 'drop publication ' || (select pubname from pg_publication); end $$"],
+    [
+      'the slot is moved on',
+      'select pg_replication_slot_advance(slot_name, pg_current_wal_lsn()) from pg_replication_slots',
+    ],
+    [
+      'the table is made anew',
+      'create table next (like items including all); insert into next table items; drop table items; alter table next rename to items',
+    ],
+    [
+      'the publication is dropped',
+      "do $$ begin execute 'drop publication ' || (select pubname from pg_publication); end $$",
+    ],
   ])('misses nothing when %s', async (_, script) => {
     await p.run(ITEMS);
     await p.model(replicated());
@@ -135,7 +144,9 @@ withSource.describe('replication', () => {
     expect(current.lagBytes).toBeLessThan(10_000);
     await p.model('tables: { other: { sql: select 1 as n } }');
     await p.build();
-    expect(await p.erp('select slot_name from pg_replication_slots union all select pubname from pg_publication')).toEqual([]);
+    expect(
+      await p.erp('select slot_name from pg_replication_slots union all select pubname from pg_publication'),
+    ).toEqual([]);
   });
 
   test('says what the source lacks, and publishes nothing that would stop its updates', async () => {
@@ -146,9 +157,13 @@ withSource.describe('replication', () => {
     await p.run('create unique index on items (id)');
     expect(await said()).toContain('alter table public.items replica identity full');
     expect(await p.erp('select count(*) from pg_publication')).toEqual(['0']);
-    await p.run('alter table items replica identity full; create role reader login; grant usage on schema public to reader');
+    await p.run(
+      'alter table items replica identity full; create role reader login; grant usage on schema public to reader',
+    );
     p.env.ERP_URL = p.cluster.url.replace('postgres@', 'reader:hunter22@');
-    expect(await said()).toBe('Cannot read erp: the user in ERP_URL may not replicate. Run there: alter role NAME replication;');
+    expect(await said()).toBe(
+      'Cannot read erp: the user in ERP_URL may not replicate. Run there: alter role NAME replication;',
+    );
     await p.run('alter role reader replication');
     await p.run(/create publication.*/.exec(await said())[0]);
     expect(await said()).toContain('Grant the user in ERP_URL SELECT');
@@ -167,7 +182,9 @@ withSource.describe('replication', () => {
     p.write('semantic/model.yml', [replicated(), ...tables, `views: { ${views.join(', ')} }`].join('\n'));
     const server = await serve(p);
     const count = async (view: string) => (await server.rows(`${view} { rows { id } }`)).length;
-    await eventually(async () => expect([await count('held'), await count('live'), await count('auto')]).toEqual([2, 2, 2]));
+    await eventually(async () =>
+      expect([await count('held'), await count('live'), await count('auto')]).toEqual([2, 2, 2]),
+    );
     await p.run("insert into items values (3, 'c')");
     await eventually(async () => {
       expect(await p.read('select count(*) from baseview.change_marks where landed > applied')).toEqual(['2']);
@@ -188,5 +205,7 @@ test.each([
   [replicated('key: id').replace('url_env', 'urls_env'), 'needs _source in the "key"'],
   [`${replicated()}\n  items_changes: { sql: select 1 }`, 'needs the name "items_changes"'],
 ])('a model that cannot be replicated is refused (%#)', (text, message) => {
-  expect(parseModel([{ path: 'model.yml', text }]).problems).toMatchObject([{ message: expect.stringContaining(message) }]);
+  expect(parseModel([{ path: 'model.yml', text }]).problems).toMatchObject([
+    { message: expect.stringContaining(message) },
+  ]);
 });

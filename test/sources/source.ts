@@ -14,7 +14,10 @@ export async function createReplication() {
   });
   p.env.ERP_URL = cluster?.url;
   const erp = async (query: string) => {
-    const rows = await pool.unsafe(query).values().parsers(() => null);
+    const rows = await pool
+      .unsafe(query)
+      .values()
+      .parsers(() => null);
     return rows.map((row) => row.map((value) => value ?? '∅').join('|'));
   };
   const run = async (script: string) => void (await pool.unsafe(script));

@@ -68,7 +68,8 @@ export async function extractPostgres(
   await beginReading(source, timeZone);
   const horizon = await readHorizon(source);
   const from = fromOf(entry);
-  const { columns: described } = await source.unsafe(printInline(sql`select * from ${from} s`)).describe();
+  // Running it, unlike describing it, finds a missing right.
+  const { columns: described } = await source.unsafe(printInline(sql`select * from ${from} s limit 0`));
   const types = await portableTypes(
     source,
     described.map((column) => column.type),

@@ -14,7 +14,7 @@ import { changesOf, mark, markLanded, shapeChanges } from './changes-table.ts';
 import { ColumnsChanged, decode, type Peek, type Reached } from './decode.ts';
 import { type Feed, type Position, positionIn, savePosition } from './feed.ts';
 import { lsnText, parseLsn } from './pgoutput.ts';
-import { continues, dropSlot, whenFree } from './slots.ts';
+import { advanceSlot, continues, dropSlot, whenFree } from './slots.ts';
 import { checkFacts, readFacts, type SourceFacts } from './source-facts.ts';
 import { appendChanges } from './whole-rows.ts';
 
@@ -56,20 +56,9 @@ export async function landChanges(
     );
     await afterRound(landing);
     if (landing.position && (landing.more || !landing.needsCopy))
-      await advance(source, feed.slot, landing.position.lsn);
+      await advanceSlot(source, feed.slot, landing.position.lsn);
     if (!landing.more) return landing;
   }
-}
-
-async function advance(source: Pool, slot: string, lsn: string): Promise<void> {
-  await whenFree(async () => {
-    await source`
-      select pg_replication_slot_advance(slot_name, ${lsn}::text::pg_lsn) from pg_replication_slots
-      where slot_name = ${slot} and confirmed_flush_lsn < ${lsn}::text::pg_lsn`.catch((error) => {
-      // Another process has moved it further meanwhile.
-      if (sqlState(error) !== '55000') throw error;
-    });
-  });
 }
 
 async function landRound(round: Round): Promise<Landing> {

@@ -77,6 +77,17 @@ export async function dropSlot(source: ISql, slot: string): Promise<void> {
   });
 }
 
+export async function advanceSlot(source: Pool, slot: string, lsn: string): Promise<void> {
+  await whenFree(async () => {
+    await source`
+      select pg_replication_slot_advance(slot_name, ${lsn}::text::pg_lsn) from pg_replication_slots
+      where slot_name = ${slot} and confirmed_flush_lsn < ${lsn}::text::pg_lsn`.catch((error) => {
+      // Another process has moved it further meanwhile.
+      if (sqlState(error) !== '55000') throw error;
+    });
+  });
+}
+
 /** Whether the slot still holds every change since this position. */
 export function continues({ slot, identity }: SourceFacts, position: Position): boolean {
   return slot !== null && !slot.lost && identity === position.identity;
@@ -86,7 +97,10 @@ export function continues({ slot, identity }: SourceFacts, position: Position): 
 export async function prepareSlot(context: Context, source: Pool, feed: Feed, last?: Position): Promise<void> {
   const facts = await readFacts(source, feed);
   checkFacts(facts, feed);
-  if (facts.publication && facts.slot && !facts.slot.lost && (!last || continues(facts, last))) return;
+  if (facts.publication && facts.slot && !facts.slot.lost && (!last || continues(facts, last))) {
+    // The copy will cover all until now, and one that keeps failing must not fill the source's disk.
+    return advanceSlot(source, feed.slot, facts.flushed);
+  }
   // The old position must go first, or a kill could leave it beside a slot that starts later.
   await withTurn(context, changesName(feed.table.name), (transact) => transact((writer) => savePosition(writer, feed)));
   await dropSlot(source, feed.slot);
