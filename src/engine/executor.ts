@@ -1,6 +1,7 @@
 import type { Logger } from 'pino';
 import { PostgresError } from 'postgres';
 import type { Caller } from '../access/caller.ts';
+import type { TextResult } from '../changes/text-query.ts';
 import type { Tracked } from '../changes/tracker.ts';
 import { labelFor } from '../changes/versions.ts';
 import type { Database } from '../db/database.ts';
@@ -53,6 +54,11 @@ export function callerName(caller: Caller): string {
   const name = callerNames.get(caller) ?? JSON.stringify({ ...caller.claims, exp: 0, iat: 0, jti: 0 });
   callerNames.set(caller, name);
   return name;
+}
+
+/** The driver's result holds on to its whole batch of queries, which would make a small cached answer many times its size. */
+function detached(result: TextResult): TextResult {
+  return Object.assign(result.slice(), { columns: result.columns.map(({ name, type }) => ({ name, type })) });
 }
 
 /** A rollup reads rows, fields and keys that the query does not, and their faults are not the query's. */
@@ -134,7 +140,7 @@ export function createExecutor(database: Database, log: Logger): Executor {
       const requests = plans.map(({ statement: { text, values } }) => ({ text, values, once }));
       const results = await transaction.send(requests, { last: true });
       await close();
-      return { plans, results, ...dating() };
+      return { plans, results: results.map(detached), ...dating() };
     });
   }
 
