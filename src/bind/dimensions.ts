@@ -66,7 +66,9 @@ export async function bindDimension(
   const written = outline.dimensions.get(name);
   const { sql, measure } = written?.config ?? {};
   if (!written || (sql === undefined && measure === undefined)) {
-    if (!hasDimension(outline, name) && outline.measures.has(name)) {
+    // A column that has yet to be built can share its name with the measure over it.
+    const mayCome = isFailure(outline.shape) || outline.shape.awaits?.(name);
+    if (!hasDimension(outline, name) && outline.measures.has(name) && !mayCome) {
       throw fault(
         asker,
         `"${name}" is a measure, and a value for each row is needed here`,

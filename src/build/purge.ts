@@ -9,12 +9,12 @@ import { quoteLiteral } from '../sql/print.ts';
 import { and, name, sql, text } from '../sql/tree.ts';
 import { shapeOf } from '../tables/shape.ts';
 import { deleteRows } from '../tables/upsert.ts';
-import { firstValue, lockTable, relation, type Writer, write } from '../tables/writer.ts';
+import { lockTable, type Writer, write } from '../tables/writer.ts';
 
 export interface Purged {
   /** The rows erased from each table that is kept under the name. */
   readonly rows: ReadonlyMap<string, number>;
-  /** Given for a webhook table. */
+  /** Given for a webhook table, whose own row and lists go with them. */
   readonly events?: number;
   /** Tables made from it that store rows of their own, and so may still hold the key's. */
   readonly copies: readonly string[];
@@ -57,14 +57,13 @@ async function erase(
   if (columns.length !== values.length)
     throw badQuery(`The key of "${table.name}" is (${columns.join(', ')}). Give --key once for each column, in order.`);
   const isKey = and(columns.map((column, place) => sql`${name('t', column)} = ${asWritten(values[place])}`));
-  const present = Number(
-    await firstValue(writer, sql`select count(*) from ${relation(writer, first)} t where ${isKey}`),
-  );
+  // It takes the table's lock, and so must come before any read of the table.
   const events = table.origin === 'webhook' ? await eraseKey(writer, table.name, values) : undefined;
   await lockTable(writer, snapshotsName(table.name));
   const rows = new Map<string, number>();
-  for (const each of stored) rows.set(each, await deleteRows(writer, { name: each, key: [] }, isKey));
-  return { rows: rows.set(first, present), events };
+  const left = table.origin === 'webhook' ? stored.filter((each) => each !== table.name) : stored;
+  for (const each of left) rows.set(each, await deleteRows(writer, { name: each, key: [] }, isKey));
+  return { rows, events };
 }
 
 /** As a literal, so that Postgres reads it as the column's type and the driver converts nothing. */

@@ -100,7 +100,7 @@ withSource.test('a first copy made under writes counts each of them once', async
   });
   await writing;
   await p.build();
-  const seen = (await p.read('select n from $items_history order by _valid_from')).map(Number);
+  const seen = (await p.read('select n from $items_history order by _valid_from, _version_id')).map(Number);
   expect(seen).toEqual(seen.map((_, place) => seen[0] + place));
   expect([String(seen.at(-1))]).toEqual(await p.erp('select n from items'));
   expect(seen[0]).toBeGreaterThan(0);

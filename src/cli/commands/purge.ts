@@ -18,7 +18,7 @@ export function register(program: Command): void {
         return purgeKey(database, models.current().model, table, options.key);
       });
       for (const [name, count] of rows) console.log(`${name}: ${count} erased`);
-      if (events !== undefined) console.log(`raw events: ${events} erased`);
+      if (events !== undefined) console.log(`${table}: erased, with its lists\nraw events: ${events} erased`);
       if (copies.length) console.log(`Build or purge what is made from it too: ${copies.join(', ')}.`);
     });
 }
