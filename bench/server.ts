@@ -46,7 +46,7 @@ export async function startServer({ folder, env }: Project, flags: readonly stri
 }
 
 /** Posts over kept-alive connections. `fetch` would take more of the machine than the server does. */
-function sender(url: string) {
+export function sender(url: string) {
   const agent = new Agent({ keepAlive: true });
   const { hostname, port } = new URL(url);
   return (path: string, body: string | Buffer, headers: Record<string, string> = {}): Promise<Buffer> =>
