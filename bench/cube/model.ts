@@ -65,7 +65,13 @@ export function largeModelCube(n: number, parent: number | undefined): string {
   return cube(`t${n}`, {
     table: `t${n}`,
     joins: parent === undefined ? {} : { [`t${parent}`]: ['many_to_one', 'parent_id', 'id'] },
-    dimensions: { ...texts, ...numbers, created_at: 'time', total: `number: ${total}`, label: `string: name || ' ${n}'` },
+    dimensions: {
+      ...texts,
+      ...numbers,
+      created_at: 'time',
+      total: `number: ${total}`,
+      label: `string: name || ' ${n}'`,
+    },
     measures: { n: 'count', revenue: `sum: ${total}`, average: `number: \${revenue} / \${n}` },
   });
 }

@@ -12,9 +12,13 @@ const paged = (ours: string, theirs: string): Race => ({
 export const REPEATED = paged('country order_total', 'customers { country } orders { total }');
 export const SMALL: Race = {
   ours: 'query ($n: Int) { sales(where: { customer_id: { eq: $n } }) { rows { status order_count order_total } } }',
-  theirs: 'query ($n: Float) { cube(where: { orders: { customer_id: { equals: $n } } }) { orders { status count total } } }',
+  theirs:
+    'query ($n: Float) { cube(where: { orders: { customer_id: { equals: $n } } }) { orders { status count total } } }',
 };
-export const ROLLED_UP = paged('category created_at(grain: MONTH) units', 'products { category } orders { created_at { month } } items { units }');
+export const ROLLED_UP = paged(
+  'category created_at(grain: MONTH) units',
+  'products { category } orders { created_at { month } } items { units }',
+);
 export const LARGE: Race = {
   ours: `query ($n: Int) { sales(where: { order_id: { gt: $n } }, limit: 50000) { rows { order_id status order_total } } }`,
   theirs: `query ($n: Float) { cube(where: { orders: { id: { gt: $n } } }, limit: 50000, orderBy: { orders: { id: asc } }) {
@@ -24,7 +28,10 @@ export const LARGE: Race = {
 const MONTHS = [{ dimension: 'orders.created_at', granularity: 'month' }];
 export const SCANS: Record<string, Race & { readonly rest: object }> = {
   'Plain, over three tables': {
-    ...paged('category created_at(grain: MONTH) revenue', 'products { category } orders { created_at { month } } items { revenue }'),
+    ...paged(
+      'category created_at(grain: MONTH) revenue',
+      'products { category } orders { created_at { month } } items { revenue }',
+    ),
     rest: { dimensions: ['products.category'], timeDimensions: MONTHS, measures: ['items.revenue'] },
   },
   'Fan-out': {
@@ -40,4 +47,3 @@ export const SCANS: Record<string, Race & { readonly rest: object }> = {
     rest: { timeDimensions: MONTHS, measures: ['orders.buyers'] },
   },
 };
-

@@ -9,7 +9,12 @@ const RUNS = 3;
 /** From starting the process to the first answer. What a model of one table takes is start-up, and the rest is loading. */
 export async function run(bench: Bench): Promise<void> {
   const [small, large] = [await timesToAnswer(bench, 1), await timesToAnswer(bench, TABLES)];
-  const row = (Work: string, ours: number, theirs: number) => ({ Work, 'Baseview, ms': ours, 'Cube, ms': theirs, 'Times faster': theirs / ours });
+  const row = (Work: string, ours: number, theirs: number) => ({
+    Work,
+    'Baseview, ms': ours,
+    'Cube, ms': theirs,
+    'Times faster': theirs / ours,
+  });
   bench.table([
     row('Start to first answer, 1 table', small.ours, small.theirs),
     row(`Start to first answer, ${TABLES} tables`, large.ours, large.theirs),

@@ -28,7 +28,10 @@ export async function run(bench: Bench): Promise<void> {
     await raceRates('Repeated query, 16 connections', REPEATED, () => 100, rivals),
     await raceRates('Small query with a new value, 16 connections', SMALL, (n) => 1 + (n % 50_000), rivals),
   ]);
-  bench.table([await raceTimes('720 rows from a rollup', ROLLED_UP, 200, rivals), await raceTimes('50,000 rows', LARGE, 7, rivals)]);
+  bench.table([
+    await raceTimes('720 rows from a rollup', ROLLED_UP, 200, rivals),
+    await raceTimes('50,000 rows', LARGE, 7, rivals),
+  ]);
   await raceScans(project, rivals);
   await rivals.cube.stop();
 }
@@ -60,7 +63,11 @@ async function raceScans(project: Project, rivals: Rivals): Promise<void> {
   const rows = [];
   for (const [work, race] of Object.entries(SCANS)) {
     const [text, values] = await planner.sqlOf(race.rest);
-    const current = () => project.sql.unsafe(text, values).values().parsers(() => null);
+    const current = () =>
+      project.sql
+        .unsafe(text, values)
+        .values()
+        .parsers(() => null);
     assertSameRows(work, await baseview.rows(race.ours), await current());
     const times = await raceTimes(work, race, 3, rivals);
     const ms = await bench.median(current, { runs: 3, warmUps: 0 });

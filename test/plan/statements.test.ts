@@ -3,7 +3,8 @@ import { ADMIN } from '../../src/access/caller.ts';
 import { compileQuery } from '../../src/plan/compile.ts';
 import { parseQueryInput } from '../../src/query/input/query.ts';
 import { createProject, docExamples, openTestRuntime } from '../support/index.ts';
-import { STORE } from './store.ts';
+import { expectRowsOf } from './same-rows.ts';
+import { ORDERS, STORE } from './store.ts';
 
 const [{ code: model }] = docExamples('docs/analytics.md', 'yaml');
 const project = await createProject({ sql: `${STORE} create index ordered on store.orders (ordered_at);`, model });
@@ -61,6 +62,13 @@ test('a filter across has_many is a semi-join, with nothing to de-duplicate', ()
   const { text } = statementOf(['revenue'], { where: { invoice_status: { eq: 'paid' } } });
   expect(text).toContain('exists (');
   expect(text).not.toContain('once');
+});
+
+test('a distinct count of few parents removes repeats first, and gives the same numbers', async () => {
+  const { text, values } = statementOf(['region', 'buyers']);
+  expect(text).toMatch(/group by 1, 2\) as "once/);
+  const rows = await project.sql.unsafe(text, values).values();
+  await expectRowsOf(project, rows, `select region, count(distinct customer_id) from ${ORDERS} group by 1 order by 1`);
 });
 
 test('unrelated fields are named as a pair', () => {

@@ -8,12 +8,15 @@ import { callOn } from '../rows/calls.ts';
 import type { Node } from '../rows/joins.ts';
 import { ViewRows } from '../rows/view-rows.ts';
 import { scanWithEarlyTotals } from './early-totals.ts';
+import { steered } from './steering.ts';
 import { type Call, combiningCall, type Stream } from './stream.ts';
 
 /** The scan's rows, from a rollup if one gives exactly the same answer. */
 export function scan(what: Scan, context: Context): Stream {
   return (
-    context.options.rollups?.streamFor(what, context) ?? scanWithEarlyTotals(what, context) ?? scanRaw(what, context)
+    context.options.rollups?.streamFor(what, context) ??
+    scanWithEarlyTotals(what, context) ??
+    steered(scanRaw(what, context), what, context)
   );
 }
 
