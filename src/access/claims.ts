@@ -1,12 +1,10 @@
 import { Temporal } from 'temporal-polyfill';
 import type { ClaimUse } from '../bind/generation.ts';
-import type { DataType } from '../query/data-type.ts';
+import { type DataType, isUuid, UUID_OID } from '../query/data-type.ts';
 import type { Value } from '../sql/tree.ts';
 
 const SMALLINT_OID = 21;
-const UUID_OID = 2950;
 const DECIMAL = /^-?\d{1,100}(\.\d{1,100})?$/;
-const UUID = /^[\da-f]{8}(-?[\da-f]{4}){3}-?[\da-f]{12}$/i;
 
 /** The claim as a value of the type that its rule needs, or nothing if it is missing, null or of another type. */
 export function claimValue({ path, type, list }: ClaimUse, claims: unknown): Value | undefined {
@@ -51,7 +49,7 @@ function fits(written: string, wasString: boolean, type: DataType): boolean {
     case 'timestamptz':
       return wasString && isTime(written);
     default:
-      return wasString && (type.oid !== UUID_OID || UUID.test(written));
+      return wasString && (type.oid !== UUID_OID || isUuid(written));
   }
 }
 

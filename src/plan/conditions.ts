@@ -1,4 +1,4 @@
-import { type DataType, isNumberKind, isTimeKind, TYPES } from '../query/data-type.ts';
+import { type DataType, isNumberKind, isTimeKind, isUuid, TYPES, UUID_OID } from '../query/data-type.ts';
 import { badQuery } from '../query/errors.ts';
 import type { Dimension, Filter, Test, Where } from '../query/query.ts';
 import { namedRange, rangeOfTest } from '../query/time-range.ts';
@@ -145,6 +145,7 @@ function checkedOperand(test: Test, label: string, type: DataType): Value {
     const shown = JSON.stringify(operand.slice(0, 80));
     if (operand.includes('\0')) throw badQuery(`The filter on ${label} holds a NUL character, which no text can have.`);
     if (isNumberKind(type.kind) && !NUMBER.test(operand)) throw badQuery(`${label} is a number, and ${shown} is not.`);
+    if (type.oid === UUID_OID && !isUuid(operand)) throw badQuery(`${label} is a UUID, and ${shown} is not.`);
     if (type.kind === 'boolean' && operand !== 'true' && operand !== 'false') {
       throw badQuery(`${label} is true or false, and ${shown} is neither.`);
     }

@@ -40,7 +40,8 @@ export function printedSql(printed: PrintedSql, dimension: (dimension: Dimension
 export function served(value: Typed): Typed {
   const type = servedType(value.type);
   if (value.type.kind === 'interval') return { sql: sql`trim_scale(extract(epoch from ${value.sql}))`, type };
-  return type.oid === value.type.oid ? value : { sql: sql`to_jsonb(${value.sql})`, type };
+  if (type.oid === value.type.oid) return value;
+  return { sql: type.kind === 'json' ? sql`to_jsonb(${value.sql})` : sql`(${value.sql})::text`, type };
 }
 
 function servedAs(value: Typed, type: DataType, context: Context): Sql {

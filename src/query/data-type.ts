@@ -33,8 +33,18 @@ export function isNumberKind(kind: TypeKind): boolean {
   return kind === 'integer' || kind === 'bigint' || kind === 'decimal' || kind === 'float';
 }
 
+/** xml and the geometric types, which Postgres can neither group nor sort. */
+const UNORDERED_OIDS = new Set([142, 600, 601, 602, 603, 604, 628, 718]);
+
+export const UUID_OID = 2950;
+
+export function isUuid(written: string): boolean {
+  return /^[\da-f]{8}(-?[\da-f]{4}){3}-?[\da-f]{12}$/i.test(written);
+}
+
 /** The type in which every interface serves a value: intervals as seconds, arrays and json as jsonb. */
 export function servedType(type: DataType): DataType {
   if (type.kind === 'interval') return TYPES.decimal;
+  if (UNORDERED_OIDS.has(type.oid)) return TYPES.text;
   return type.kind === 'array' || type.kind === 'json' ? TYPES.json : type;
 }

@@ -17,17 +17,23 @@ tables:
     from: store.tagged_twice
     joins: { tagged: tagged_id }
     measures: { rows: count(*) }
+  staff: { from: store.staff, joins: { boss: boss_id } }
+aliases: { boss: staff }
 views:
+  staff: { base: staff, fields: { id: staff.id, boss: boss.id } }
   tags: { base: tagged, fields: { owner: labels.owner, uses: tagged.uses, rows: tagged.rows } }
 profiles:
   owner:
     views: [tags]
     rows: { labels: owner = claims.owner, tagged_twice: not private }
+  boss: { views: [staff], rows: { boss: id = claims.id } }
   by_id: { views: [sales], rows: { customers: id = claims.org.customer } }
   since: { views: [sales], rows: { orders: ordered_at >= claims.since } }
 `;
 const project = await createProject({
   sql: `${STORE}
+    create table store.staff (id int primary key, boss_id int);
+    insert into store.staff values (1, null), (2, 1), (3, 2);
     create table store.labels (id int, owner text);
     insert into store.labels values (1, 'kim'), (2, 'lee'), (2, 'lee'), (1, 'lee');
     create table store.tagged (id int primary key, label_id int);
@@ -109,6 +115,12 @@ test("a measure that is a dimension counts only the caller's rows", async () => 
     { uses: 2 },
   ]);
   expect(await server.rows('tags { rows { uses } }')).toEqual([{ uses: 0 }, { uses: 3 }]);
+});
+
+test("a rule on a self-join's alias shows that row, and its children", async () => {
+  expect(await server.rows('staff { rows { id boss } }', { as: { profiles: 'boss', id: 2 } })).toEqual([
+    { id: 3, boss: 2 },
+  ]);
 });
 
 test('a tenant rule binds every profile', async () => {

@@ -20,9 +20,10 @@ tables:
   far: { from: public.far, measures: { n: count(*) } }
   terms: { from: public.terms, key: id, valid: [since, until] }
   sizes: { from: public.sizes }
+  dates: { calendar: { from: 2024-01-01, to: 2024-12-31 } }
   pings:
     from: public.pings
-    joins: { terms: { by: "1", as_of: day }, term_now: "1", sizes: { by: size, between: [low, high] } }
+    joins: { terms: { by: "1", as_of: day }, term_now: "1", sizes: { by: size, between: [low, high] }, dates: day }
     measures: { n: count(*), took: avg(took), latest: max(at) }
 aliases: { term_now: terms }
 views:
@@ -36,6 +37,11 @@ views:
       term: terms.name
       term_now: term_now.name
       size: sizes.name
+      same_day: pings.day
+      year: dates.year
+      weekday: dates.day_of_week
+      spot: point(pings.id % 2, 1)
+      token: md5(pings.id::text)::uuid
       n: pings.n
       took: pings.took
       latest: pings.latest
@@ -114,6 +120,17 @@ test("a query's arguments go on top of a field's own", async () => {
   expect(rows).toEqual([{ a: 72, b: 0, c: 0 }]);
 });
 
+test("a calendar's columns, and the axis under another name, move with the periods", async () => {
+  const rows = async (where) =>
+    (await server.rows(`pings(where: ${where}) { rows { weekday day(grain: DAY) n n_before } }`)).map(Object.values);
+  expect(await rows('{ weekday: { eq: 6 }, year: { eq: 2024 } }')).toEqual([[6, '2024-10-26', 72, 72]]);
+  expect(await rows('{ same_day: { eq: "2024-10-26" } }')).toEqual([[6, '2024-10-26', 72, 72]]);
+});
+
+test('a type that Postgres cannot sort is served as text', async () => {
+  expect(await server.rows('pings { rows { spot } }')).toEqual([{ spot: '(0,1)' }, { spot: '(1,1)' }]);
+});
+
 test('intervals are seconds, in values and in having, and times can be tested in having', async () => {
   const query = 'pings(having: { took: { eq: 90 }, latest: { during: "2024-10-26" } }) { rows { day took } }';
   expect(await server.rows(query)).toEqual([{ day: '2024-10-26', took: 90 }]);
@@ -153,6 +170,8 @@ test.each([
   ['pings(where: { none: { size: { eq: "small" } } }) { rows { n } }', 'use not'],
   ['pings(where: { size: { like: "a\\\\" } }) { rows { n } }', 'ends with a backslash'],
   ['pings(fill: true, where: { at: { during: "2024" } }) { rows { at(grain: MINUTE) n } }', 'more than 100000 periods'],
+  ['pings(where: { day: { lt: "2025-01-01" }, year: { eq: 2024 } }) { rows { n_before } }', 'to be one range'],
+  ['pings(where: { token: { eq: "zzz" } }) { rows { n } }', 'token is a UUID'],
   ['far(fill: true) { rows { day n } }', 'more than 100000 periods'],
   ['far { rows { day n(toDate: ALL) } }', 'more than 100000 periods'],
   ['pings(orderBy: [{ field: day }]) { rows { n } }', 'not a selected dimension'],

@@ -5,6 +5,7 @@ import type { Dimension, Grain, Where } from '../../query/query.ts';
 import { intersection, rangeOfTest, type TimeRange } from '../../query/time-range.ts';
 import { leavesOf, testsIn } from '../../query/walk.ts';
 import type { Context } from '../context.ts';
+import { type Companions, companionsOf } from './companions.ts';
 
 export const MAX_PERIODS = 100_000;
 
@@ -14,9 +15,10 @@ export interface Axis {
   /** The finest grain selected. Without one, the whole range is the only period. */
   readonly grain: Grain | undefined;
   readonly range: TimeRange;
-  /** The selected dimensions that a period decides: its grains, and parts no finer than it. */
+  readonly calendar: Companions['calendar'];
+  /** The selected dimensions that a period decides: its grains, and parts and calendar columns no finer than it. */
   readonly dimensions: readonly Dimension[];
-  /** Conditions on such grains and parts. Like the range, they pick periods. */
+  /** Conditions on such dimensions. Like the range, they pick periods. */
   readonly periodFilters: readonly Where[];
   /** All other conditions. */
   readonly rowFilters: readonly Where[];
@@ -28,24 +30,33 @@ export function findAxis(
   filters: readonly Where[],
   purpose: string,
   context: Context,
+  base?: string,
 ): Axis {
   const field = axisField(dimensions, filters, purpose, context);
   const grain = finestGrain(field, dimensions, purpose, context);
-  const isDecided = (dimension: Dimension): boolean => decidedBy(dimension, field, grain, context);
+  const companions = companionsOf(field, base, context);
+  const { twins, calendar } = companions;
+  const isDecided = (dimension: Dimension): boolean => {
+    const column = dimension.kind === 'formula' ? undefined : calendar.get(dimension.name);
+    if (column) return grain !== undefined && nestsIn(grain, column.grain, context.calendar);
+    return twins.some((twin) => decidedBy(dimension, twin, grain, context));
+  };
+  const picksPeriods = (subject: Dimension): boolean =>
+    isDecided(subject) && !(subject.kind === 'field' && twins.includes(subject.name));
+
   const [ranges, periodFilters, rowFilters]: [TimeRange[], Where[], Where[]] = [[], [], []];
   for (const filter of filters) {
-    const range = boundedField(filter, context) === field ? rangeOf(filter, context) : undefined;
+    const range = twins.includes(boundedField(filter, context) ?? '') ? rangeOf(filter, context) : undefined;
     const tests = testsIn(filter).filter(({ test }) => test.operator !== 'isNull');
-    const picksPeriods = (subject: Dimension): boolean => subject.kind !== 'field' && isDecided(subject);
+    const isOnPeriods = tests.length > 0 && testsIn(filter).every(({ subject }) => picksPeriods(subject));
     if (range) ranges.push(range);
-    else if (tests.length > 0 && testsIn(filter).every(({ subject }) => picksPeriods(subject)))
-      periodFilters.push(filter);
-    else if (tests.some(({ subject }) => namesTimes(subject, field))) throw notOneRange(field, purpose);
+    else if (isOnPeriods) periodFilters.push(filter);
+    else if (tests.some(({ subject }) => namesTimes(subject, companions))) throw notOneRange(field, purpose);
     else rowFilters.push(filter);
   }
   const range = intersection(ranges);
   if (grain) checkPeriodCount(range, grain, purpose);
-  return { field, grain, range, dimensions: dimensions.filter(isDecided), periodFilters, rowFilters };
+  return { field, grain, range, calendar, dimensions: dimensions.filter(isDecided), periodFilters, rowFilters };
 }
 
 /** Whether the dimension has one value throughout each period of the field's grain. */
@@ -120,8 +131,11 @@ function finestGrain(
 }
 
 /** Whether the subject tells particular times apart, unlike a weekday or a month of any year. */
-function namesTimes(subject: Dimension, field: string): boolean {
-  return leavesOf(subject).some((leaf) => leaf.name === field && (leaf.kind !== 'part' || leaf.part === 'YEAR'));
+function namesTimes(subject: Dimension, { twins, calendar }: Companions): boolean {
+  return leavesOf(subject).some((leaf) => {
+    const isOwn = twins.includes(leaf.name) || calendar.get(leaf.name)?.recurs === false;
+    return isOwn && (leaf.kind !== 'part' || leaf.part === 'YEAR');
+  });
 }
 
 function notOneRange(field: string, purpose: string): Error {

@@ -62,7 +62,7 @@ export class Branches {
     const { pinnedBase } = context.measure(measure);
     const base = chooseBase({ measure, home: call.home, homePaths, pinnedBase, fields }, context);
     const homePath = certain(homePaths.get(base), `the path to ${call.home}`);
-    const window = windowOf(modifiers, dimensions, filters, measure, context);
+    const window = windowOf(modifiers, dimensions, filters, { measure, base }, context);
     this.#basesUsed.push(base);
     if (cutsPeriods({ base, homePath, dimensions, filters: [...filters, ...modifiers.where], window }, context)) {
       return { base, aggregate: undefined };

@@ -1,3 +1,4 @@
+import { CALENDAR_COLUMNS } from '../../bind/calendar.ts';
 import type { Path, RowExpression } from '../../bind/generation.ts';
 import { isTimeKind } from '../../query/data-type.ts';
 import { GRAIN_LENGTHS, lengthOf, nestsIn } from '../../query/periods.ts';
@@ -7,6 +8,7 @@ import { type FieldDimension, leavesOf, testsIn } from '../../query/walk.ts';
 import { holes } from '../../sql/tree.ts';
 import type { Context } from '../context.ts';
 import { grainOf } from './axis.ts';
+import { calendarsOf } from './companions.ts';
 import { pathKey } from './steps.ts';
 import { movesWholePeriods, type Window } from './window.ts';
 
@@ -18,15 +20,6 @@ interface Reading {
   readonly window: Window | undefined;
 }
 
-const CALENDAR_GRAINS: Readonly<Record<string, Grain>> = {
-  year: 'YEAR',
-  quarter: 'QUARTER',
-  month: 'MONTH',
-  month_name: 'MONTH',
-  fiscal_year: 'FISCAL_YEAR',
-  fiscal_quarter: 'FISCAL_QUARTER',
-};
-
 /** Whether the home's rows each stand for a period (a month's budget) that the query would cut into. */
 export function cutsPeriods({ base, homePath, dimensions, filters, window }: Reading, context: Context): boolean {
   const home = context.table(homePath.at(-1) ?? base);
@@ -37,9 +30,7 @@ export function cutsPeriods({ base, homePath, dimensions, filters, window }: Rea
     holes(expression).some(
       (each) => each.kind === 'field' && each.name === period.field && pathKey(each.path) === pathKey(path),
     );
-  const calendars = [...home.joins.values()]
-    .filter(({ parent, by }) => context.table(parent).isCalendar && by.some((each) => isPeriod(each, [])))
-    .map(({ parent }) => pathKey([...homePath, parent]));
+  const calendars = calendarsOf({ path: homePath, name: period.field }, base, context);
   const expressionOf = (field: string): RowExpression => context.dimension(field).byBase.get(base)?.expression ?? [];
   const calendarFields = (field: string): string[] =>
     holes(expressionOf(field)).flatMap((each) =>
@@ -54,7 +45,7 @@ export function cutsPeriods({ base, homePath, dimensions, filters, window }: Rea
 
   const cuts = (leaf: FieldDimension): boolean => {
     if (!isPeriodTime(leaf.name))
-      return calendarFields(leaf.name).some((name) => !isCoarse(CALENDAR_GRAINS[name] ?? 'DAY'));
+      return calendarFields(leaf.name).some((name) => !isCoarse(CALENDAR_COLUMNS.get(name)?.grain));
     // With no grain, a field that only this table gives names its periods; a shared one names days.
     const { byBase } = context.dimension(leaf.name);
     if (leaf.kind === 'field' && byBase.size === 1 && isPeriod(expressionOf(leaf.name), homePath)) return false;

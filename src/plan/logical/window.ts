@@ -30,12 +30,12 @@ export function windowOf(
   { ago, rolling, toDate }: Modifiers,
   dimensions: readonly Dimension[],
   filters: readonly Where[],
-  measure: string,
+  { measure, base }: { measure: string; base: string },
   context: Context,
 ): Window | undefined {
   if (!ago && !rolling && !toDate) return undefined;
   const purpose = `${measure} with ${ago ? 'ago' : rolling ? 'rolling' : 'toDate'}`;
-  const axis = findAxis(dimensions, filters, purpose, context);
+  const axis = findAxis(dimensions, filters, purpose, context, base);
   const { field, grain, range } = axis;
   const spans = [ago, rolling].filter((span) => span !== undefined);
   if (context.dimension(field).type.kind === 'date' && spans.some(({ unit }) => isWithinDay(unit))) {

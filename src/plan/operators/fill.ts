@@ -20,14 +20,22 @@ export function fillPeriods(
   const found = closed(answered.grouped, 'found', context, true);
   const groupOf = (dimension: Dimension | undefined): Sql =>
     certain(dimension && found.groups[dimensions.indexOf(dimension)], 'a group');
-  const label = groupOf(axis.dimensions.find((each) => each.kind !== 'part' && grainOf(each, context) === axis.grain));
+  const label = groupOf(
+    axis.dimensions.find(
+      (each) =>
+        each.kind !== 'part' &&
+        each.kind !== 'formula' &&
+        each.name === axis.field &&
+        grainOf(each, context) === axis.grain,
+    ),
+  );
   const edge = (end: string): Sql => sql`(select ${text(end)}(${label}) from ${found.from})`;
   const periods = series(axis, axis.grain, { first: () => edge('min'), last: () => edge('max') }, context);
 
   const others = dimensions.filter((dimension) => !axis.dimensions.includes(dimension));
   const seen = closed({ ...found, groups: others.map(groupOf), values: [], aggregated: true }, 'seen', context);
   const groups = dimensions.map(
-    (each) => seen.groups[others.indexOf(each)] ?? periodDimension(each, periods.start, context),
+    (each) => seen.groups[others.indexOf(each)] ?? periodDimension(each, axis, periods.start, context),
   );
   const from = others.length > 0 ? sql`${periods.from} cross join ${seen.from}` : periods.from;
   const empty = { from, where: periods.where, groups, values: [], aggregated: false };

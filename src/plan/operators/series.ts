@@ -4,7 +4,7 @@ import type { Dimension, Grain } from '../../query/query.ts';
 import { name, type Sql, sql, text } from '../../sql/tree.ts';
 import { fieldFilterSql } from '../conditions.ts';
 import type { Context } from '../context.ts';
-import { dimensionSql } from '../dimensions.ts';
+import { dimensionSql, type FieldReader } from '../dimensions.ts';
 import { type Axis, MAX_PERIODS } from '../logical/axis.ts';
 import { TOO_MANY_PERIODS } from '../plan.ts';
 import { bound, interval, periodStart, type Typed, timeAs } from '../time-sql.ts';
@@ -47,12 +47,25 @@ export function series(axis: Axis, grain: Grain, extent: Extent, context: Contex
   const alias = context.alias('period');
   const period = { sql: name(alias, 'start'), type };
   const from = sql`generate_series(${first}, ${checkedLast}, ${interval(length)}) as ${name(alias)} (start)`;
-  const picked = axis.periodFilters.map((filter) => fieldFilterSql(filter, () => period, context));
+  const picked = axis.periodFilters.map((filter) =>
+    fieldFilterSql(filter, periodReader(axis, period, context), context),
+  );
   const notEmpty = start && end ? [sql`${bound(start, type, context)} < ${bound(end, type, context)}`] : [];
   return { from, where: [...picked, ...notEmpty], start: period };
 }
 
 /** A dimension of the axis, for the period that starts at `start`. */
-export function periodDimension(dimension: Dimension, start: Typed, context: Context): Sql {
-  return dimensionSql(dimension, () => start, context);
+export function periodDimension(dimension: Dimension, axis: Axis, start: Typed, context: Context): Sql {
+  return dimensionSql(dimension, periodReader(axis, start, context), context);
+}
+
+function periodReader({ calendar }: Axis, start: Typed, context: Context): FieldReader {
+  return (field) => {
+    const column = calendar.get(field);
+    if (!column) return start;
+    return {
+      sql: column.value(timeAs(start, TYPES.date, context), context.calendar.fiscalYearStart),
+      type: column.type,
+    };
+  };
 }

@@ -42,7 +42,7 @@ export function spread(
   const groups = dimensions.map((dimension) => {
     if (!axis.grain || !axis.dimensions.includes(dimension)) return certain(kept.shift(), 'a group');
     const start = { sql: sql`${array('labels')}[${period}]`, type: startType(axis, axis.grain, context) };
-    return periodDimension(dimension, start, context);
+    return periodDimension(dimension, axis, start, context);
   });
   const identity = rows.identity?.map(subquery.column);
   const calls = rows.calls.map((call) => subquery.call(call));

@@ -49,7 +49,10 @@ export class ProfileRules {
   #passes(node: Node): Sql {
     return remember(this.#visible, node, () => {
       const own = rulesOn(this.profile, node.table).map((rule) => this.#real(node, rule));
+      // In a self-join, the alias's own rule has judged this row, and must not hide it for the sake of its parent.
+      const role = node.isOriginal ? node.from?.table.name : undefined;
       const parents = [...node.table.joins.keys()]
+        .filter((parent) => parent !== role)
         .filter((parent) => isRestricted(this.profile, this.#context.table(parent), this.#context))
         .map((parent) => this.#joins().follow(node, [parent]));
       return and([...own, ...parents.flatMap((parent) => [parent.present, this.#passes(parent)])]);

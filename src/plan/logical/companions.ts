@@ -1,0 +1,50 @@
+import { CALENDAR_COLUMNS, type CalendarColumn } from '../../bind/calendar.ts';
+import type { RowExpression, RowReference } from '../../bind/generation.ts';
+import { holes } from '../../sql/tree.ts';
+import type { Context } from '../context.ts';
+import { pathKey } from './steps.ts';
+
+type FieldReference = Extract<RowReference, { kind: 'field' }>;
+
+/** The view's fields that say something of a time field's own value, and so must move with its periods. */
+export interface Companions {
+  /** The field, and those that are the same value under another name. */
+  readonly twins: readonly string[];
+  /** The fields that are a column of the calendar row for that value. */
+  readonly calendar: ReadonlyMap<string, CalendarColumn>;
+}
+
+/** As `base` sees the fields; without one, as the first base that reaches the field does. */
+export function companionsOf(field: string, base: string | undefined, context: Context): Companions {
+  const { byBase } = context.dimension(field);
+  const from = base ?? [...byBase.keys()][0] ?? '';
+  const own = byBase.get(from)?.expression ?? [];
+  const calendars = calendarsOf(onlyField(own), from, context);
+  const twins = [field];
+  const calendar = new Map<string, CalendarColumn>();
+  for (const other of context.fields.map((name) => context.field(name))) {
+    const expression = other.kind === 'dimension' && other.name !== field && other.byBase.get(from)?.expression;
+    if (!expression) continue;
+    const reference = onlyField(expression);
+    const column = reference && calendars.includes(pathKey(reference.path)) && CALENDAR_COLUMNS.get(reference.name);
+    if (JSON.stringify(expression) === JSON.stringify(own)) twins.push(other.name);
+    else if (column) calendar.set(other.name, column);
+  }
+  return { twins, calendar };
+}
+
+function onlyField([only, ...rest]: RowExpression): FieldReference | undefined {
+  return rest.length === 0 && typeof only === 'object' && only.kind === 'field' ? only : undefined;
+}
+
+/** The paths of the calendars whose date the field is, or that are joined by it. */
+export function calendarsOf(field: Omit<FieldReference, 'kind'> | undefined, base: string, context: Context): string[] {
+  if (!field) return [];
+  const table = context.table(field.path.at(-1) ?? base);
+  if (table.isCalendar) return field.name === 'date' ? [pathKey(field.path)] : [];
+  const isField = (each: RowReference): boolean =>
+    each.kind === 'field' && each.path.length === 0 && each.name === field.name;
+  return [...table.joins.values()]
+    .filter(({ parent, by }) => context.table(parent).isCalendar && by.flatMap(holes).some(isField))
+    .map(({ parent }) => pathKey([...field.path, parent]));
+}
