@@ -43,6 +43,8 @@ export async function decode(
   take: (changes: readonly Change[]) => Promise<void>,
 ): Promise<Reached> {
   const isNew = newness(position);
+  // Postgres can read one record past it.
+  const limit = parseLsn(upTo);
   const peek = source<{ data: Buffer }[]>`
     select data from pg_logical_slot_peek_binary_changes(${slot}, ${upTo}::text::pg_lsn, ${ROUND_MESSAGES},
       'proto_version', '1', 'publication_names', ${publication})`;
@@ -53,7 +55,7 @@ export async function decode(
     const changes: Change[] = [];
     for (const { data } of rows) {
       const message = parseMessage(data);
-      if (message.kind === 'begin') commit = isNew(message) ? message : undefined;
+      if (message.kind === 'begin') commit = message.lsn < limit && isNew(message) ? message : undefined;
       else if (message.kind === 'commit') end = message.end;
       else if (message.kind === 'relation' && message.relation === relation)
         fits = sameColumns(message.columns, position);
@@ -67,8 +69,8 @@ export async function decode(
     count += rows.length;
     await take(changes);
   }
-  const more = count >= ROUND_MESSAGES;
-  return { lsn: more || end > parseLsn(upTo) ? end : parseLsn(upTo), more };
+  const more = count >= ROUND_MESSAGES && end < limit;
+  return { lsn: more ? end : limit, more };
 }
 
 function newness({ lsn: landedUpTo, copy }: Position): (commit: Commit) => boolean {

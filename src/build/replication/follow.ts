@@ -19,6 +19,7 @@ import { applyLanded, withSource } from './replicate.ts';
 import { dropUnusedSlots, feedsOf, slotStatuses } from './slots.ts';
 
 const POLL_MS = 100;
+const MAX_REST_MS = 500;
 /** A slot can be lost with no write to the log. */
 const FULL_LOOK_MS = 5000;
 const FIRST_RETRY_MS = 500;
@@ -88,7 +89,8 @@ function followTable(following: Following, table: ModelTable): Promise<void> {
     if (!(await readAllBuilt(context.database)).has(table.name)) return;
     const feeds = await feedsOf(context, table);
     if (table.config.refresh !== 'manual') await applyLanded(context, table);
-    await Promise.all(feeds.map((feed) => withSource(context, feed, (source) => followFeed(following, feed, source))));
+    const follow = (feed: Feed) => withSource(context, feed, (source) => followFeed(following, feed, source));
+    await Promise.all(feeds.map((feed) => repeat(context, `reach ${feed.reader.name}`, POLL_MS, () => follow(feed))));
   });
 }
 
@@ -105,8 +107,11 @@ function followFeed({ context, limit, build }: Following, feed: Feed, source: Po
   async function look(): Promise<void> {
     const [{ lsn }] = await source<[{ lsn: string }]>`select pg_current_wal_flush_lsn()::text as lsn`;
     if (lsn === seen?.lsn && Date.now() - seen.at < FULL_LOOK_MS) return;
+    const started = Date.now();
     const { needsCopy } = await limit(() => landChanges(context, feed, source, afterRound));
     seen = needsCopy ? undefined : { lsn, at: Date.now() };
+    // Each look makes the source read its recent log again, so a busy one is asked for more, less often.
+    await pause(Math.min(Date.now() - started, MAX_REST_MS), context.signal);
     if (needsCopy && !applies) throw new Error('it must be copied again, which waits for a build.');
     if (needsCopy && !(await build(table.name))) throw new Error('it must be copied again, and that failed.');
   }
