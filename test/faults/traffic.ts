@@ -22,7 +22,16 @@ function batchOf(batch: number) {
   return Array.from({ length: BATCH }, (_, index) => {
     const step = batch * BATCH + index;
     const paid_at = `2025-03-1${batch % 7}T10:00:00Z`;
-    return { id: `e${step}`, step, account: step % 23, paid_at, lines: [{ amount: step }, { amount: -step }] };
+    // Every so often the table has to gain a column.
+    const extra = { [`extra_${batch >> 5}`]: step };
+    return {
+      ...extra,
+      id: `e${step}`,
+      step,
+      account: step % 23,
+      paid_at,
+      lines: [{ amount: step }, { amount: -step }],
+    };
   });
 }
 
