@@ -34,7 +34,7 @@ export async function bindModel(model: Model, database: Database): Promise<Bound
   );
   const bound = await inRounds([...model.views], ([name, config]) => bindView(binder, name, config));
   const views = new Map(bound.map(({ value }) => [value.name, value]));
-  const profiles = await bindProfiles(binder, bound);
+  const profiles = await bindProfiles(binder, tables, bound);
   const generation = { id: ++generations, model, tables, views, profiles };
   return {
     generation,
@@ -87,13 +87,17 @@ async function createBinder(model: Model, database: Database): Promise<Binder> {
   };
 }
 
-async function bindProfiles(binder: Binder, views: readonly Bound<View>[]): Promise<Map<string, Profile>> {
+async function bindProfiles(
+  binder: Binder,
+  tables: Generation['tables'],
+  views: readonly Bound<View>[],
+): Promise<Map<string, Profile>> {
   const configs = [...binder.model.profiles];
   const grants = new Map(configs.map(([name, config]) => [name, new Set(grantedViews(binder, name, config))]));
   const grantedToAny = new Set([...grants.values()].flatMap((granted) => [...granted]));
   const profiles = configs.map(([name, config]) => {
     const bound = views.filter(({ value }) => (config.always ? grantedToAny : grants.get(name))?.has(value.name));
-    checkFailsClosed(binder, name, config, bound);
+    checkFailsClosed(binder, tables, name, config, bound);
     return bindProfile(binder, name, config, bound);
   });
   return new Map((await Promise.all(profiles)).map((profile) => [profile.name, profile]));

@@ -6,6 +6,8 @@ export interface CatalogColumn {
   readonly name: string;
   readonly oid: number;
   readonly notNull: boolean;
+  /** Its collation, as SQL, if that takes texts that differ as equal. */
+  readonly looseCollation: string | null;
 }
 
 export interface CatalogRelation {
@@ -38,8 +40,9 @@ export function relationsQuery(sql: Sql, { names, schemas }: Wanted): PendingQue
       where c.relkind in ('r', 'p', 'v', 'm', 'f') and c.relpersistence <> 't'
         and (c.relname = any (${names}::text[]::name[]) or n.nspname = any (${schemas}::text[]::name[]))
     ), columns as (
-      select attrelid as oid, json_agg(json_build_array(attnum, attname, atttypid::int8, attnotnull) order by attnum) as list
-      from pg_catalog.pg_attribute
+      select attrelid as oid, json_agg(json_build_array(attnum, attname, atttypid::int8, attnotnull,
+        collnamespace::regnamespace::text || '.' || quote_ident(collname)) order by attnum) as list
+      from pg_catalog.pg_attribute left join pg_catalog.pg_collation c on c.oid = attcollation and not collisdeterministic
       where attrelid = any (array(select oid from wanted)) and attnum > 0 and not attisdropped
       group by 1
     ), indexes as (
@@ -61,7 +64,13 @@ export function relationsQuery(sql: Sql, { names, schemas }: Wanted): PendingQue
 
 interface RelationJson extends Pick<CatalogRelation, 'schema' | 'name' | 'visible' | 'readable'> {
   readonly hasHeirs: boolean;
-  readonly columns: readonly [number: number, name: string, oid: number, notNull: boolean][];
+  readonly columns: readonly [
+    number: number,
+    name: string,
+    oid: number,
+    notNull: boolean,
+    looseCollation: string | null,
+  ][];
   readonly indexes: readonly [columns: number[], primary: boolean, enforced: boolean][];
 }
 
@@ -73,7 +82,7 @@ export async function readRelations(sql: Sql, wanted: Wanted): Promise<CatalogRe
     return {
       ...relation,
       estimatedRows: row.estimate ?? undefined,
-      columns: columns.map(([, name, oid, notNull]) => ({ name, oid, notNull })),
+      columns: columns.map(([, name, oid, notNull, looseCollation]) => ({ name, oid, notNull, looseCollation })),
       primaryKey: named(indexes.find(([, primary]) => primary)?.[0]),
       // A parent's indexes do not cover the rows of the tables that inherit from it.
       unique: indexes.filter(([, , enforced]) => enforced && !hasHeirs).map(([numbers]) => named(numbers)),

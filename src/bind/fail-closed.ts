@@ -2,13 +2,15 @@
 import { ownerOf } from '../model/inputs.ts';
 import type { ProfileConfig } from '../model/schema/profiles.ts';
 import type { Binder, Bound } from './binder.ts';
+import { calendarLeaks } from './calendar-leaks.ts';
 import { Exposure } from './exposure.ts';
-import type { View } from './generation.ts';
+import type { Generation, View } from './generation.ts';
 import { ruledTables } from './profiles.ts';
 import { identities, rulesOver } from './routes.ts';
 
 export function checkFailsClosed(
   binder: Binder,
+  tables: Generation['tables'],
   profile: string,
   config: ProfileConfig,
   views: readonly Bound<View>[],
@@ -40,6 +42,9 @@ export function checkFailsClosed(
     for (const base of uses.aggregated) demand(base, view, escapeOf(binder, base, everyBase, ruled));
     for (const table of new Set([...view.bases, ...uses.tables])) {
       if (!identities(binder, table).some((name) => config.rows.has(name))) demand(table, view, exposure.of(table));
+    }
+    for (const { calendar, field } of calendarLeaks(binder, tables, config, [...view.bases, ...uses.tables])) {
+      demand(calendar, view, `this calendar shows the real date of "${field}", which the profile hides or masks`);
     }
   }
 }

@@ -3,11 +3,12 @@ import type { Model } from '../model/model.ts';
 import { relationsQuery } from './catalog.ts';
 import { wantedRelations } from './shapes.ts';
 
-/** Changes when the model's tables appear, go, or change their columns, types or keys: when it is time to bind again. */
+/** Changes when it is time to bind again: the model's tables appear, go, or change their columns or keys, or an enum changes. */
 export async function catalogFingerprint(model: Model, database: Database): Promise<string> {
   const { sql } = database;
+  const labels = sql`select json_agg(enumlabel order by oid) from pg_catalog.pg_enum`;
   const [row] = await sql`
-    select encode(sha256(convert_to(coalesce(string_agg(relation, ''), ''), 'UTF8')), 'hex') as fingerprint
+    select encode(sha256(convert_to(concat(string_agg(relation, ''), (${labels})), 'UTF8')), 'hex') as fingerprint
     from (${relationsQuery(sql, wantedRelations(model, database))}) as relations`;
   return row?.fingerprint;
 }

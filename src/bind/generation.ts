@@ -108,6 +108,8 @@ export interface Join {
   readonly by: readonly RowExpression[];
   /** Stored columns of the parent. */
   readonly to: readonly string[];
+  /** For each of `to`, the SQL type and collation in which it is compared, if values that differ can be equal there. */
+  readonly comparedAs: readonly (string | undefined)[];
   readonly between?: readonly [low: string, high: string];
   readonly asOf?: TypedExpression;
   /** A constraint proves that `to` is unique among the parent's rows (its current rows, if it keeps history). */

@@ -2,6 +2,7 @@ import type { ModelPath } from '../model/model.ts';
 import type { JoinConfig } from '../model/schema/tables.ts';
 import { certain } from '../query/collections.ts';
 import { type DataType, isTimeKind, TYPES } from '../query/data-type.ts';
+import { holes } from '../sql/tree.ts';
 import { type Binder, type Bound, combine, type Typed, type Uses } from './binder.ts';
 import { placeholder, Refusal } from './describe.ts';
 import { bindRow, ownRows } from './dimensions.ts';
@@ -9,6 +10,7 @@ import { fault, NotYet } from './faults.ts';
 import type { Join, Path, RowReference } from './generation.ts';
 import { joinUpTo, type Outline, type Written } from './outlines.ts';
 import { outlineOf, shapeOf } from './routes.ts';
+import type { Shape } from './shape.ts';
 import { requireColumns } from './shapes.ts';
 import type { Site, Task } from './tasks.ts';
 
@@ -70,13 +72,18 @@ async function joinOf(
     }),
     asOf && checkAsOf(parent, asOf.type, [...at, 'as_of']),
   ]);
+  const comparedAs = to.map((column, index) =>
+    looseComparison(certain(by[index], 'a value to match'), shapeOf(child), shape, column),
+  );
+  const exact = to.filter((_, index) => !comparedAs[index]);
   const join: Join = {
     parent: parent.name,
     by: by.map(({ template }) => template),
     to,
+    comparedAs,
     between: config.between,
     asOf: asOf && { expression: asOf.template, type: asOf.type },
-    provenUnique: shape.unique.some((set) => set.every((column) => to.includes(column))),
+    provenUnique: shape.unique.some((set) => set.every((column) => exact.includes(column))),
   };
   return {
     value: join,
@@ -105,6 +112,20 @@ function parentColumns(parent: Outline, { config, at }: Written<JoinConfig>): re
   requireColumns(shape, parent.name, to, [...at, 'to']);
   requireColumns(shape, parent.name, config.between ?? [], [...at, 'between']);
   return to;
+}
+
+/** How Postgres compares the parent's column, where that overlooks case, trailing spaces, digits or a skipped hour. */
+function looseComparison({ type, template }: Value, child: Shape, parent: Shape, column: string): string | undefined {
+  const stored = parent.columns.get(column);
+  const collation = holes(template)
+    .map((each) => ('name' in each ? child.looseCollations?.get(each.name) : undefined))
+    .find(Boolean);
+  if (collation && stored?.kind === 'text' && collation !== parent.looseCollations?.get(column)) {
+    return `text collate ${collation}`;
+  }
+  if (type.sql === 'bpchar' && stored?.sql === 'character varying') return type.sql;
+  if (type.kind === 'float' && (stored?.kind === 'bigint' || stored?.kind === 'decimal')) return TYPES.float.sql;
+  return type.kind === 'timestamptz' && stored?.kind === 'timestamp' ? type.sql : undefined;
 }
 
 /** A time would match the calendar only at midnight. */

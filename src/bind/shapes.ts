@@ -99,6 +99,9 @@ function relationShape(relation: CatalogRelation, types: ReadonlyMap<number, Dat
     relation: { schema, name },
     estimatedRows: relation.estimatedRows,
     columns: new Map(columns.map(({ name, oid }) => [name, certain(types.get(oid), `type ${oid}`)])),
+    looseCollations: new Map(
+      columns.flatMap(({ name, looseCollation }) => (looseCollation ? [[name, looseCollation]] : [])),
+    ),
     key: primaryKey,
     unique,
     provenKey: unique.find((set) => set.every(notNull)),

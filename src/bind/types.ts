@@ -31,6 +31,7 @@ interface TypeRow {
   readonly name: string;
   readonly category: string;
   readonly sql: string;
+  readonly labels: string[] | null;
 }
 
 /** The type behind each oid. A domain is given as its base type. */
@@ -48,13 +49,15 @@ export async function describeTypes(sql: Sql, oids: Iterable<number>): Promise<M
       union all
       select asked, typbasetype from chain join pg_catalog.pg_type using (oid) where typtype = 'd'
     )
-    select asked::text, oid::text, typname::text as name, typcategory::text as category, format_type(oid, -1) as sql
+    select asked::text, oid::text, typname::text as name, typcategory::text as category, format_type(oid, -1) as sql,
+      (select json_agg(enumlabel order by enumsortorder) from pg_catalog.pg_enum where enumtypid = chain.oid) as labels
     from chain join pg_catalog.pg_type using (oid)
     where typtype <> 'd'`;
   for (const row of rows) {
     const oid = Number(row.oid);
     const kind = row.category === 'A' ? 'array' : Object.hasOwn(KINDS, row.name) ? KINDS[row.name] : undefined;
-    types.set(Number(row.asked), COMMON.get(oid) ?? { kind: kind ?? 'other', sql: row.sql, oid });
+    const labels = row.labels ? { labels: row.labels } : {};
+    types.set(Number(row.asked), COMMON.get(oid) ?? { kind: kind ?? 'other', sql: row.sql, oid, ...labels });
   }
   return types;
 }

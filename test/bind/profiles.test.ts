@@ -138,6 +138,20 @@ views: { v: { base: visits, fields: { fees: totals.fees } } }`;
     expect(await refused(model, 'p: { views: v, rows: { countries: id = 1 } }')).toEqual(['totals']);
   });
 
+  test.each([
+    ['hide: visits.at', ['days']],
+    ['mask: { visits.at: "date_trunc(\'year\', at)" }', ['days']],
+    ['hide: visits.day', ['days']],
+    ['hide: visits.fee', []],
+    ['hide: visits.at, rows: { days: true }', []],
+  ])('on a calendar that is joined by a protected date: %s', async (protection, expected) => {
+    const model = `tables:
+  days: { calendar: { from: 2024-01-01, to: 2024-12-31 } }
+  visits: { sql: "select now() as at, 1 as fee", joins: { days: day }, dimensions: { day: "at::date" } }
+views: { v: { base: visits, fields: { date: days.date } } }`;
+    expect(await refused(model, `p: { views: v, ${protection} }`)).toEqual(expected);
+  });
+
   test("on a view's own subquery", async () => {
     const model = 'views: { v: { base: products, fields: { top: (select max(email) from customers) } } }';
     expect(await refused(model, 'p: { views: v, hide: customers.email }')).toEqual(['products']);
