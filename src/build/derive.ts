@@ -42,7 +42,7 @@ export async function derive(context: Context, table: ModelTable): Promise<Fille
     const derivation = await describe(writer, table, query);
     const increment = await incrementOf(writer, derivation, now, then);
     const filled = await materialize(writer, derivation, increment?.recent, context.fullRefresh);
-    const inputs = { ...now, stampedRows: increment?.stampedRows };
+    const inputs = { ...now, rowCounts: increment?.rowCounts };
     await saveBuilt(writer, { table: table.name, definition, inputs, passed: !table.config.tests?.length });
     return filled;
   });
@@ -101,12 +101,13 @@ async function incrementOf(
   now: InputsRead,
   then?: InputsRead,
 ): Promise<Increment | undefined> {
-  const { incremental, on_schema_change } = table.config;
+  const { incremental, on_schema_change, deletes } = table.config;
   if (typeof incremental !== 'object') return undefined;
   requireColumn('cursor', incremental.cursor, namesOf(columns));
   const stored = namesOf((await shapeOf(writer, table.name))?.columns ?? []);
   const grows = on_schema_change !== 'ignore' && columns.some((column) => !stored.includes(column.name));
-  return planIncrement(writer, query, incremental.cursor, now, stored.length && !grows ? then : undefined);
+  const subject = { query, columns: namesOf(columns), cursor: incremental.cursor, deletes };
+  return planIncrement(writer, subject, now, stored.length && !grows ? then : undefined);
 }
 
 async function materialize(

@@ -1,18 +1,32 @@
 // Which rows of an incremental `sql` table have to be computed again.
+import { relationKey } from '../changes/record.ts';
 import type { InputsRead } from '../db/state/build.ts';
-import { join, name, parameter, type Sql, sql, TRUE, text } from '../sql/tree.ts';
-import { namesOf, readShape } from '../tables/columns.ts';
-import { run, type Writer } from '../tables/writer.ts';
+import { name, parameter, type Sql, sql, TRUE, text } from '../sql/tree.ts';
+import { isTimeType, readShape } from '../tables/columns.ts';
+import { firstValue, oidOf, run, type Writer } from '../tables/writer.ts';
+import { carriageOf, type Scan } from './carried-changes.ts';
 import { writtenSince } from './horizon.ts';
 
 export interface Increment {
   /** A condition on the query's rows. Without one, its whole result replaces the table. */
   readonly recent?: Sql;
-  /** How many rows the inputs that carry the cursor have. */
-  readonly stampedRows: number;
+  readonly rowCounts: InputsRead['rowCounts'];
 }
 
-const COMBINES_ROWS = /"Node Type": "(Aggregate|Group|WindowAgg|Unique|SetOp|Limit)"/;
+export interface IncrementalQuery {
+  readonly query: string;
+  readonly columns: readonly string[];
+  readonly cursor: string;
+  readonly deletes: boolean | undefined;
+}
+
+interface Survey {
+  readonly rows: number;
+  /** Those that the last build is sure to have seen as they are. */
+  readonly untouched: number;
+  /** The oldest stamp on the others. */
+  readonly oldest: string | null;
+}
 
 /**
  * Stamps are not written in order, as loads run side by side and events can be retried. So the watermark is the
@@ -20,34 +34,51 @@ const COMBINES_ROWS = /"Node Type": "(Aggregate|Group|WindowAgg|Unique|SetOp|Lim
  */
 export async function planIncrement(
   writer: Writer,
-  query: string,
-  cursor: string,
+  { query, columns, cursor, deletes }: IncrementalQuery,
   now: InputsRead,
   then: InputsRead | undefined,
 ): Promise<Increment> {
   const unseen = then && writtenSince(then.horizon, now.horizon);
-  const scans: Sql[] = [];
-  for (const input of now.relations) {
-    const source = name(input.schema, input.name);
-    const shape = await readShape(writer, source);
-    if (shape?.kind !== 'table' || !namesOf(shape.columns).includes(cursor)) continue;
-    scans.push(sql`select ${name(cursor)}::timestamptz as stamp, ${unseen ?? TRUE} as unseen from ${source}`);
-  }
-  if (!scans.length) return { stampedRows: 0 };
-  const [[all, untouched, watermark] = []] = await run(
-    writer,
-    sql`select count(*), count(*) filter (where not unseen), min(stamp) filter (where unseen)
-      from (${join(scans, ' union all ')}) stamps`,
-  );
-  const stampedRows = Number(all);
-  if (!unseen) return { stampedRows };
-  // A row that leaves a group, by an update or a delete, changes its total and leaves no stamp there.
-  if (Number(untouched) !== then.stampedRows && (await combinesRows(writer, query))) return { stampedRows };
-  const from = parameter(watermark ?? 'infinity', 'timestamptz');
-  return { stampedRows, recent: sql`${name(cursor)} >= ${from} or ${name(cursor)} is null` };
+  const surveys = await surveyInputs(writer, now, cursor, unseen ?? TRUE);
+  const rowCounts = Object.fromEntries([...surveys].map(([input, { rows }]) => [input, rows]));
+  if (!then) return { rowCounts };
+  const { scans, combines } = await carriageOf(writer, query, cursor, columns.indexOf(cursor));
+  const shows = (scan: Scan): boolean => {
+    const survey = surveys.get(relationKey(scan));
+    if (!survey || !unseen) return false;
+    const onlyGained = survey.untouched === then.rowCounts?.[relationKey(scan)];
+    return scan.carries === 'all' || (onlyGained && (scan.carries === 'inserts' || survey.rows === survey.untouched));
+  };
+  // A group that has lost its last row would keep its old total, so such keys go unless the table says otherwise.
+  if (!scans.every(shows)) return { rowCounts, recent: (deletes ?? combines) ? undefined : TRUE };
+  const stamps = ['infinity', ...[...surveys.values()].flatMap(({ oldest }) => oldest ?? [])];
+  const from = sql`(select min(stamp::timestamptz) from unnest(${parameter(stamps, 'text[]')}) stamp)`;
+  return { rowCounts, recent: sql`${name(cursor)} >= ${from} or ${name(cursor)} is null` };
 }
 
-/** The plan sees through views, which the query's text does not. */
-async function combinesRows(writer: Writer, query: string): Promise<boolean> {
-  return COMBINES_ROWS.test((await run(writer, sql`explain (format json) ${text(query)}`)).join());
+async function surveyInputs(
+  writer: Writer,
+  { relations }: InputsRead,
+  cursor: string,
+  unseen: Sql,
+): Promise<Map<string, Survey>> {
+  const surveys = new Map<string, Survey>();
+  for (const input of relations) {
+    const source = name(input.schema, input.name);
+    // Only stored rows say which transaction wrote them.
+    const stored = sql`select 1 from pg_class where oid = ${oidOf(source)} and relkind in ('r', 'm')
+      and has_table_privilege(oid, 'select')`;
+    if (!(await firstValue(writer, stored))) continue;
+    const { columns = [] } = (await readShape(writer, source)) ?? {};
+    const stamp = columns.some((column) => column.name === cursor && isTimeType(column.type))
+      ? name(cursor)
+      : text('null');
+    const [[rows, untouched, oldest = null] = []] = await run(
+      writer,
+      sql`select count(*), count(*) filter (where not unseen), min(stamp) filter (where unseen)
+        from (select ${stamp}::timestamptz as stamp, ${unseen} as unseen from ${source}) stamps`,
+    );
+    surveys.set(relationKey(input), { rows: Number(rows), untouched: Number(untouched), oldest });
+  }
+  return surveys;
 }

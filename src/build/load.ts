@@ -50,7 +50,10 @@ export async function loadFrom(
   };
   const load: Load = { context, table, transact, readers, built, shape, redefined, typed, stages: [], onRows };
   const [only, second] = readers;
-  if (only && !second && !shape && !context.database.embedded) return loadInPlace(load, await open(load, only));
+  // A series of files can have a key twice, which is settled on a stage.
+  const series = only?.entry.file && table.config.incremental;
+  if (only && !second && !shape && !series && !context.database.embedded)
+    return loadInPlace(load, await open(load, only));
   try {
     const { staged, failures } = await stageAll(load);
     const filled = await transact((writer) => merge(writer, load, staged, [...failures.keys()]));

@@ -2,7 +2,7 @@
 import type { SourceState } from '../db/state/build.ts';
 import type { ModelTable } from '../model/model.ts';
 import { name, type Sql, sql } from '../sql/tree.ts';
-import { type Column, nameList, namesOf, type Shape, sameKey } from '../tables/columns.ts';
+import { type Column, nameList, namesOf, type Shape, sameKey, typeIn } from '../tables/columns.ts';
 import { relation, run, type Writer } from '../tables/writer.ts';
 import type { Context, Filled } from './context.ts';
 import { definitionOf } from './definitions.ts';
@@ -70,7 +70,7 @@ export async function merge(
   const sources = await statesAfter(writer, load, arrival);
   const firstValues = own.filter((column) => !column.blank && built?.blankColumns.includes(column.name));
   await typeBlankColumns(writer, table, firstValues);
-  for (const each of staged) await dropSuperseded(writer, each, key);
+  for (const each of staged) await dropSuperseded(writer, load, each, key);
   const filled = await store(writer, {
     table,
     key,
@@ -111,11 +111,24 @@ function scopeOf({ context, table }: Standing, arrival: Arrival): Scope {
   return { kind: 'some', gone: deletes ? goneRows(arrival) : undefined };
 }
 
-/** Files with a cursor are a series of exports, so a row gives way to a later one for its key in another file. */
-async function dropSuperseded(writer: Writer, { cursor, stage, rows }: Staged, key: readonly string[]): Promise<void> {
+/**
+ * Files with a cursor are a series of exports, so a row gives way to a later one for its key in another file, even
+ * one that has been loaded and taken away.
+ */
+async function dropSuperseded(writer: Writer, load: Standing, staged: Staged, key: readonly string[]): Promise<void> {
+  const { cursor, stage, rows } = staged;
   if (!cursor || !rows.labelled || !key.length) return;
   const later = sql`n._source <> o._source and ${name('n', cursor.name)} > ${name('o', cursor.name)}`;
-  await run(writer, sql`delete from ${stage} o using ${stage} n where ${sameKey(key, 'o', 'n')} and ${later}`);
+  const drop = (rivals: Sql) =>
+    run(writer, sql`delete from ${stage} o using ${rivals} n where ${sameKey(key, 'o', 'n')} and ${later}`);
+  await drop(stage);
+  const comparable = [...key, cursor.name].every(
+    (column) => typeIn(load.typed, column) === typeIn(staged.columns, column),
+  );
+  if (!comparable || load.redefined || load.table.config.deletes || load.readers.length > 1) return;
+  await drop(
+    sql`(select * from ${relation(writer, load.table.name)} where _source not in (select distinct _source from ${stage}))`,
+  );
 }
 
 /** The rows to store, once keys that several readers have are ranked or refused. */

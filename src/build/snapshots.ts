@@ -41,8 +41,10 @@ export async function takeSnapshots(context: Context, table: ModelTable): Promis
   const key = (await context.models.refresh()).tables.get(table.name)?.key ?? [];
   const snapshots = snapshotsName(table.name);
   await writeTable(context, snapshots, async (writer) => {
-    if (!source || (table.origin === 'webhook' && !(await shapeOf(writer, table.name)))) return;
+    if (!source) return;
     const inputs = await noteInputs(writer, printInline(sql`select from ${source} s`));
+    const state = { table: snapshots, definition: snapshotDefinition(context.model, table), inputs };
+    if (await awaitsEvents(writer, table)) return saveBuilt(writer, state);
     const columns = await columnsOfQuery(writer, sql`select * from ${source} s`);
     const target = { name: snapshots, key: key.length ? [...key, '_as_of'] : [] };
     const stored = await growTable(writer, target, [...columns, { name: '_as_of', type: 'date' }]);
@@ -58,13 +60,15 @@ export async function takeSnapshots(context: Context, table: ModelTable): Promis
       keep: sql`_as_of < ${parameter(from, 'date')}`,
     });
     const sources = { history: { columns: '', watermark: newest } };
-    await saveBuilt(writer, {
-      table: snapshots,
-      definition: snapshotDefinition(context.model, table),
-      inputs,
-      sources,
-    });
+    await saveBuilt(writer, { ...state, sources });
   });
+}
+
+/** A webhook table has no key, and so no history, until an event brings the key's columns. */
+async function awaitsEvents(writer: Writer, { name: table, origin, config }: ModelTable): Promise<boolean> {
+  if (origin !== 'webhook') return false;
+  const shape = await shapeOf(writer, table);
+  return !shape || shape.key.length < (config.key?.length ?? 0);
 }
 
 interface Subject {

@@ -12,6 +12,7 @@ const project = await createProject({
     tables:
       pages: { load: { file: pages.csv }, key: id, late_arriving: true, measures: { size_total: sum(size) } }
       clicks: { webhook: app, key: id, columns: { id: bigint, page: bigint }, joins: { pages: page }, snapshot: daily }
+      visits: { webhook: app, key: id, history: true, snapshot: daily }
       per_page:
         sql: select page, count(*) as n, max(_received_at) as _received_at from clicks group by 1
         key: page
@@ -36,6 +37,7 @@ test('events reach derived tables, snapshots and placeholders by themselves', as
   ]);
   await holds('select id from baseview_data.pages where _placeholder', [['7']]);
   await holds('select count(distinct id) from baseview_data.clicks_snapshots', [['3']]);
+  await holds('select count(distinct id) from baseview_data.visits_snapshots', [['3']]);
 });
 
 onRealServer.test('a write to a table with no trigger is noticed', async () => {

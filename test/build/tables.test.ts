@@ -1,3 +1,5 @@
+import { rmSync } from 'node:fs';
+import { join } from 'node:path';
 import { describe, expect, test } from '@jest/globals';
 import { createPipeline } from './harness.ts';
 
@@ -74,6 +76,55 @@ describe('derived tables', () => {
     expect(await totalsOf('2,y 3,y')).toEqual(['y|2']);
   });
 
+  test('with a cursor equal their query after changes that the cursor cannot show', async () => {
+    const queries = {
+      running: 'select id, sum(n) over (order by id) as n, _loaded_at from a',
+      share: 'select id, 100 * n / (select sum(n) from a) as n, _loaded_at from a',
+      unstamped: 'select a.id, b.n, a._loaded_at from a left join b on b.id = a.b',
+      outer_side:
+        'select a.id, b.n, greatest(a._loaded_at, b._loaded_at) as _loaded_at from a left join b on b.id = a.b',
+      rated: 'select id, n * rate as n, _loaded_at from a, public.rates',
+      first_seen: 'select b as id, sum(n) as n, min(_loaded_at) as _loaded_at from a group by 1',
+    };
+    const entries = Object.entries(queries);
+    await p.run('create table rates as select 2 as rate');
+    await p.model(`tables: { a: { load: { file: a.csv }, key: id }, b: { load: { file: b.csv }, key: id },
+      ${entries.map(([name, sql]) => `${name}: { sql: "${sql}", key: id, incremental: { cursor: _loaded_at } }`)} }`);
+    p.write('a.csv', 'id,b,n\n2,1,10\n3,2,30\n');
+    for (const change of [
+      () => p.write('b.csv', 'id,n\n1,5\n2,6\n'),
+      () => p.write('a.csv', 'id,b,n\n1,1,60\n2,1,10\n3,2,30\n'),
+      () => p.write('b.csv', 'id,n\n1,7\n2,6\n'),
+      () => p.write('b.csv', 'id,n\n1,7\n'),
+      () => p.run('update rates set rate = 3'),
+    ]) {
+      await change();
+      await p.build();
+      for (const [name, sql] of entries) {
+        const computed = await p.read(`with a as (table $a), b as (table $b) select id, n from (${sql}) q order by 1`);
+        expect([name, await p.read(`select id, n from $${name} order by 1`)]).toEqual([name, computed]);
+      }
+    }
+  });
+
+  test('with a cursor leave other rows alone in a join, and keep groups if told to', async () => {
+    const incremental = 'key: id, incremental: { cursor: _loaded_at }';
+    p.write('a.csv', 'id,n\n1,1\n2,2\n3,3\n');
+    p.write('b.csv', 'id\n1\n');
+    await p.model(`
+      tables:
+        a: { load: { file: a.csv }, key: id }
+        b: { load: { file: b.csv }, key: id }
+        joined: { sql: "select a.id, n, b.id as b, a._loaded_at from a left join b using (id)", ${incremental} }
+        hub: { sql: "select n as id, max(_loaded_at) as _loaded_at from a group by 1", ${incremental}, deletes: false }`);
+    await p.build();
+    await p.run('update baseview_data.joined set n = 100 where id = 1');
+    p.write('a.csv', 'id,n\n1,1\n2,20\n');
+    await p.build();
+    expect(await p.read('select id, n from $joined order by 1')).toEqual(['1|100', '2|20', '3|3']);
+    expect(await p.read('select id from $hub order by 1')).toEqual(['1', '2', '3', '20']);
+  });
+
   test('save a query of a view, and refuse a parent with a repeated key', async () => {
     await p.run(`create table shops (id int, city text); insert into shops values (1, 'Oslo'), (2, 'Rome');
       create table sales (shop int, amount int); insert into sales values (1, 5), (1, 6), (2, 7)`);
@@ -89,6 +140,17 @@ describe('derived tables', () => {
     await p.run("insert into shops values (1, 'Oslo')");
     expect((await p.attempt()).cities.said).toMatch(/shops has the key/);
   });
+});
+
+test('the first load of a series of files takes the row with the higher cursor', async () => {
+  p.write('day1.csv', 'id,v,at\n1,old,2024-01-01\n2,only,2024-01-01\n');
+  p.write('day2.csv', 'id,v,at\n1,new,2024-01-02\n');
+  await p.model('tables: { t: { load: { file: day*.csv }, key: id, incremental: { cursor: at } } }');
+  await p.build();
+  expect(await p.read('select id, v from $t order by 1')).toEqual(['1|new', '2|only']);
+  rmSync(join(p.folder, 'day2.csv'));
+  await p.build();
+  expect(await p.read('select id, v from $t order by 1')).toEqual(['1|new', '2|only']);
 });
 
 describe('unions', () => {

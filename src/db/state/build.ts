@@ -31,8 +31,8 @@ export interface InputsRead {
   readonly horizon: string;
   /** Postgres's count of writes to those that Baseview does not fill. */
   readonly activity: string;
-  /** For an incremental table, how many rows carried its cursor. */
-  readonly stampedRows?: number;
+  /** For an incremental table, how many rows each of them had. */
+  readonly rowCounts?: Readonly<Record<string, number>>;
 }
 
 const instant = (column: string) => timestamp(column, { withTimezone: true });
