@@ -14,6 +14,8 @@ if (unknown) {
   process.exit(2);
 }
 
+// Each server that a section starts is stopped on exit.
+process.setMaxListeners(0);
 for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => process.exit(1));
 const bench = await createBench({ scale: values.scale ?? false });
 console.log(`${cpus().length} × ${cpus()[0]?.model}, ${Math.round(totalmem() / 2 ** 30)} GB, Node ${process.version}`);

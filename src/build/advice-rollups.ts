@@ -75,7 +75,8 @@ export async function adviseRollups(
 }
 
 function newName({ view, dimensions, time }: RollupConfig, taken: Set<string>): string {
-  const stem = `${view}_by_${time?.grain ?? dimensions[0] ?? 'nothing'}`;
+  const by = time?.grain ?? dimensions[0];
+  const stem = by === undefined ? `${view}_total` : `${view}_by_${by}`;
   let name = stem;
   for (let number = 2; taken.has(name); number++) name = `${stem}_${number}`;
   taken.add(name);

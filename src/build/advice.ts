@@ -1,3 +1,4 @@
+import pluralize from 'pluralize';
 import { Document, YAMLMap } from 'yaml';
 import type { Generation } from '../bind/generation.ts';
 import { relationKey } from '../changes/record.ts';
@@ -54,7 +55,7 @@ function rollupsYaml(rollups: readonly RollupAdvice[]): string {
     const { view, dimensions, time, measures } = config;
     const flow = (value: unknown) => document.createNode(value, { flow: true });
     const key = document.createNode(name);
-    key.commentBefore = ` For ${cost(queries)}: ${rows.toLocaleString('en')} rows in place of ${rawRows.toLocaleString('en')}.`;
+    key.commentBefore = ` For ${cost(queries)}: ${rows.toLocaleString('en')} ${pluralize('row', rows)} in place of ${rawRows.toLocaleString('en')}.`;
     all.set(
       key,
       document.createNode({ view, dimensions: flow(dimensions), time: time && flow(time), measures: flow(measures) }),

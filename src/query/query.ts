@@ -120,4 +120,6 @@ export interface Query {
   /** Also count the rows before `offset` and `limit`. */
   readonly countRows?: boolean;
   readonly timeZone?: string;
+  /** Fields that other parts of the same answer use. They decide which profiles take part, so that all parts agree. */
+  readonly answeredWith?: readonly string[];
 }

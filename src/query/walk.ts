@@ -39,11 +39,12 @@ export function fieldsIn(expression: Expression): string[] {
   return [expression.name, ...(expression.kind === 'measure' ? fieldsInFilter(expression.arguments?.where) : [])];
 }
 
-export function fieldsInQuery({ columns, where, having, orderBy = [], recordsOf }: Query): string[] {
+export function fieldsInQuery({ columns, where, having, orderBy = [], recordsOf, answeredWith = [] }: Query): string[] {
   const others = [...testsIn(having).map(({ subject }) => subject), ...orderBy.map(({ by }) => by)];
   const names = [
     ...columns.flatMap(({ expression }) => fieldsIn(expression)),
     ...fieldsInFilter(where),
+    ...answeredWith,
     ...(recordsOf === undefined ? [] : [recordsOf]),
     ...others.flatMap((each) => {
       if (each.kind === 'alias') return [];

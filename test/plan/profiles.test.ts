@@ -103,6 +103,12 @@ test('a mask reaches formulas and filters, and a hidden cost takes profit with i
   expect(await codeOf('query(view: "sales", fields: [{ name: "profit" }]) { rows }', as)).toBe('BAD_QUERY');
 });
 
+test('a field that one profile hides narrows every part of the answer to the rows of the others', async () => {
+  const as = { profiles: ['regional', 'support'], regions: 'EMEA' };
+  const { total } = await server.result('sales { rows { region profit } total { revenue order_count } }', { as });
+  await expectRowsOf(project, [total], totalsWhere("region = 'EMEA'"));
+});
+
 test('a duplicate key fails only the callers who can see both rows', async () => {
   const query = 'tags { rows { owner rows } }';
   expect(await server.rows(query, { as: { profiles: 'owner', owner: 'kim' } })).toEqual([{ owner: 'kim', rows: 1 }]);

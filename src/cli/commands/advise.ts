@@ -4,7 +4,7 @@ import { type CommonOptions, withDatabase } from '../with-runtime.ts';
 export function register(program: Command): void {
   program
     .command('advise')
-    .description('Print, as YAML, the rollups and indexes that would save the logged queries the most time.')
+    .description('print, as YAML, the rollups and indexes that would save the logged queries the most time')
     .action(async (options: CommonOptions) => {
       const [{ openModel }, { formatProblems, hasErrors }, { advise }] = await Promise.all([
         import('../../build/source-tables.ts'),

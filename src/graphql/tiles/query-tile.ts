@@ -12,6 +12,7 @@ import { renderMeta } from './meta.ts';
 import {
   type AnswerOf,
   addQuery,
+  asOneAnswer,
   type Layout,
   pagedQuery,
   type Render,
@@ -56,13 +57,16 @@ export function queryTile(field: Selected, { views, settings }: Surface): Tile {
       }
     }
   });
-  return { queries, render };
+  return { queries: asOneAnswer(queries), render };
 }
 
 /** Reads the root field `values`. */
 export function valuesTile(field: Selected, { views, settings }: Surface): Tile {
   const { field: given, search, where, ...input } = argumentsOf(field);
   const name = String(given);
+  const kind = views.get(String(input.view))?.fields.get(name)?.type.kind ?? 'text';
+  if (search && kind !== 'text' && kind !== 'other')
+    throw badQuery(`search looks in text, and ${name} is not text. Use where.`);
   const wanted = { [name]: { isNull: false, contains: search || undefined } };
   const query = parseQueryInput({ ...input, fields: [name], where: { and: [wanted, where ?? {}] } }, views);
   if (query.columns.some(({ expression }) => isMeasure(expression))) {

@@ -5,6 +5,7 @@ import { inRuns } from '../../engine/formats/runs.ts';
 import type { Settings } from '../../model/schema/settings.ts';
 import { BaseviewError, badQuery } from '../../query/errors.ts';
 import type { Query } from '../../query/query.ts';
+import { fieldsInQuery } from '../../query/walk.ts';
 import { LIMITS } from '../limits.ts';
 import { type Selected, TYPENAME } from '../selection.ts';
 
@@ -35,6 +36,16 @@ export function addQuery(queries: Query[], query: Query): AnswerOf {
   }
   const index = queries.push(query) - 1;
   return (answers) => answers[index] as Answer;
+}
+
+/** A field that one of the caller's profiles hides narrows the whole answer, and not only the part that selects it. */
+export function asOneAnswer(queries: readonly Query[]): readonly Query[] {
+  const used = queries.map(fieldsInQuery);
+  const all = [...new Set(used.flat())];
+  return queries.map((query, index) => {
+    const answeredWith = all.filter((field) => !used[index]?.includes(field));
+    return answeredWith.length > 0 ? { ...query, answeredWith } : query;
+  });
 }
 
 export function renderObject(members: readonly Selected[], renderOf: (member: Selected) => Render): Render {

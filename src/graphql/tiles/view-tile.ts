@@ -9,6 +9,7 @@ import { renderMeta } from './meta.ts';
 import {
   type AnswerOf,
   addQuery,
+  asOneAnswer,
   type Layout,
   pagedQuery,
   type Render,
@@ -54,7 +55,7 @@ export function viewTile(field: Selected, surface: Surface): Tile {
     const answerOf = page && member === paged ? page : addQuery(queries, partQuery(member, request));
     return (member.name === 'total' ? renderRows : renderList)(answerOf, rowLayout(member), settings);
   });
-  return { queries, render };
+  return { queries: asOneAnswer(queries), render };
 }
 
 /** The part that `rowCount` and `hasMore` describe. */
