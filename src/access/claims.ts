@@ -49,7 +49,7 @@ function fits(written: string, wasString: boolean, type: DataType): boolean {
     case 'timestamptz':
       return wasString && isTime(written);
     default:
-      return wasString && (type.oid !== UUID_OID || isUuid(written));
+      return wasString && (type.oid !== UUID_OID || isUuid(written)) && (type.labels?.includes(written) ?? true);
   }
 }
 

@@ -146,6 +146,7 @@ function checkedOperand(test: Test, label: string, type: DataType): Value {
     if (operand.includes('\0')) throw badQuery(`The filter on ${label} holds a NUL character, which no text can have.`);
     if (isNumberKind(type.kind) && !NUMBER.test(operand)) throw badQuery(`${label} is a number, and ${shown} is not.`);
     if (type.oid === UUID_OID && !isUuid(operand)) throw badQuery(`${label} is a UUID, and ${shown} is not.`);
+    if (type.labels?.includes(operand) === false) throw badQuery(`${label} is an enum with no value ${shown}.`);
     if (type.kind === 'boolean' && operand !== 'true' && operand !== 'false') {
       throw badQuery(`${label} is true or false, and ${shown} is neither.`);
     }

@@ -10,6 +10,8 @@ export interface DataType {
   /** A name to cast to that cuts no value: `numeric`, `bpchar`, `shop.mood`, `integer[]`. */
   readonly sql: string;
   readonly oid: number;
+  /** An enum's values. */
+  readonly labels?: readonly string[];
 }
 
 export const TYPES = {

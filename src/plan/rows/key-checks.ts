@@ -11,19 +11,22 @@ export function requireUniqueKey(parent: Node, via: Join, context: Context): voi
   const { table } = parent;
   const { versions } = table;
   const readsVersions = versions && (!versions.kept || parent.instant);
-  const keyIsKept = versions?.kept && table.key.every((each) => via.to.includes(each));
+  const keyIsKept = versions?.kept && table.key.every((each) => via.to.includes(each)) && !via.comparedAs.some(Boolean);
   if (!via.between && (readsVersions ? keyIsKept : via.provenUnique)) return;
 
   const range = via.between ?? (readsVersions ? ([versions.from, versions.to] as const) : undefined);
   const onlyVisible = hidesItsChildren(parent);
-  const key = JSON.stringify([table.name, via.to, range, onlyVisible]);
+  const key = JSON.stringify([table.name, via.to, via.comparedAs, range, onlyVisible]);
   if (context.keyChecks.has(key)) return;
   context.keyChecks.set(key, undefined);
 
   const everyVersion = !via.between && readsVersions ? { source: versions.source, versions: undefined } : {};
   const checked: Table = { ...(onlyVisible ? table : unruled(table)), ...everyVersion };
   const rows = new Rows(checked, context);
-  const keys = via.to.map((each) => column(rows.joins.base, each));
+  const keys = via.to.map((each, index) => {
+    const [stored, type] = [column(rows.joins.base, each), via.comparedAs[index]];
+    return type ? sql`${stored}::${text(type)}` : stored;
+  });
   const relation = rows.relation(keys.map((each) => sql`${each} is not null`));
   const statement = range
     ? overlaps(relation, keys, column(rows.joins.base, range[0]), column(rows.joins.base, range[1]), context)

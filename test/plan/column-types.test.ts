@@ -1,0 +1,93 @@
+import { createProject, eventually, onRealServer, serve } from '../support/index.ts';
+
+const project = await createProject({
+  sql: `
+    create type tier as enum ('low', 'high');
+    create table codes (code varchar(5) primary key, label text);
+    insert into codes values ('a', 'plain'), ('a ', 'padded');
+    create table accounts (id bigint primary key, label text);
+    insert into accounts values (9007199254740992, 'even'), (9007199254740993, 'odd');
+    create table hours (at timestamp primary key, label text);
+    insert into hours values ('2024-03-31 02:00', 'skipped'), ('2024-03-31 03:00', 'real');
+    create table shops (id bigint primary key, label text);
+    insert into shops values (1, 'first'), (2, 'second');
+    create table sales (code char(3), account float8, at timestamptz, shop float8, tier tier, buyer uuid, amount int);
+    insert into sales values ('a', 9007199254740992, '2024-03-31 01:00Z', 1, 'low', null, 10);`,
+  model: `
+settings: { time_zone: Europe/Berlin }
+tables:
+  codes: { from: codes }
+  accounts: { from: accounts }
+  hours: { from: hours }
+  shops: { from: shops }
+  sales:
+    from: sales
+    joins: { codes: code, accounts: account, hours: at, shops: shop }
+    measures: { revenue: sum(amount) }
+views:
+  v:
+    base: sales
+    fields:
+      code: codes.label
+      account: accounts.label
+      hour: hours.label
+      shop: shops.label
+      tier: sales.tier
+      buyer: sales.buyer
+      revenue: sales.revenue
+profiles:
+  tiered: { views: [v], rows: { sales: tier <= claims.tier } }
+  everyone: { views: [v] }`,
+});
+const server = await serve(project);
+const ask = (body, as) => server.graphql(body, { as });
+const TOTAL = 'v { total { revenue } }';
+const TEN = { v: { total: { revenue: 10 } } };
+
+test.each(['code', 'account', 'hour'])(
+  'two keys that the join to %s cannot tell apart are duplicates',
+  async (name) => {
+    const { errors } = await ask(`v { rows { ${name} revenue } }`);
+    expect(errors[0].extensions.code).toBe('KEY_NOT_UNIQUE');
+  },
+);
+
+test('a join across types answers while the keys stay apart', async () => {
+  expect(await server.rows('v { rows { shop revenue } }')).toEqual([{ shop: 'first', revenue: 10 }]);
+});
+
+test.each([
+  ['tier: { in: ["low", "mid"] }', 'tier is an enum with no value "mid".'],
+  ['buyer: { eq: "7" }', 'buyer is a UUID, and "7" is not.'],
+])('the error for %s names the field and the value', async (filter, message) => {
+  const { errors } = await ask(`v(where: { ${filter} }) { total { revenue } }`);
+  expect(errors[0].message).toBe(message);
+});
+
+test('a claim grants nothing until its enum has that value', async () => {
+  const claims = { profiles: ['tiered'], tier: 'top' };
+  expect((await ask(TOTAL, claims)).errors[0].extensions.code).toBe('FORBIDDEN');
+  expect((await ask(TOTAL, { ...claims, profiles: ['tiered', 'everyone'] })).data).toEqual(TEN);
+  await project.run("alter type tier add value 'top'");
+  await eventually(async () => expect((await ask(TOTAL, claims)).data).toEqual(TEN));
+});
+
+onRealServer.test('keys that differ only in case are duplicates to a column that ignores case', async () => {
+  const caseless = await createProject({
+    sql: `
+      create collation "No case" (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+      create table lands (code text primary key, name text);
+      insert into lands values ('de', 'lower');
+      create table trips (land text collate "No case");
+      insert into trips values ('De');`,
+    model: `
+tables:
+  lands: { from: lands }
+  trips: { from: trips, joins: { lands: land }, measures: { n: count(*) } }
+views: { v: { base: trips, fields: { land: lands.name, n: trips.n } } }`,
+  });
+  const { rows } = await serve(caseless);
+  expect(await rows('v { rows { land n } }')).toEqual([{ land: 'lower', n: 1 }]);
+  await caseless.run("insert into lands values ('DE', 'upper')");
+  await expect(rows('v { rows { land n } }')).rejects.toThrow('KEY_NOT_UNIQUE');
+});
