@@ -52,7 +52,9 @@ export function stampedColumns({ origin, config }: ModelTable): Columns {
 export function isMaterialized({ origin, config, keepsHistory }: ModelTable): boolean {
   if (origin !== 'sql' && origin !== 'query') return false;
   if (config.materialize) return config.materialize === 'table';
-  return origin === 'query' || keepsHistory || Boolean(config.incremental || config.late_arriving);
+  return (
+    origin === 'query' || keepsHistory || Boolean(config.incremental || config.late_arriving || config.distribute_by)
+  );
 }
 
 interface StoredHistory {

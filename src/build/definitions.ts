@@ -45,7 +45,13 @@ export function definitionOf({ model }: Scope, table: ModelTable, query?: string
   const { load, key, incremental, deletes, rename, prefix, on_conflict, on_schema_change, late_arriving } =
     table.config;
   const options = { load, key, incremental, deletes, rename, prefix, on_conflict, on_schema_change, late_arriving };
-  return hashOf([query, options, isMaterialized(table), table.keepsHistory, model.settings.time_zone]);
+  return hashOf([
+    query,
+    { ...options, distributeBy: table.config.distribute_by },
+    isMaterialized(table),
+    table.keepsHistory,
+    model.settings.time_zone,
+  ]);
 }
 
 export function hashOf(value: unknown): string {

@@ -1,7 +1,7 @@
 import type { Generation, RowExpression, Table } from '../bind/generation.ts';
 import type { ModelTable } from '../model/model.ts';
 import { and, fill, join, name, parameter, type Sql, sql, text } from '../sql/tree.ts';
-import { type Column, nameList, namesOf, sameKey, typeIn } from '../tables/columns.ts';
+import { type Column, nameList, namesOf, sameKey, typeIn, unmatched } from '../tables/columns.ts';
 import { shapeOf } from '../tables/shape.ts';
 import { deleteRows } from '../tables/upsert.ts';
 import { changed, relation, run } from '../tables/writer.ts';
@@ -67,9 +67,8 @@ function fillIn(context: Context, parent: ModelTable, references: readonly Refer
     const { count } = await run(
       writer,
       sql`insert into ${stored} (${nameList([...shape.key, ...values.keys()])})
-        select ${nameList(shape.key)}, ${join([...values.values()])} from ${wanted} w
-        where ${and(shape.key.map((column) => sql`${name(column)} is not null`))}
-        and not exists (select from ${stored} t where ${sameKey(shape.key, 't', 'w')})`,
+        select ${nameList(shape.key, 'w')}, ${join([...values.values()])} from ${wanted} w
+        ${unmatched('w', stored, 't', shape.key)} and ${and(shape.key.map((column) => sql`${name('w', column)} is not null`))}`,
     );
     if (count) await changed(writer, parent.name);
     return count;

@@ -2,6 +2,7 @@ import type { ISql } from 'postgres';
 import { holdOffPruning } from '../changes/prune.ts';
 import { dirtyPeriods, stateOf, statesStatement, structureHolds, type WatchedPart } from '../changes/rollup-state.ts';
 import { textQuery, textRows } from '../changes/text-query.ts';
+import { workerSettings } from '../db/citus.ts';
 import type { Database } from '../db/database.ts';
 import { notUnique } from '../engine/key-checks.ts';
 import { evaluationSettings, localSettingsSql } from '../engine/transaction.ts';
@@ -36,7 +37,9 @@ export async function refreshPart(
     // Neither lock takes a snapshot. The first makes other refreshes wait, and lets readers through.
     await tx.unsafe(`lock ${quoteName(schema, part.storage)} in share update exclusive mode; ${reads.lock ?? ''}`);
     await holdOffPruning(tx, schema);
-    await textRows(tx, `select ${localSettingsSql(evaluationSettings(part.newContext().generation.model.settings))}`);
+    const settings = evaluationSettings(part.newContext().generation.model.settings);
+    if (database.citus) await tx.unsafe(workerSettings(settings).join('; '));
+    await textRows(tx, `select ${localSettingsSql(settings)}`);
     const rows = await textRows(tx, statesStatement([watched], reads, schema));
     if (!structureHolds(rows, reads)) throw new Error('A table under it was altered meanwhile.');
     const state = stateOf(watched, rows);

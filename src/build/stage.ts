@@ -38,10 +38,10 @@ export async function stageRows({ database, signal }: Context, transact: Transac
 
 /** The planner needs little more than its size, so a small sample will do. */
 export async function analyzeStage(writer: Writer, stage: Sql): Promise<void> {
-  await run(
-    writer,
-    sql`set local default_statistics_target = 5; analyze ${stage}; set local default_statistics_target to default`,
-  );
+  // One at a time, since Citus sends its workers the whole text that a SET came in.
+  await run(writer, sql`set local default_statistics_target = 5`);
+  await run(writer, sql`analyze ${stage}`);
+  await run(writer, sql`set local default_statistics_target to default`);
 }
 
 export async function dropStage(transact: Transact, stage: Sql): Promise<void> {

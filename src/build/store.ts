@@ -12,6 +12,7 @@ import {
   typeIn,
   widerType,
 } from '../tables/columns.ts';
+import { analyzeTable } from '../tables/distribute.ts';
 import { replaceRows } from '../tables/replace.ts';
 import { type Renames, renamed, shapeOf, shapeTable } from '../tables/shape.ts';
 import { deleteRows, upsertRows } from '../tables/upsert.ts';
@@ -49,7 +50,8 @@ function targetOf({ table, key, columns }: Pick<Delivery, 'table' | 'key' | 'col
   const cursor = columns.find((column) => typeof incremental === 'object' && column.name === incremental.cursor);
   const datedBy = cursor && isTimeType(cursor.type) ? name(cursor.name) : undefined;
   const ignored = table.origin === 'load' ? [] : ['_row_id'];
-  return { name: table.name, key, history: table.keepsHistory ? { datedBy, ignored } : undefined };
+  const history = table.keepsHistory ? { datedBy, ignored } : undefined;
+  return { name: table.name, key, history, distributeBy: table.config.distribute_by };
 }
 
 export async function store(writer: Writer, delivery: Delivery): Promise<Filled> {
@@ -81,7 +83,7 @@ export async function finishNewTable(
       await checkKeys(writer, relation(writer, table.name), key, table.origin === 'load');
     throw error;
   }
-  await run(writer, sql`analyze ${relation(writer, table.name)}`);
+  await analyzeTable(writer, table.name);
 }
 
 async function update(writer: Writer, delivery: Delivery, shape: Shape): Promise<Filled> {
@@ -132,7 +134,7 @@ function fits(
 async function analyzeIfMoved(writer: Writer, table: string, count: number): Promise<void> {
   const stored = relation(writer, table);
   const moved = sql`select 1 from pg_class where oid = ${oidOf(stored)} and reltuples < ${parameter(String(count * 10), 'real')}`;
-  if (count && (await firstValue(writer, moved))) await run(writer, sql`analyze ${stored}`);
+  if (count && (await firstValue(writer, moved))) await analyzeTable(writer, table);
 }
 
 /** Gives columns that have held only nulls their first real type, wherever the table's rows are kept. */

@@ -1,3 +1,4 @@
+import { checkDistribution } from '../build/distribution-checks.ts';
 import { checkSpeed } from '../build/rollup-checks.ts';
 import { openModel } from '../build/source-tables.ts';
 import type { Database } from '../db/database.ts';
@@ -15,7 +16,8 @@ export async function check(database: Database, options: { model: string; access
   const { generation, problems: found } = await openModel(options.model, database);
   const { model } = generation;
   const speed = hasErrors(found) ? [] : await checkSpeed(generation, database);
-  const problems = [...found, ...speed]
+  const distribution = hasErrors(found) ? [] : await checkDistribution(generation, database);
+  const problems = [...found, ...speed, ...distribution]
     .filter(({ unbuilt }) => !unbuilt)
     .map((problem) => (problem.failsCheck ? { ...problem, warning: false } : problem));
   const errors = problems.filter((problem) => !problem.warning).length;

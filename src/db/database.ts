@@ -11,6 +11,8 @@ export interface Database {
   /** Drizzle over `sql`. */
   readonly orm: PostgresJsDatabase;
   readonly embedded: boolean;
+  /** Whether the Citus extension was installed when it was opened. */
+  readonly citus: boolean;
   /** Whether this role can keep Baseview's state. If not, only `from:` and `calendar:` tables serve. */
   readonly writable: boolean;
   /** `baseview` and `baseview_data`, unless BASEVIEW_SCHEMA renames them. */
@@ -23,4 +25,4 @@ export interface Database {
 }
 
 /** The part that differs between a Postgres server and the embedded database. */
-export type Connections = Omit<Database, 'orm' | 'writable' | 'schemas'>;
+export type Connections = Omit<Database, 'orm' | 'citus' | 'writable' | 'schemas'>;

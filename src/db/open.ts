@@ -15,7 +15,8 @@ export async function openDatabase(settings: DatabaseSettings = databaseSettings
   try {
     const writable = !settings.readOnly && (await canKeepState(connections.sql, schemas));
     if (writable) await migrate(connections.sql, schemas);
-    return { ...connections, orm: ormOn(connections.sql), writable, schemas };
+    const citus = (await connections.sql`select from pg_extension where extname = 'citus'`).length > 0;
+    return { ...connections, orm: ormOn(connections.sql), citus, writable, schemas };
   } catch (error) {
     await connections.close();
     throw error;

@@ -29,6 +29,7 @@ export interface Definition {
   readonly history: boolean;
   /** `late_arriving` */
   readonly placeholders: boolean;
+  readonly distributeBy?: string;
 }
 
 export function definitionOf({ config, keepsHistory }: ModelTable, settings: Settings): Definition {
@@ -50,6 +51,7 @@ export function definitionOf({ config, keepsHistory }: ModelTable, settings: Set
     timeZone: settings.time_zone,
     history: keepsHistory,
     placeholders: Boolean(config.late_arriving),
+    ...(config.distribute_by && { distributeBy: config.distribute_by }),
   };
 }
 

@@ -1,4 +1,4 @@
-import { and, join, name, parameter, type Sql, sql, text } from '../sql/tree.ts';
+import { and, join, name, parameter, type Sql, sql, TRUE, text } from '../sql/tree.ts';
 import { oidOf, run, type TextRow, type Writer } from './writer.ts';
 
 export interface Column {
@@ -110,6 +110,12 @@ export function conformed(columns: readonly Column[], present: readonly string[]
 
 export function sameKey(key: readonly string[], left: string, right: string): Sql {
   return and(key.map((column) => sql`${name(left, column)} = ${name(right, column)}`));
+}
+
+/** What follows FROM to keep the rows of `left` that have no match. Citus can run this where it refuses NOT EXISTS. */
+export function unmatched(left: string, table: Sql, alias: string, key: readonly string[], also: Sql = TRUE): Sql {
+  return sql`left join ${table} ${name(alias)} on ${sameKey(key, left, alias)} and ${also}
+    where ${name(alias, key[0] ?? '')} is null`;
 }
 
 // Other types have no equality (json), or one that overlooks a change (citext, interval).

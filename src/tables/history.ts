@@ -1,7 +1,8 @@
 // Type 2 history. A removal is a version too, one that lasts no time, so that it is never current and never joined to.
 import { historyName } from '../bind/kept-tables.ts';
 import { parameter, type Sql, sql, text } from '../sql/tree.ts';
-import { type Column, comparable, conformed, nameList, namesOf, readShape, sameKey } from './columns.ts';
+import { type Column, comparable, conformed, nameList, namesOf, readShape, sameKey, unmatched } from './columns.ts';
+import { analyzeTable } from './distribute.ts';
 import { changed, firstValue, relation, run, type Target, type Writer } from './writer.ts';
 
 const BOOKKEEPING = ['_loaded_at', '_source', '_placeholder', '_event_id', '_event_type', '_received_at'];
@@ -35,20 +36,20 @@ export async function reconcileHistory(writer: Writer, target: Target): Promise<
       sql`insert into ${history} (${list}, _valid_from, _operation, _first_version)
         select ${list}, coalesce(${at}, statement_timestamp()), 'insert', true from ${table} t where ${real}`,
     );
-    await run(writer, sql`analyze ${history}`);
+    await analyzeTable(writer, historyName(target.name));
     return changed(writer, historyName(target.name));
   }
   // The history's types can be wider than the table's, and are the ones compared.
   const stored = ((await readShape(writer, history))?.columns ?? []).filter((column) => compared.includes(column.name));
   const values = (alias: string): Sql => sql`row(${comparable(versioned(target, stored), alias)})`;
-  const current = sql`h._valid_to is null and ${sameKey(target.key, 't', 'h')}`;
+  const current = sql`h._valid_to is null and ${values('h')} is not distinct from ${values('t')}`;
   const rows = sql`(
     select ${list}, false as _deleted, 0 as _order, ${at} as _at
-    from (select ${conformed(stored, compared)} from ${table}) t
-    where ${real} and not exists (select from ${history} h where ${current} and ${values('h')} is not distinct from ${values('t')})
+    from (select t.* from (select ${conformed(stored, compared)} from ${table}) t
+      ${unmatched('t', history, 'h', target.key, current)} and ${real}) t
     union all
-    select ${list}, true, 0, null from ${history} h
-    where _valid_to is null and not exists (select from ${table} t where ${sameKey(target.key, 't', 'h')} and ${real}))`;
+    select ${nameList(compared, 'h')}, true, 0, null from ${history} h
+    ${unmatched('h', table, 't', target.key, real)} and h._valid_to is null)`;
   await appendVersions(writer, target, { rows, columns, compared });
 }
 
@@ -140,7 +141,7 @@ async function addVersions(writer: Writer, target: Target, insert: Sql): Promise
   await run(
     writer,
     sql`update ${history} h set (${nameList(fields)}) = (${nameList(fields, 'n')}) from (
-      select _version_id,
+      select _version_id, ${key},
         case when _operation = 'delete' then _valid_from else lead(_valid_from) over timeline end as _valid_to,
         case when _operation = 'delete' then 'delete'
           when lag(_operation, 1, 'delete') over timeline = 'delete' then 'insert' else 'update' end as _operation,
@@ -148,7 +149,7 @@ async function addVersions(writer: Writer, target: Target, insert: Sql): Promise
       from ${history}
       where (${key}) in (select ${key} from ${history} order by _version_id desc limit ${parameter(String(count), 'bigint')})
       window timeline as (partition by ${key} order by _valid_from, _version_id)
-    ) n where h._version_id = n._version_id and (${nameList(fields, 'h')}) is distinct from (${nameList(fields, 'n')})`,
+    ) n where ${sameKey([...target.key, '_version_id'], 'h', 'n')} and (${nameList(fields, 'h')}) is distinct from (${nameList(fields, 'n')})`,
   );
   await changed(writer, historyName(target.name));
 }

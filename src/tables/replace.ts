@@ -1,5 +1,6 @@
 import { FALSE, type Sql, sql } from '../sql/tree.ts';
-import { type Column, comparable, conformed, nameList, namesOf, sameKey } from './columns.ts';
+import { type Column, comparable, conformed, nameList, namesOf, sameKey, unmatched } from './columns.ts';
+import { placement } from './distribute.ts';
 import { reconcileHistory } from './history.ts';
 import { columnsOf, comparedOf, deleteRows, type Incoming, upsertRows } from './upsert.ts';
 import { changed, firstValue, relation, type Target, type Writer } from './writer.ts';
@@ -32,9 +33,8 @@ const replaceable = ({ keep = FALSE }: Replacement): Sql => sql`(${keep}) is not
 /** The incoming rows, of the table's own types, that it does not already have as they are. */
 function differing(writer: Writer, target: Target, incoming: Incoming, columns: readonly Column[]): Sql {
   const compared = comparedOf(columns, incoming);
-  return sql`(select * from ${incoming.rows} i where not exists (
-    select from ${relation(writer, target.name)} t where ${sameKey(target.key, 't', 'i')}
-    and row(${comparable(compared, 't')}) is not distinct from row(${comparable(compared, 'i')})))`;
+  const same = sql`row(${comparable(compared, 't')}) is not distinct from row(${comparable(compared, 'i')})`;
+  return sql`(select i.* from ${incoming.rows} i ${unmatched('i', relation(writer, target.name), 't', target.key, same)})`;
 }
 
 async function replaceByKey(
@@ -56,6 +56,9 @@ async function replaceByValue(
   next: Replacement,
   columns: readonly Column[],
 ): Promise<number> {
+  // On Citus a row has no address to remove it by.
+  if (await placement(writer, target.name))
+    return (await deleteRows(writer, target, replaceable(next))) + (await upsertRows(writer, target, next));
   const table = relation(writer, target.name);
   const list = nameList(namesOf(columns));
   const values = comparable(comparedOf(columns, next), 'b');

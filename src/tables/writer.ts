@@ -1,5 +1,6 @@
 import type { TransactionSql } from 'postgres';
 import { recordChange } from '../changes/record.ts';
+import { holdOffReaders, workerSettings } from '../db/citus.ts';
 import type { Database } from '../db/database.ts';
 import { zoneName } from '../query/time-zone.ts';
 import { print, printInline } from '../sql/print.ts';
@@ -23,6 +24,8 @@ export interface Target {
   readonly name: string;
   /** Empty for a table whose rows have no identity. */
   readonly key: readonly string[];
+  /** The model's `distribute_by`. */
+  readonly distributeBy?: string;
   readonly history?: {
     /** A time for each row, over the columns. Without one, versions are dated when they are written. */
     readonly datedBy?: Sql;
@@ -71,7 +74,13 @@ export async function write<Result>(
     // Fresh tables have poor estimates, on which compiling a statement takes longer than running it.
     const zone = parameter(zoneName(timeZone));
     await run(writer, sql`select set_config('TimeZone', ${zone}, true), set_config('jit', 'off', true)`);
-    return { result: await work(writer) };
+    if (!database.citus) return { result: await work(writer) };
+    // Citus cannot mix DDL with statements that have used several connections to a worker.
+    const settings = workerSettings({ TimeZone: zoneName(timeZone), 'citus.multi_shard_modify_mode': 'sequential' });
+    await tx.unsafe(settings.join('; '));
+    const result = await work(writer);
+    await holdOffReaders(tx, database.schemas.state);
+    return { result };
   });
   return result;
 }

@@ -10,6 +10,7 @@ import { FOLDER_FORMAT } from '../../src/db/embedded/folder.ts';
 import { openDatabase } from '../../src/db/open.ts';
 import { createPool } from '../../src/db/pool.ts';
 import { databaseSettings } from '../../src/db/settings.ts';
+import { followCitus } from './citus.ts';
 import { afterFile } from './cleanup.ts';
 
 export interface TestDatabase {
@@ -43,6 +44,7 @@ export async function createServerDatabase(serverUrl = process.env.TEST_DATABASE
   afterFile(async () => {
     await server`drop database ${server(name)} with (force)`.finally(() => server.end());
   });
+  afterFile(await followCitus(server, serverUrl ?? '', name));
   return Object.assign(new URL(serverUrl ?? ''), { pathname: name }).href;
 }
 

@@ -1,6 +1,8 @@
 import { createHash } from 'node:crypto';
 import { EVENT_COLUMNS, listKey } from '../../bind/webhook-tables.ts';
+import { workerSettings } from '../../db/citus.ts';
 import type { Database } from '../../db/database.ts';
+import { zoneName } from '../../query/time-zone.ts';
 import { lockTable, type Writer, write } from '../../tables/writer.ts';
 import type { Definition } from '../definition.ts';
 import { type Layout, tablesOf } from '../flatten/layout.ts';
@@ -33,6 +35,9 @@ export async function lockTarget(writer: Writer, { table, staged }: TargetName):
      from ${stateTables(writer.database).targets} where table_name = $1 and staged = $2`,
     [table, staged],
   );
+  if (target && writer.database.citus) {
+    await writer.tx.unsafe(workerSettings({ TimeZone: zoneName(target.definition.timeZone) }).join('; '));
+  }
   return target;
 }
 

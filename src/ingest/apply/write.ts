@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { REFERENCE } from '../../model/schema/pipeline.ts';
 import { name, parameter, sql, text } from '../../sql/tree.ts';
 import { type Column, typeName } from '../../tables/columns.ts';
 import { placeVersions } from '../../tables/history.ts';
@@ -16,11 +17,18 @@ import { datingSql, type Outcome, rankingColumns, type State } from './winners.t
 
 /** A stored table as the table writer knows it. Only the root of the table in service has history. */
 export function destinationOf({ definition, layout, staged }: Target, table: StoredTable): Destination {
-  const destination = { name: table.relation, key: table.key };
+  const distributeBy = staged || !table.key.length ? undefined : distributionOf(definition, table.layout === layout);
+  const destination = { name: table.relation, key: table.key, distributeBy };
   if (!definition.history || staged || table.layout !== layout || !table.key.length) return destination;
   const [version] = definition.version;
   const datedBy = text(datingSql(version && expressionSql(version, table.columns)).at);
   return { ...destination, history: { datedBy, ignored: ['_row_id'] } };
+}
+
+/** A list knows its row only by `_row_id`. If that does not say where the row is, every node needs the whole list. */
+function distributionOf({ distributeBy }: Target['definition'], isRoot: boolean): string | undefined {
+  if (isRoot || !distributeBy) return distributeBy;
+  return distributeBy === '_row_id' ? '_root_id' : REFERENCE;
 }
 
 function columnList(columns: ReadonlyMap<string, string>): Column[] {

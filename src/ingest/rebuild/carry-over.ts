@@ -77,7 +77,7 @@ function relationSql({ database }: Writer, { relation }: StoredTable): string {
 }
 
 function isExpired({ database }: Writer, rowId: string): string {
-  return `exists (select from ${stateTables(database).events} e where e.seq = ${rowId} >> ${ROW_BITS} and e.body is null)`;
+  return `(${rowId} >> ${ROW_BITS}) in (select seq from ${stateTables(database).events} where body is null)`;
 }
 
 async function copyRows(writer: Writer, from: StoredTable, to: StoredTable): Promise<void> {

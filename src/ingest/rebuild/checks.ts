@@ -30,7 +30,7 @@ export async function checkExpressions({ tx, database }: Writer, staged: Target)
 export async function refuseIfNothingFits(writer: Writer, staged: Target): Promise<void> {
   const { tx, database } = writer;
   if (!(await shapeOf(writer, staged.table))) return;
-  const hasRows = (relation: string) => `exists (select from ${quoteName(database.schemas.data, relation)})`;
+  const hasRows = (relation: string) => `exists (select 1 from ${quoteName(database.schemas.data, relation)})`;
   const [first] = await tx.unsafe<{ reason: string }[]>(
     `select reason from ${stateTables(database).setAside}
      where target = $1 and ${hasRows(staged.table)} and not ${hasRows(rootTable(staged).relation)}

@@ -58,7 +58,7 @@ async function copyTable(
   copy: StoredTable,
   redefined: boolean,
 ): Promise<void> {
-  const plain = { name: destination.name, key: destination.key };
+  const plain = { ...destination, history: undefined };
   const columns = await catalogColumns(writer, table);
   const hasHistory = destination.history && (await shapeOf(writer, historyName(plain.name)));
   // The old rows need not fit the new types or key.

@@ -6,6 +6,7 @@ import { ownerOf } from '../inputs.ts';
 import { isLeftOut, type Model, type ModelPath, type ModelTable, type Origin, type Problem } from '../model.ts';
 import { selectTables } from '../selection.ts';
 import { suggest } from '../suggest.ts';
+import { REFERENCE } from './pipeline.ts';
 import { checkCommands, checkReplication } from './source-checks.ts';
 import type { TableConfig } from './tables.ts';
 
@@ -23,16 +24,25 @@ const ORIGINS_TAKING: Partial<Record<keyof TableConfig, Origin[]>> = {
   prefix: BUILT,
   history: FILLED,
   late_arriving: FILLED,
+  distribute_by: FILLED,
   backfill: ['webhook'],
 };
 
-const NEEDING_ROWS = ['incremental', 'history', 'late_arriving', 'rename', 'prefix'] as const;
+const NEEDING_ROWS = ['incremental', 'history', 'late_arriving', 'rename', 'prefix', 'distribute_by'] as const;
 
 /** The columns that only ever grow as rows are written, whatever time the rows are about. */
 export const STAMPS = ['_loaded_at', '_received_at'];
 
 export function checkPipeline(model: Model): Problem[] {
-  const checks = [checkOptions, checkIncremental, checkLoads, checkCommands, checkReplication, checkTests];
+  const checks = [
+    checkOptions,
+    checkDistribution,
+    checkIncremental,
+    checkLoads,
+    checkCommands,
+    checkReplication,
+    checkTests,
+  ];
   const tables = [...model.tables.values()];
   return [...tables.flatMap((table) => checks.flatMap((check) => check(table, model))), ...checkSelectors(model)];
 }
@@ -54,6 +64,15 @@ function checkOptions({ name, origin, config }: ModelTable): Problem[] {
   }
   if (config.defaults && !config.late_arriving) refuse('defaults', '"defaults" needs "late_arriving: true"');
   return problems;
+}
+
+function checkDistribution({ name, origin, config }: ModelTable): Problem[] {
+  const { distribute_by: column, key = origin === 'webhook' ? ['_row_id'] : undefined } = config;
+  if (!column || column === REFERENCE || !key || key.includes(column)) return [];
+  const message = `Citus can distribute a table only by a column of its key (${key.join(', ')})`;
+  return [
+    { at: ['tables', name, 'distribute_by'], message, hint: `Add ${column} to the key, or write "${REFERENCE}".` },
+  ];
 }
 
 function checkIncremental({ name, origin, config: { incremental } }: ModelTable): Problem[] {

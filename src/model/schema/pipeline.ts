@@ -92,6 +92,9 @@ const testSchema = z
     `a test takes exactly one of ${TEST_KINDS.join(', ')}`,
   );
 
+/** As `distribute_by`, it asks for a copy of the table on every node. */
+export const REFERENCE = 'reference';
+
 /** The keys that a source's `defaults` can give to every table that it onboards. */
 const loadingKeys = {
   incremental: z
@@ -104,6 +107,9 @@ const loadingKeys = {
   on_schema_change: z.enum(['append_new_columns', 'sync_all_columns', 'ignore', 'fail']).optional(),
   live: z.boolean().optional(),
   refresh: z.enum(['auto', 'manual']).optional(),
+  distribute_by: word
+    .optional()
+    .describe('On Citus, the column to shard it by, or "reference" for a copy on every node.'),
   tags: names.optional(),
   ...namingKeys,
 };

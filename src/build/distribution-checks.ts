@@ -1,0 +1,73 @@
+import type { Generation, Join, Table } from '../bind/generation.ts';
+import { relationKey } from '../changes/record.ts';
+import { type Placement, placementOf } from '../db/citus.ts';
+import type { Database } from '../db/database.ts';
+import type { ModelTable, Problem } from '../model/model.ts';
+import { REFERENCE } from '../model/schema/pipeline.ts';
+import { holes } from '../sql/tree.ts';
+
+/** A shard is skewed at this many times the average size, unless it is too small to matter. */
+const SKEW = 4;
+const SMALL_BYTES = 1_000_000;
+
+/** Warns of tables that Citus does not keep as the model says, of skewed shards, and of joins that cross nodes. */
+export async function checkDistribution({ model, tables }: Generation, database: Database): Promise<Problem[]> {
+  if (!database.citus) {
+    const message = 'This database has no Citus, so "distribute_by" has no effect';
+    const asking = [...model.tables.values()].find(({ config }) => config.distribute_by);
+    return asking ? [{ at: ['tables', asking.name, 'distribute_by'], warning: true, message }] : [];
+  }
+  const placements = new Map<string, Placement | undefined>();
+  for (const { name, relation } of tables.values()) {
+    placements.set(name, relation && (await placementOf(database.sql, relationKey(relation))));
+  }
+  const problems: Problem[] = [];
+  for (const table of tables.values()) {
+    const own = model.tables.get(table.name);
+    const placement = placements.get(table.name);
+    if (own && placement) problems.push(...misplaced(own, placement));
+    if (placement?.column && !table.aliasOf) problems.push(...(await skewed(table, placement.column, database)));
+    for (const join of table.inheritsFrom || !placement ? [] : table.joins.values()) {
+      problems.push(...scattered(table, join, placement, placements.get(join.parent)));
+    }
+  }
+  return problems.map((problem) => ({ ...problem, warning: true }));
+}
+
+function misplaced({ name, config }: ModelTable, { column }: Placement): Problem[] {
+  const stored = column ?? REFERENCE;
+  if (!config.distribute_by || config.distribute_by === stored) return [];
+  const message = `"${name}" is already distributed by ${stored}, and Baseview does not move it`;
+  return [{ at: ['tables', name, 'distribute_by'], message, hint: "Use Citus's alter_distributed_table." }];
+}
+
+async function skewed({ name, modelTable, relation }: Table, column: string, { sql }: Database): Promise<Problem[]> {
+  const [shards] = await sql<{ largest: number; average: number }[]>`
+    select max(result::bigint)::float8 as largest, avg(result::bigint)::float8 as average
+    from run_command_on_shards(to_regclass(${relation ? relationKey(relation) : null}), 'select pg_relation_size(%L)')
+    where success`;
+  if (!shards || shards.largest < Math.max(SMALL_BYTES, SKEW * shards.average)) return [];
+  const times = Math.round(shards.largest / shards.average);
+  const message = `The shards of "${name}" are skewed: the largest is ${times} times the average`;
+  const hint = `A few values of ${column} have most of the rows. Distribute it by a column with more even values.`;
+  return [{ at: ['tables', modelTable], within: 'key', message, hint }];
+}
+
+function scattered(table: Table, join: Join, child: Placement | undefined, parent: Placement | undefined): Problem[] {
+  if (!child?.column || !parent?.column) return [];
+  const by = join.by[join.to.indexOf(parent.column)] ?? [];
+  const [only] = holes(by);
+  const byShardColumn = by.length === 1 && only && 'name' in only && only.name === child.column;
+  if (byShardColumn && child.group === parent.group) return [];
+  const reason = byShardColumn
+    ? 'their distribution columns differ in type, or their shards in number'
+    : `it does not match ${table.name}.${child.column} to ${join.parent}.${parent.column}`;
+  return [
+    {
+      at: ['tables', table.name, 'joins', join.parent],
+      within: 'key',
+      message: `The join from "${table.name}" to "${join.parent}" is not co-located: ${reason}`,
+      hint: `Citus may refuse it. Distribute both by a column of the join, or make "${join.parent}" a reference table.`,
+    },
+  ];
+}

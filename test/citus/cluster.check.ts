@@ -1,0 +1,234 @@
+// Needs TEST_DATABASE_URL to name a Citus coordinator that has workers.
+import { beforeAll, expect, test } from '@jest/globals';
+import { createProject, eventually, type Project, serve, type TestServer } from '../support/index.ts';
+
+const MODEL = `
+settings: { time_zone: Asia/Tokyo }
+webhooks:
+  app: { provider: token, secret_env: APP_TOKEN, event_id: event }
+tables:
+  regions: { load: { file: regions.csv }, key: code, distribute_by: reference, history: true }
+  customers:
+    load: { file: customers.csv }
+    key: id
+    distribute_by: id
+    history: true
+    snapshot: daily
+    late_arriving: true
+    joins: { regions: region }
+    measures: { credit: sum(credit_limit) }
+  orders:
+    load: { file: orders.csv }
+    key: [customer_id, id]
+    distribute_by: customer_id
+    joins: { customers: customer_id }
+    dimensions: { day: "(ordered_at::date)::text" }
+    measures: { revenue: sum(total), buyers: count(distinct customer_id), typical: "percentile_cont(0.5) within group (order by total)" }
+    tests: [{ unique: id }, { relationships: { column: customer_id, to: customers } }]
+  notes: { load: { file: orders.csv }, distribute_by: customer_id }
+  spending: { sql: "select customer_id, sum(total) as spent from orders group by 1", key: customer_id, distribute_by: customer_id }
+  recent: { sql: "select id, total, _loaded_at from orders", key: id, incremental: { cursor: _loaded_at } }
+  tickets:
+    webhook: app
+    key: id
+    version: at
+    delete_when: state = 'gone'
+    history: true
+    distribute_by: id
+    columns: { id: bigint, at: timestamptz, state: text }
+    measures: { ticket_count: count(*) }
+  tickets__parts: { measures: { cost: sum(value) } }
+  clicks: { webhook: app, distribute_by: _row_id, measures: { click_count: count(*) } }
+  clicks__parts: { measures: { cost: sum(value) } }
+  priced:
+    sql: select id, customer_id, total, ordered_at from orders
+    key: [customer_id, id]
+    distribute_by: customer_id
+    joins: { customers: { by: customer_id, as_of: ordered_at } }
+    measures: { priced_count: count(*) }
+  outside: { from: public.outside, measures: { outside_count: count(*) } }
+views:
+  sales:
+    base: orders
+    fields:
+      region: regions.name
+      day: orders.day
+      ordered_at: orders.ordered_at
+      revenue: orders.revenue
+      buyers: orders.buyers
+      typical: orders.typical
+      credit: customers.credit
+  tickets: { base: tickets, fields: { state: tickets.state, ticket_count: tickets.ticket_count, cost: tickets__parts.cost } }
+  clicks: { base: clicks, fields: { click_count: clicks.click_count, cost: clicks__parts.cost } }
+  priced: { base: priced, fields: { credit_limit: customers.credit_limit, priced_count: priced.priced_count } }
+  outside: { base: outside, fields: { outside_count: outside.outside_count } }
+profiles:
+  north: { views: [sales], rows: { customers: "region = 'n'" } }
+rollups:
+  daily: { view: sales, dimensions: [day], measures: [revenue] }
+`;
+
+const csv = (header: string, count: number, line: (n: number) => unknown[]) =>
+  [header, ...Array.from({ length: count }, (_, n) => line(n).join())].join('\n');
+const customers = (count: number, bonus: number) =>
+  csv('id,region,credit_limit', count, (n) => [n, 'ns'[n % 2], n + (n % 3 ? 0 : bonus)]);
+const orders = (count: number, bonus: number) =>
+  csv('id,customer_id,total,ordered_at', count, (n) => [
+    n,
+    n % 40,
+    n + (n % 5 ? 0 : bonus),
+    `2025-03-0${1 + (n % 3)}T20:00:00Z`,
+  ]);
+
+let project: Project;
+let server: TestServer;
+
+async function succeeds(command: string) {
+  const { status, output } = await project.cli(command);
+  expect(status === 0 || output).toBe(true);
+  return output;
+}
+
+async function send(events: object[]) {
+  expect((await server.post('/webhooks/app', JSON.stringify(events), { authorization: 'Bearer secret' })).status).toBe(
+    202,
+  );
+}
+
+beforeAll(async () => {
+  project = await createProject({
+    model: MODEL,
+    sql: `create table outside (id int primary key); select create_distributed_table('outside', 'id')`,
+    files: {
+      'regions.csv': 'code,name\nn,North\ns,South',
+      'customers.csv': customers(38, 0),
+      'orders.csv': orders(200, 0),
+    },
+    env: { APP_TOKEN: 'secret' },
+  });
+  server = await serve(project);
+});
+
+test('a later build writes the differences, and keeps history', async () => {
+  project.write('regions.csv', 'code,name,rank\nn,North,1\ns,South,2');
+  project.write('customers.csv', customers(39, 100));
+  project.write('orders.csv', orders(180, 1000));
+  await succeeds('build');
+  const total = String((179 * 180) / 2 + 36 * 1000);
+  const sums = ['total) from orders', 'total) from notes', 'spent) from spending', 'total) from recent where id < 180'];
+  for (const sum of sums)
+    expect(await project.rows(`select sum(${sum.replace('from ', 'from baseview_data.')}`)).toEqual([[total]]);
+  expect(await project.rows('select count(*), count(_valid_to) from baseview_data.customers_history')).toEqual([
+    ['52', '13'],
+  ]);
+  expect(await project.rows('select id from baseview_data.customers where _placeholder')).toEqual([['39']]);
+  expect(await project.rows('select count(*) from baseview_data.customers_snapshots')).toEqual([['39']]);
+});
+
+test('co-located joins give the right numbers, under row rules too', async () => {
+  const query = 'sales { rows { region revenue buyers credit } }';
+  const sum = (values: number[]) => values.reduce((a, b) => a + b);
+  const evens = (count: number) => Array.from({ length: count / 2 }, (_, n) => 2 * n);
+  const north = { region: 'North', revenue: sum(evens(180)) + 18_000, buyers: 20, credit: sum(evens(40)) + 700 };
+  expect(await server.rows(query)).toContainEqual(north);
+  expect(await server.rows(query, { as: { profiles: ['north'] } })).toEqual([north]);
+});
+
+test('an as_of join finds the version of its time', async () => {
+  const rows = await server.rows('priced(where: { credit_limit: { eq: 3 } }) { rows { priced_count } }');
+  expect(rows).toEqual([{ priced_count: 5 }]);
+});
+
+test("workers evaluate SQL in the model's time zone", async () => {
+  for (const measure of ['typical', 'revenue']) {
+    const rows = await server.rows(`sales { rows { day ${measure} } }`);
+    expect(rows.map(({ day }) => day).sort()).toEqual(['2025-03-02', '2025-03-03', '2025-03-04']);
+  }
+});
+
+test('events update, delete and widen distributed tables, and a replay gives the same', async () => {
+  const ticket = (id: number, day: number, state: string, more = {}) => ({
+    ...{ event: `${id}/${day}`, id, at: `2025-01-0${day}T00:00:00Z`, state, parts: [day, 10], ...more },
+  });
+  await send([1, 2, 3].map((id) => ticket(id, 2, 'open', { size: 1 })));
+  await eventually(() => server.rows('tickets { rows { cost } }'));
+  await send([ticket(1, 3, 'done', { size: 'big' }), ticket(2, 3, 'gone'), ticket(3, 1, 'draft')]);
+  const check = async () => {
+    expect(await server.rows('tickets { rows { ticket_count cost } }')).toEqual([{ ticket_count: 2, cost: 25 }]);
+    expect(await server.rows('clicks { rows { click_count cost } }')).toEqual([{ click_count: 6, cost: 73 }]);
+    expect(
+      await project.rows('select state from baseview_data.tickets_history where id = 3 order by _valid_from'),
+    ).toEqual([['draft'], ['open']]);
+  };
+  await check();
+  await succeeds('replay tickets');
+  await succeeds('replay clicks');
+  await check();
+});
+
+test('history, snapshots and lists are kept with their table', async () => {
+  const stored = await project.rows(`select relname, distribution_column from citus_tables
+    join pg_class on oid = table_name where relnamespace = 'baseview_data'::regnamespace`);
+  expect(Object.fromEntries(stored)).toEqual({
+    ...{
+      regions: '<none>',
+      regions_history: '<none>',
+      customers: 'id',
+      customers_history: 'id',
+      customers_snapshots: 'id',
+    },
+    ...{
+      orders: 'customer_id',
+      notes: 'customer_id',
+      spending: 'customer_id',
+      priced: 'customer_id',
+      clicks: '_row_id',
+      clicks__parts: '_root_id',
+    },
+    ...{ tickets: 'id', tickets_history: 'id', tickets__parts: '<none>' },
+  });
+});
+
+test('no answer has part of a batch, or lacks one that was acknowledged', async () => {
+  const count = async () => (await server.rows('clicks { rows { click_count } }'))[0].click_count - 6;
+  const seen: number[] = [];
+  let sending = true;
+  const readers = [1, 2, 3].map(async () => {
+    while (sending) seen.push(await count());
+  });
+  try {
+    for (let batch = 1; batch <= 15; batch++) {
+      await send(Array.from({ length: 20 }, (_, n) => ({ event: `${batch}-${n}`, id: 100 + n })));
+      expect(await count()).toBe(batch * 20);
+    }
+  } finally {
+    sending = false;
+    await Promise.all(readers);
+  }
+  expect(seen.filter((each) => each % 20)).toEqual([]);
+});
+
+test("an answer from someone else's distributed table is not reused", async () => {
+  for (let rows = 0; rows < 3; rows++) {
+    expect(await server.rows('outside { rows { outside_count } }')).toEqual([{ outside_count: rows }]);
+    await project.run(`insert into outside values (${rows})`);
+  }
+});
+
+test('purge erases a key from the workers', async () => {
+  await succeeds('purge tickets --key 3');
+  expect(await project.rows('select id from baseview_data.tickets_history where id = 3')).toEqual([]);
+});
+
+test('check reports skewed shards and joins that are not co-located, and nothing else', async () => {
+  expect(await succeeds('check')).not.toMatch(/skewed|co-located/);
+  await project.run(`create table lopsided (id int, customer_id bigint); select create_distributed_table('lopsided', 'id');
+    insert into lopsided select 1, n from generate_series(1, 50000) n`);
+  project.write(
+    'semantic/more.yml',
+    'tables: { lopsided: { from: public.lopsided, joins: { customers: customer_id } } }',
+  );
+  const output = await succeeds('check');
+  expect(output).toContain('The shards of "lopsided" are skewed');
+  expect(output).toContain('is not co-located: it does not match lopsided.id to customers.id');
+});
