@@ -70,6 +70,13 @@ test.each([
   expect(new Set(rows.map((row) => row.budget))).toEqual(new Set([null]));
 });
 
+test('not none finds the rows that have each of two children', async () => {
+  const has = (label) => `{ not: { none: { label: { eq: "${label}" } } } }`;
+  expect(await server.rows(`reviews(where: { and: [${has('bug')}, ${has('ui')}] }) { rows { pull_count } }`)).toEqual([
+    { pull_count: 1 },
+  ]);
+});
+
 test('a monthly budget adds up over whole months', async () => {
   const rows = await server.rows(
     'sales(where: { date: { during: "2024-Q1" } }) { rows { date(grain: MONTH) budget(toDate: YEAR) } }',

@@ -39,6 +39,7 @@ views:
       size: sizes.name
       same_day: pings.day
       year: dates.year
+      date: dates.date
       weekday: dates.day_of_week
       spot: point(pings.id % 2, 1)
       token: md5(pings.id::text)::uuid
@@ -125,6 +126,9 @@ test("a calendar's columns, and the axis under another name, move with the perio
     (await server.rows(`pings(where: ${where}) { rows { weekday day(grain: DAY) n n_before } }`)).map(Object.values);
   expect(await rows('{ weekday: { eq: 6 }, year: { eq: 2024 } }')).toEqual([[6, '2024-10-26', 72, 72]]);
   expect(await rows('{ same_day: { eq: "2024-10-26" } }')).toEqual([[6, '2024-10-26', 72, 72]]);
+  expect(
+    await server.rows('pings(where: { day: { eq: "2024-10-26" } }) { rows { date(grain: DAY) n_before } }'),
+  ).toEqual([{ date: '2024-10-26', n_before: 72 }]);
 });
 
 test('a type that Postgres cannot sort is served as text', async () => {

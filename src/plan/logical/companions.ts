@@ -8,7 +8,7 @@ type FieldReference = Extract<RowReference, { kind: 'field' }>;
 
 /** The view's fields that say something of a time field's own value, and so must move with its periods. */
 export interface Companions {
-  /** The field, and those that are the same value under another name. */
+  /** The field, and those that are the same time: under another name, or by joining the calendar whose date it is. */
   readonly twins: readonly string[];
   /** The fields that are a column of the calendar row for that value. */
   readonly calendar: ReadonlyMap<string, CalendarColumn>;
@@ -20,6 +20,7 @@ export function companionsOf(field: string, base: string | undefined, context: C
   const from = base ?? [...byBase.keys()][0] ?? '';
   const own = byBase.get(from)?.expression ?? [];
   const calendars = calendarsOf(onlyField(own), from, context);
+  const ownPath = pathKey(onlyField(own)?.path ?? []);
   const twins = [field];
   const calendar = new Map<string, CalendarColumn>();
   for (const other of context.fields.map((name) => context.field(name))) {
@@ -27,7 +28,8 @@ export function companionsOf(field: string, base: string | undefined, context: C
     if (!expression) continue;
     const reference = onlyField(expression);
     const column = reference && calendars.includes(pathKey(reference.path)) && CALENDAR_COLUMNS.get(reference.name);
-    if (JSON.stringify(expression) === JSON.stringify(own)) twins.push(other.name);
+    const leadsToOwn = onlyField(own)?.name === 'date' && calendarsOf(reference, from, context).includes(ownPath);
+    if (leadsToOwn || JSON.stringify(expression) === JSON.stringify(own)) twins.push(other.name);
     else if (column) calendar.set(other.name, column);
   }
   return { twins, calendar };
