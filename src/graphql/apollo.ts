@@ -12,6 +12,7 @@ import type { Logger } from 'pino';
 import { badQuery } from '../query/errors.ts';
 import { type PublicError, publicError } from './errors.ts';
 import { executeOperation, type Reply, refusal, replyText } from './execute.ts';
+import { misplacedFields } from './misplaced.ts';
 import { type Api, type Operation, prepareOperation, type Variables } from './operation.ts';
 import type { Session } from './session.ts';
 
@@ -35,6 +36,7 @@ export async function startApollo(api: Api, log: Logger): Promise<ApolloServer<A
     schema: api.schema,
     logger: log,
     introspection: true,
+    validationRules: [misplacedFields(api.views)],
     persistedQueries: false,
     // Callers are known by a header, never by a cookie, so a forged request carries no authority.
     csrfPrevention: false,

@@ -14,11 +14,13 @@ import {
   type OperationDefinitionNode,
   type OperationTypeNode,
   parse,
+  specifiedRules,
   typeFromAST,
   validate,
 } from 'graphql';
 import { badQuery } from '../query/errors.ts';
 import { argumentCounter, checkDocument, checkNesting, LIMITS } from './limits.ts';
+import { misplacedFields } from './misplaced.ts';
 import { collect, type Selected } from './selection.ts';
 import { queryTile, valuesTile } from './tiles/query-tile.ts';
 import type { Surface, Tile } from './tiles/tile.ts';
@@ -58,7 +60,7 @@ export interface Operation {
 export function readOperation(api: Api, request: OperationRequest): Operation {
   checkDocument(request.query, api.schema);
   const document = parse(request.query);
-  const errors = validate(api.schema, document);
+  const errors = validate(api.schema, document, [...specifiedRules, misplacedFields(api.views)]);
   if (errors.length) throw new AggregateError(errors);
   return prepareOperation(api, document, request);
 }

@@ -6,7 +6,7 @@ const { server, project, expected } = await serveShop();
 
 async function failure(text: string, options = {}) {
   const { errors } = await server.graphql(text, options);
-  return `${errors[0].extensions.code}: ${errors[0].message}`;
+  return `${errors[0].extensions.code}: ${errors.map(({ message }) => message).join(' ')}`;
 }
 
 describe('a selection', () => {
@@ -90,6 +90,16 @@ describe('a selection', () => {
     ['sales(orderBy: { direction: DESC }) { rows { region } }', 'either "field" or "alias"'],
     ['sales(where: { region: null }) { rows { region } }', 'isNull'],
     ['sales { rows { revenu } }', 'Did you mean "revenue"'],
+    ['sales { revenue }', 'Select it inside rows'],
+    [
+      'sales(where: { not: { revenue: { gt: 1 } } }) { rows { region } }',
+      'revenue is a measure. Filter on it in having',
+    ],
+    ['sales(having: { region: { eq: "EMEA" } }) { rows { region } }', 'region is a dimension. Filter on it in where'],
+    ['sales(where: { region: "EMEA" }) { rows { region } }', 'region: { eq: "EMEA" }'],
+    ['sales(where: { region: ["EMEA"] }) { rows { region } }', 'region: { in: ["EMEA"] }'],
+    ['sales(orderBy: [{ revenue: DESC }]) { rows { region } }', '{ field: revenue, direction: DESC }'],
+    ['sales(having: { revenue: { gt: "lots" } }) { rows { region } }', 'but found "lots"'],
     ['sales { rows { ', 'Syntax Error'],
     ['query A { __typename } query B { __typename }', 'operationName'],
     ['subscription { sales { rowCount } }', 'text/event-stream'],

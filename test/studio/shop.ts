@@ -84,4 +84,8 @@ profiles:
     views: [sales]
     rows: { customers: region = any(claims.regions) }
     hide: [orders.cost]
+  nameless:
+    views: [sales]
+    rows: { customers: region = 'EMEA' }
+    hide: [customers.name]
 `;

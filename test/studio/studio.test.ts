@@ -332,6 +332,23 @@ needs('chromium on PATH', chromiumPath).describe('in a browser', () => {
     await page.getByRole('row', { name: 'EMEA' }).waitFor();
   });
 
+  test('with several profiles, a cell opens the records of all that it counted, and says when there are more', async () => {
+    await signIn({ ...REGIONAL, profiles: ['regional', 'nameless'] });
+    const [[revenue, count]] = await project.rows(
+      `select ${REVENUE}, count(*) from ${SALES} where channel = 'web' and region is not null`,
+    );
+    await explore(['channel', 'revenue']);
+    await page.getByRole('row', { name: 'web' }).getByRole('button', { name: revenue }).click();
+    await page.getByText(`${count} records`).waitFor();
+    expect(await page.getByText('This list also has').count()).toBe(0);
+    await page.keyboard.press('Escape');
+    await field('Profit').click();
+    await page.getByRole('columnheader', { name: 'Profit' }).waitFor();
+    await page.getByRole('row', { name: 'web' }).getByRole('button').first().click();
+    await page.getByText('the records that you see as regional').waitFor();
+    await page.keyboard.press('Escape');
+  });
+
   test('a restricted profile sees only its own rows, fields and pages', async () => {
     await signIn(REGIONAL);
     await expectOnlyApac();

@@ -6,7 +6,7 @@ import { type CommonOptions, withRuntime } from '../with-runtime.ts';
 type Options = CommonOptions & BuildOptions & { readonly dryRun?: boolean };
 
 export function register(program: Command): void {
-  selecting(program.command('build').description('Load, derive, snapshot and test tables, in dependency order'))
+  selecting(program.command('build').description('load, derive, snapshot and test tables, in dependency order'))
     .option('--full-refresh', 'read every source from the start; history and snapshots are kept')
     .action((options: Options, command: Command) => runTables(options, command));
 }

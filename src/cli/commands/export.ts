@@ -4,7 +4,7 @@ import { type CommonOptions, withRuntime } from '../with-runtime.ts';
 export function register(program: Command): void {
   program
     .command('export')
-    .description('Write a table to a file, which is replaced in one step')
+    .description('write a table to a file, which is replaced in one step')
     .argument('<table>', 'a table of the model, its history or its snapshots')
     .requiredOption('--to <file>', 'a path that ends in .csv, .parquet or .jsonl')
     .action(async (table: string, options: CommonOptions & { readonly to: string }) => {

@@ -4,7 +4,7 @@ import { type CommonOptions, withRuntime } from '../with-runtime.ts';
 export function register(program: Command): void {
   program
     .command('purge')
-    .description('Erase one key from a table, its lists, history, snapshots, changes and raw events')
+    .description('erase one key from a table, its lists, history, snapshots, changes and raw events')
     .argument('<table>', 'a table that Baseview fills')
     .requiredOption(
       '--key <value>',

@@ -4,7 +4,7 @@ import { type CommonOptions, withDatabase } from '../with-runtime.ts';
 export function register(program: Command): void {
   program
     .command('replay')
-    .description('Rebuild a webhook table from its raw events. It can be queried meanwhile.')
+    .description('rebuild a webhook table from its raw events, while it goes on answering')
     .argument('<table>', 'a webhook table')
     .option('--accept-loss', 'go on even though rows or columns would be lost, as when their raw events are gone')
     .action(async (table: string, options: CommonOptions & { acceptLoss?: boolean }) => {

@@ -6,7 +6,7 @@ const PIECES_OF_WORK = 25;
 export function register(program: Command): void {
   program
     .command('send-samples')
-    .description('Post made-up, signed GitHub events to a running server. They are stored like real ones.')
+    .description('post made-up, signed GitHub events to a running server, which stores them like real ones')
     .option('--url <url>', 'the server', 'http://127.0.0.1:4000')
     .action(async ({ model: folder, url }: CommonOptions & { url: string }) => {
       const [{ loadModel }, { secretsOf }, { sampleWork, signedRequest }] = await Promise.all([

@@ -1,4 +1,5 @@
-import type { Described, Join, Profile, RowExpression, Table, View } from '../../bind/generation.ts';
+import type { Access } from '../../access/access.ts';
+import type { Described, Join, Profile, RowExpression, Table, View, ViewField } from '../../bind/generation.ts';
 import { addableFields } from '../../plan/addable.ts';
 import type { DataType } from '../../query/data-type.ts';
 import { badQuery } from '../../query/errors.ts';
@@ -21,7 +22,7 @@ export function catalog(session: Session) {
     return [...reasons].map(([name, reason]) => ({ name, addable: reason === undefined, reason }));
   };
   const describe = (view: View) => ({
-    ...describeView(view, access.isAdmin),
+    ...describeView(view, access),
     addable: (selection: InputObject) => addable(view.name, selection),
   });
   return {
@@ -37,9 +38,13 @@ export function catalog(session: Session) {
   };
 }
 
-function describeView(view: View, isAdmin: boolean) {
+function describeView(view: View, { isAdmin, role }: Access) {
   const { name, label, description, bases, time, unavailable } = view;
   const fieldsOf = (kind: string) => [...view.fields.values()].filter((field) => field.kind === kind);
+  const describeField = (field: ViewField) => ({
+    ...describeEntry(field),
+    grantedBy: () => role.profilesFor(name, [field.name]).map((profile) => profile.name),
+  });
   return {
     name,
     label,
@@ -47,10 +52,10 @@ function describeView(view: View, isAdmin: boolean) {
     bases,
     time: time && view.fields.has(time) ? time : undefined,
     unavailable: unavailable && (isAdmin ? unavailable : 'Its data is not ready yet.'),
-    dimensions: () => fieldsOf('dimension').map(describeEntry),
+    dimensions: () => fieldsOf('dimension').map(describeField),
     measures: () =>
       fieldsOf('measure').map((field) => ({
-        ...describeEntry(field),
+        ...describeField(field),
         fixedArguments: Object.entries((field.kind === 'measure' && field.arguments) || {})
           .filter(([, value]) => value !== undefined)
           .map(([argument]) => argument),

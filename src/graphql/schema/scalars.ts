@@ -19,7 +19,8 @@ export const SCALARS: Readonly<Record<string, Behaviour>> = {
 function numberAsText(pattern: RegExp, expected: string): Behaviour {
   const read = (text: string, node?: ValueNode): string => {
     if (pattern.test(text)) return text;
-    throw new GraphQLError(`Expected ${expected}, or a string that holds one.`, { nodes: node });
+    const found = node ? `, but found ${print(node).slice(0, 100)}` : '';
+    throw new GraphQLError(`Expected ${expected}, or a string that holds one${found}.`, { nodes: node });
   };
   return {
     parseValue: (value) => read(typeof value === 'string' || typeof value === 'number' ? String(value) : ''),

@@ -16,6 +16,8 @@ export interface Field {
   readonly format: string | null;
   /** What the view has fixed for a measure, such as `ago`. */
   readonly fixedArguments: readonly string[];
+  /** Those of the caller's profiles that grant it. */
+  readonly grantedBy: readonly string[];
 }
 
 export interface View {

@@ -1,7 +1,7 @@
 import type { Catalog } from './catalog.ts';
 import { request } from './client.ts';
 
-const FIELD = '{ name label description type format fixedArguments }';
+const FIELD = '{ name label description type format fixedArguments grantedBy }';
 
 const CATALOG = `{
   catalog {

@@ -1,6 +1,6 @@
 import type { Grain } from '../../../src/query/query.ts';
 import type { Cell, Column, Row } from '../api/answer.ts';
-import { measureOf, type View } from '../api/catalog.ts';
+import { fieldOf, measureOf, type View } from '../api/catalog.ts';
 import { type Condition, operandOf } from './filters.ts';
 
 /** A cell whose records are wanted: its measure, and the dimension values that pin it down. */
@@ -10,6 +10,8 @@ export interface Drill {
   readonly bases: readonly string[];
   readonly pinned: readonly { readonly column: Column; readonly value: Cell }[];
   readonly where: Condition | undefined;
+  /** The profiles whose rows the cell counted. */
+  readonly profiles: readonly string[];
 }
 
 const MINUTES: Partial<Record<Grain, number>> = { MINUTE: 1, HOUR: 60 };
@@ -33,6 +35,12 @@ function testFor({ grain, type }: Column, value: Cell): Condition {
 /** A measure with arguments, such as a window, reads other rows than its cell's. */
 export function canDrill(column: Column, view: View): boolean {
   return measureOf(view, column.name)?.fixedArguments.length === 0;
+}
+
+/** A query sees the rows of the profiles that grant every field it uses. */
+export function profilesGranting(view: View, fields: readonly string[]): string[] {
+  const [first = [], ...others] = fields.map((name) => fieldOf(view, name)?.grantedBy ?? []);
+  return first.filter((profile) => others.every((granting) => granting.includes(profile)));
 }
 
 /** `depth` is how many leading columns identify the row: none for the total, one for a subtotal. */

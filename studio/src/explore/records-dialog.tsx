@@ -9,7 +9,7 @@ import { Grid } from '../results/grid.tsx';
 import type { Line } from '../results/lines.ts';
 import { Dialog } from '../ui/dialog.tsx';
 import { Empty, Loaded } from '../ui/states.tsx';
-import { type Drill, whereOf } from './drill.ts';
+import { type Drill, profilesGranting, whereOf } from './drill.ts';
 
 const LISTABLE = `query ($view: String!, $measure: String!, $where: JSON) {
   catalog { view(name: $view) { addable(recordsOf: $measure, where: $where) { name addable } } }
@@ -34,10 +34,13 @@ interface Records {
 type Answered = Omit<Records, 'lines'> & { readonly rows: readonly unknown[][] };
 
 /** The rows of the measure's own base, with every dimension that those rows have, newest first. */
-async function fetchRecords(view: View, variables: object, signal: AbortSignal): Promise<Records> {
+async function fetchRecords(view: View, { profiles }: Drill, variables: object, signal: AbortSignal): Promise<Records> {
   const { catalog } = await request<Listable>(LISTABLE, variables, signal);
   const listable = new Set(catalog.view.addable.filter(({ addable }) => addable).map(({ name }) => name));
-  const listed = view.dimensions.filter(({ name }) => listable.has(name));
+  // Listing a dimension that one of the cell's profiles hides would drop that profile's rows.
+  const listed = view.dimensions.filter(
+    ({ name, grantedBy }) => listable.has(name) && profiles.every((profile) => grantedBy.includes(profile)),
+  );
   if (listed.length === 0) throw new Error(`${view.label} has no dimension that describes these records.`);
   const time = listed.find(({ name }) => name === view.time) ?? listed.find(({ type }) => isTime(type));
   const wanted = {
@@ -67,11 +70,13 @@ export function RecordsDialog({ view, drill, onClose }: { view: View; drill: Dri
   const { settings } = useCatalog();
   const variables = { view: view.name, measure: drill.measure.field, where: whereOf(drill) };
   const records = useQuery({
-    queryKey: ['records', variables],
-    queryFn: ({ signal }) => fetchRecords(view, variables, signal),
+    queryKey: ['records', variables, drill.profiles],
+    queryFn: ({ signal }) => fetchRecords(view, drill, variables, signal),
     structuralSharing: false,
   });
   const pinned = drill.pinned.map(({ column, value }) => `${column.label}: ${formatterFor(column, settings)(value)}`);
+  const used = [drill.measure, ...(records.data?.columns ?? [])].map(({ field }) => field);
+  const uncounted = profilesGranting(view, used).filter((profile) => !drill.profiles.includes(profile));
   return (
     <Dialog
       size="wide"
@@ -83,6 +88,12 @@ export function RecordsDialog({ view, drill, onClose }: { view: View; drill: Dri
         <p className="note warning">
           {drill.measure.label} combines {drill.bases.join(' and ')}. These records are behind the first part of its
           formula only.
+        </p>
+      )}
+      {records.data && uncounted.length > 0 && (
+        <p className="note warning">
+          This list also has the records that you see as {uncounted.join(' or ')}. The cell leaves those out, because
+          another measure in the query is hidden there.
         </p>
       )}
       <Loaded query={records} label="Finding the records…">

@@ -1,6 +1,7 @@
 import { ChartColumn, ChartLine, Hash, RotateCw, SearchX, Table2, Zap } from 'lucide-react';
 import { type ReactNode, useMemo, useState } from 'react';
 import type { Column } from '../api/answer.ts';
+import { measureOf } from '../api/catalog.ts';
 import { Charts } from '../results/charts.tsx';
 import { formatCount, formatDuration } from '../results/format.ts';
 import { Grid } from '../results/grid.tsx';
@@ -9,7 +10,7 @@ import { fittingCharts } from '../results/series.ts';
 import { type Option, Segments, Select, Switch } from '../ui/controls.tsx';
 import { Empty, Loaded, Spinner } from '../ui/states.tsx';
 import { CodeButtons } from './code-dialogs.tsx';
-import { canDrill, type Drill, pinnedBy } from './drill.ts';
+import { canDrill, type Drill, pinnedBy, profilesGranting } from './drill.ts';
 import type { ChartKind, Exploring } from './exploration.ts';
 import { ExportButton } from './export-button.tsx';
 import { canSubtotal, DEFAULT_LIMIT, type Question } from './question.ts';
@@ -53,7 +54,7 @@ function Summary({ result, limit, change }: { result: Result; limit: number } & 
   );
 }
 
-function ResultTable({ view, change, result }: Exploring & { result: Result }): ReactNode {
+function ResultTable({ view, exploration, change, result }: Exploring & { result: Result }): ReactNode {
   const [drill, setDrill] = useState<Drill>();
   const { columns, question } = result;
   const { lines, total } = useMemo(() => linesOf(result), [result]);
@@ -61,13 +62,20 @@ function ResultTable({ view, change, result }: Exploring & { result: Result }): 
   const sort = sorting && { column: sorting.alias, descending: sorting.direction === 'DESC' };
   const sortBy = ({ name, isMeasure }: Column): void =>
     change({ sort: { column: name, descending: sort?.column === name ? !sort.descending : isMeasure } });
-  const open = ({ cells, depth }: Line, measure: Column): void =>
+  const open = ({ kind, cells, depth }: Line, measure: Column): void => {
+    // Totals and subtotals use neither the dimensions after theirs nor the filters on measures.
+    const used = [
+      ...columns.filter(({ isMeasure }, index) => isMeasure || index < depth),
+      ...exploration.filters.filter(({ field }) => kind === 'row' || !measureOf(view, field)),
+    ].map(({ field }) => field);
     setDrill({
       measure,
       bases: result.meta.bases.find((used) => used.measure === measure.name)?.bases ?? [],
       pinned: pinnedBy(cells, columns, depth),
       where: question.query.where,
+      profiles: profilesGranting(view, used),
     });
+  };
   if (lines.length === 0) {
     const { where, having } = question.query;
     const hint =
