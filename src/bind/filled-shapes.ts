@@ -46,7 +46,11 @@ function unbuiltShape({ schema }: Storage, name: string, columns: Columns): Shap
 export async function filledShape(storage: Storage, table: ModelTable): Promise<Shape> {
   const stored = storage.stored(table.name);
   if (table.origin === 'webhook') return webhookShape(storage, table, stored);
-  if (table.origin === 'sql') return derivedShape(storage, table, stored);
+  const shape = table.origin === 'sql' ? await derivedShape(storage, table, stored) : loadedShape(table, stored);
+  return storage.model.retyping ? { ...shape, provisional: new Set(shape.columns.keys()) } : shape;
+}
+
+function loadedShape(table: ModelTable, stored: Shape | undefined): Shape {
   if (!stored) throw notBuilt(table.name);
   // The model must load for the build that brings a new column to run.
   const awaits = (column: string): NotYet => {

@@ -8,7 +8,7 @@ export interface CommonOptions {
 }
 
 export async function withRuntime<Result>(
-  options: CommonOptions,
+  options: CommonOptions & { readonly fullRefresh?: boolean },
   work: (runtime: Runtime) => Promise<Result>,
 ): Promise<Result> {
   const [{ openRuntime }, { createLog }] = await Promise.all([
@@ -17,11 +17,14 @@ export async function withRuntime<Result>(
   ]);
   const runtime = await openRuntime({
     model: options.model,
+    retypes: options.fullRefresh,
     log: createLog(process.env, { level: 'warn', format: 'text' }),
   });
   try {
     await runtime.prepare();
-    return await work(runtime);
+    const result = await work(runtime);
+    await runtime.verify();
+    return result;
   } finally {
     await runtime.close();
   }

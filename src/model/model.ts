@@ -51,6 +51,8 @@ export interface ModelTable {
 
 /** The model as written: merged and checked as far as is possible without a database. */
 export interface Model {
+  /** A full refresh is about to give loaded and derived columns their types anew. */
+  readonly retyping?: boolean;
   readonly settings: Settings;
   /** Tables with an origin of their own, inputs first. */
   readonly tables: ReadonlyMap<string, ModelTable>;

@@ -11,6 +11,8 @@ export interface Binding extends BoundModel, LoadedModel {
   readonly loaded: LoadedModel;
   /** Read before binding, so that a change made meanwhile is noticed next time. */
   readonly fingerprint: string;
+  /** The database has since changed so that the model no longer binds. */
+  readonly outgrown?: boolean;
 }
 
 export interface ReplaceableModel extends LiveModel {
@@ -18,6 +20,8 @@ export interface ReplaceableModel extends LiveModel {
   replace(binding: Binding): Promise<void>;
   /** What `check` would say of the model being served. */
   warnings(): string;
+  /** False if the model, as written, may not bind to the database as it was last seen. */
+  fits(): boolean;
 }
 
 export async function bind(loaded: LoadedModel, database: Database): Promise<Binding> {
@@ -55,12 +59,13 @@ export function createLiveModel(first: Binding, database: Database, log: Logger)
     const next = await bind(binding.loaded, database);
     if (!hasErrors(next.problems)) return next;
     log.error(`The database no longer fits the model, so the last good one is still served.\n${problemsOf(next)}`);
-    return { ...binding, fingerprint: next.fingerprint };
+    return { ...binding, fingerprint: next.fingerprint, outgrown: true };
   }
 
   return {
     current: () => served.generation,
     warnings: () => problemsOf(served),
+    fits: () => !served.outgrown && !served.model.retyping,
     replace: async (binding) => void (await inTurn(() => serve(binding))),
     refresh() {
       // A check that has begun may have missed the caller's change, so callers share only one that is still waiting.

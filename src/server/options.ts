@@ -8,6 +8,8 @@ export interface RuntimeOptions {
   /** DATABASE_URL, secrets and the other settings. The default is the process's. */
   readonly env?: Record<string, string | undefined>;
   readonly log?: Logger;
+  /** Accepts a model whose only faults are the types of stored columns, for the build that will replace them. */
+  readonly retypes?: boolean;
 }
 
 export interface ServerOptions extends RuntimeOptions {

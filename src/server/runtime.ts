@@ -13,7 +13,7 @@ import { createEngine } from '../engine/engine.ts';
 import { createIngest, type Ingest } from '../ingest/ingest.ts';
 import { type LoadedModel, loadModel } from '../model/load.ts';
 import { hasErrors } from '../model/problems.ts';
-import { bind, createLiveModel, problemsOf, type ReplaceableModel } from './live-model.ts';
+import { type Binding, bind, createLiveModel, problemsOf, type ReplaceableModel } from './live-model.ts';
 import { createLog } from './log.ts';
 import type { RuntimeOptions } from './options.ts';
 
@@ -31,6 +31,8 @@ export interface Runtime {
   readonly verifier: Verifier;
   /** Brings webhook tables in line with the model, which can take long. Queries must wait for it; deliveries need not. */
   prepare(): Promise<void>;
+  /** Throws if what has been built leaves the model unusable. */
+  verify(): Promise<void>;
   close(): Promise<void>;
 }
 
@@ -48,8 +50,8 @@ export async function openRuntime(options: RuntimeOptions = {}): Promise<Runtime
   const tokens = { ...tokenSettings(env), secret: await signingSecret(env, settings) };
   const database = await openDatabase(settings);
   try {
-    const binding = await bind(await withSourceTables(loaded, { database, modelFolder, env }), database);
-    refuseErrors(binding);
+    const written = await withSourceTables(loaded, { database, modelFolder, env });
+    const binding = await bindOrRefuse(written, database, options.retypes);
     const models = createLiveModel(binding, database, log);
     const verifier = createVerifier({ models, ...tokens });
     const ingest = createIngest({ database, models, log, env });
@@ -62,6 +64,9 @@ export async function openRuntime(options: RuntimeOptions = {}): Promise<Runtime
         await ingest.prepare(binding.model);
         await models.refresh();
       },
+      async verify() {
+        if (!models.fits()) await bindOrRefuse(written, database);
+      },
       async close() {
         await Promise.allSettled([builder.stop(), ingest.stop(), engine.close()]);
         await database.close();
@@ -73,6 +78,18 @@ export async function openRuntime(options: RuntimeOptions = {}): Promise<Runtime
   }
 }
 
-function refuseErrors(checked: LoadedModel): void {
-  if (hasErrors(checked.problems)) throw new Error(`The model cannot be used.\n\n${problemsOf(checked)}`);
+const RETYPE_ADVICE =
+  '\n\nIf a loaded column has the wrong type, correct its source or set "types" or "nulls", then run "baseview build --full-refresh".';
+
+async function bindOrRefuse(loaded: LoadedModel, database: Database, retypes = false): Promise<Binding> {
+  const binding = await bind(loaded, database);
+  if (!hasErrors(binding.problems)) return binding;
+  const lenient = await bind({ ...loaded, model: { ...loaded.model, retyping: true } }, database);
+  const onlyTypes = !hasErrors(lenient.problems);
+  if (!(retypes && onlyTypes)) refuseErrors(binding, onlyTypes ? RETYPE_ADVICE : '');
+  return lenient;
+}
+
+function refuseErrors(checked: LoadedModel, advice = ''): void {
+  if (hasErrors(checked.problems)) throw new Error(`The model cannot be used.\n\n${problemsOf(checked)}${advice}`);
 }
