@@ -18,8 +18,11 @@ tables:
     joins: { tagged: tagged_id }
     measures: { rows: count(*) }
   staff: { from: store.staff, joins: { boss: boss_id } }
+  teams: { from: store.teams, has_many: [players] }
+  players: { from: store.players, joins: { teams: team_id }, dimensions: { rate: 10 / games }, measures: { n: count(*) } }
 aliases: { boss: staff }
 views:
+  league: { base: [players, teams], fields: { rate: players.rate, n: players.n } }
   staff: { base: staff, fields: { id: staff.id, boss: boss.id } }
   tags: { base: tagged, fields: { owner: labels.owner, uses: tagged.uses, rows: tagged.rows } }
 profiles:
@@ -27,6 +30,7 @@ profiles:
     views: [tags]
     rows: { labels: owner = claims.owner, tagged_twice: not private }
   boss: { views: [staff], rows: { boss: id = claims.id } }
+  coach: { views: [league], rows: { teams: id % 2 = 1 } }
   by_id: { views: [sales], rows: { customers: id = claims.org.customer } }
   since: { views: [sales], rows: { orders: ordered_at >= claims.since } }
 `;
@@ -34,6 +38,10 @@ const project = await createProject({
   sql: `${STORE}
     create table store.staff (id int primary key, boss_id int);
     insert into store.staff values (1, null), (2, 1), (3, 2);
+    create table store.teams (id int primary key);
+    insert into store.teams values (1), (2);
+    create table store.players (team_id int, games int);
+    insert into store.players values (1, 5), (2, 0);
     create table store.labels (id int, owner text);
     insert into store.labels values (1, 'kim'), (2, 'lee'), (2, 'lee'), (1, 'lee');
     create table store.tagged (id int primary key, label_id int);
@@ -128,6 +136,15 @@ test("a rule on a self-join's alias shows that row, and its children", async () 
     { id: 3, boss: 2 },
   ]);
 });
+
+test.each(['{ rate: { eq: 2 } }', '{ none: { rate: { eq: 1 } } }'])(
+  '%s is not computed on a hidden row',
+  async (where) => {
+    const query = `league(where: ${where}) { rows { n } }`;
+    expect(await codeOf(query)).toBe('BAD_QUERY');
+    expect(await server.rows(query, { as: { profiles: 'coach' } })).toEqual([{ n: 1 }]);
+  },
+);
 
 test('a tenant rule binds every profile', async () => {
   project.write('semantic/model.yml', '{}');

@@ -91,7 +91,7 @@ export class ViewRows {
     if (step && !other) return sql`not ${this.#exists(step, [filter], locate)}`;
     // From a base that is itself the child, the row's own value is its only one.
     if (!step && this.#context.view.bases.some((base) => stepsFrom(base).length > 0))
-      return not(this.condition(filter, locate));
+      return not(this.#fenced(filter, locate));
     throw badQuery(
       step
         ? 'One none can look at one list only. Give each list its own none, joined with and.'
