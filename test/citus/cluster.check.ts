@@ -1,5 +1,5 @@
 // Needs TEST_DATABASE_URL to name a Citus coordinator that has workers.
-import { beforeAll, expect, test } from '@jest/globals';
+import { beforeAll, describe, expect, test } from '@jest/globals';
 import { createProject, eventually, type Project, serve, type TestServer } from '../support/index.ts';
 
 const MODEL = `
@@ -50,6 +50,7 @@ tables:
 views:
   sales:
     base: orders
+    time: ordered_at
     fields:
       region: regions.name
       day: orders.day
@@ -79,6 +80,8 @@ const orders = (count: number, bonus: number) =>
     n + (n % 5 ? 0 : bonus),
     `2025-03-0${1 + (n % 3)}T20:00:00Z`,
   ]);
+
+const REGIONS = 'code,name,rank\nn,North,1\ns,South,2';
 
 let project: Project;
 let server: TestServer;
@@ -110,7 +113,7 @@ beforeAll(async () => {
 });
 
 test('a later build writes the differences, and keeps history', async () => {
-  project.write('regions.csv', 'code,name,rank\nn,North,1\ns,South,2');
+  project.write('regions.csv', REGIONS);
   project.write('customers.csv', customers(39, 100));
   project.write('orders.csv', orders(180, 1000));
   await succeeds('build');
@@ -132,6 +135,34 @@ test('co-located joins give the right numbers, under row rules too', async () =>
   const north = { region: 'North', revenue: sum(evens(180)) + 18_000, buyers: 20, credit: sum(evens(40)) + 700 };
   expect(await server.rows(query)).toContainEqual(north);
   expect(await server.rows(query, { as: { profiles: ['north'] } })).toEqual([north]);
+});
+
+describe('distributed tables answer as plain ones do', () => {
+  let plain: TestServer;
+
+  beforeAll(async () => {
+    const files = { 'regions.csv': REGIONS, 'customers.csv': customers(39, 100), 'orders.csv': orders(180, 1000) };
+    const model = MODEL.replace(/,? *distribute_by: \w+/g, '');
+    plain = await serve(await createProject({ model, files, sql: 'create table outside (id int)' }));
+  });
+
+  const MARCH = 'where: { ordered_at: { during: "2025-03" } }';
+  test.each([
+    'sales { rows { day revenue } }',
+    'sales { rows { region ordered_at(grain: DAY) typical buyers credit } }',
+    `sales(${MARCH}) { rows { ordered_at(grain: DAY) revenue(ago: { count: 1, unit: DAY }) } }`,
+    `sales(${MARCH}, fill: true) { rows { ordered_at(grain: DAY) buyers(rolling: { count: 2, unit: DAY }) } }`,
+    `sales(${MARCH}) { rows { ordered_at(grain: DAY) revenue(toDate: MONTH) credit(toDate: MONTH) } }`,
+    'sales { rows { region day revenue(ignoring: [day], as: SHARE) } }',
+    'sales(orderBy: [{ field: revenue }], limitPer: { fields: [region], count: 2 }) { rows { region day revenue } }',
+    '{ a: sales { rows { day buyers } } b: sales { rows { region buyers } } }',
+  ])('%s', async (query) => {
+    for (const as of [undefined, { profiles: ['north'] }]) {
+      const [actual, expected] = await Promise.all([server, plain].map((each) => each.graphql(query, { as })));
+      expect(expected.errors).toBeUndefined();
+      expect(actual.raw).toBe(expected.raw);
+    }
+  });
 });
 
 test('an as_of join finds the version of its time', async () => {
