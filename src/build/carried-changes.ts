@@ -45,7 +45,9 @@ export async function carriageOf(writer: Writer, query: string, cursor: string, 
     const stamped = stamps.includes(`${alias}.${cursor}`) || stamps.includes(cursor);
     return [{ schema, name, carries: (stamped && CARRIED[blur]) || 'none' }];
   });
-  return { scans, combines: nodes.some(({ node }) => [...GROUPING, ...RANKING].includes(node['Node Type'])) };
+  // Citus puts its workers' plans outside the tree of nodes.
+  const combines = [...GROUPING, ...RANKING].some((type) => explained.join().includes(`"Node Type": "${type}"`));
+  return { scans, combines };
 }
 
 /** The columns of which an expression is the latest. There are none if it is anything else. */

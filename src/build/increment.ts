@@ -1,5 +1,6 @@
 // Which rows of an incremental `sql` table have to be computed again.
 import { relationKey } from '../changes/record.ts';
+import { placementOf } from '../db/citus.ts';
 import type { InputsRead } from '../db/state/build.ts';
 import { name, parameter, type Sql, sql, TRUE, text } from '../sql/tree.ts';
 import { isTimeType, readShape } from '../tables/columns.ts';
@@ -38,6 +39,10 @@ export async function planIncrement(
   now: InputsRead,
   then: InputsRead | undefined,
 ): Promise<Increment> {
+  if (await readsWorkers(writer, now)) {
+    const combines = then && (await carriageOf(writer, query, cursor, columns.indexOf(cursor))).combines;
+    return { rowCounts: {}, recent: !then || (deletes ?? combines) ? undefined : TRUE };
+  }
   const unseen = then && writtenSince(then.horizon, now.horizon);
   const surveys = await surveyInputs(writer, now, cursor, unseen ?? TRUE);
   const rowCounts = Object.fromEntries([...surveys].map(([input, { rows }]) => [input, rows]));
@@ -54,6 +59,12 @@ export async function planIncrement(
   const stamps = ['infinity', ...[...surveys.values()].flatMap(({ oldest }) => oldest ?? [])];
   const from = sql`(select min(stamp::timestamptz) from unnest(${parameter(stamps, 'text[]')}) stamp)`;
   return { rowCounts, recent: sql`${name(cursor)} >= ${from} or ${name(cursor)} is null` };
+}
+
+/** Each of Citus's workers numbers its own transactions, so its rows cannot say whether they are new. */
+async function readsWorkers({ tx, database }: Writer, { relations }: InputsRead): Promise<boolean> {
+  if (!database.citus) return false;
+  return (await Promise.all(relations.map((input) => placementOf(tx, relationKey(input))))).some(Boolean);
 }
 
 async function surveyInputs(

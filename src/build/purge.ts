@@ -16,7 +16,7 @@ export interface Purged {
   readonly rows: ReadonlyMap<string, number>;
   /** Given for a webhook table, whose own row and lists go with them. */
   readonly events?: number;
-  /** Tables made from it that store rows of their own, and so may still hold the key's. */
+  /** Tables made from it, or from its events, that store rows of their own, and so may still hold the key's. */
   readonly copies: readonly string[];
 }
 
@@ -24,7 +24,8 @@ export interface Purged {
 export function purgeKey(database: Database, model: Model, tableName: string, key: readonly string[]): Promise<Purged> {
   const table = model.tables.get(tableName);
   if (!table) throw badQuery(`Unknown table "${tableName}". ${suggest(tableName, model.tables.keys()) ?? ''}`.trim());
-  const dependents = related(model, [tableName], 'dependents');
+  const siblings = [...model.tables.values()].filter((each) => sharesEvents(each, table)).map((each) => each.name);
+  const dependents = related(model, [tableName, ...siblings], 'dependents');
   const copies = [...model.tables.values()]
     .filter((each) => each !== table && dependents.has(each.name) && (storesRows(each) || each.config.snapshot))
     .map((each) => each.name);
@@ -32,6 +33,11 @@ export function purgeKey(database: Database, model: Model, tableName: string, ke
     ...(await erase(writer, model, table, key)),
     copies,
   }));
+}
+
+function sharesEvents({ config: one }: ModelTable, { config: other }: ModelTable): boolean {
+  if (one.webhook === undefined || one.webhook !== other.webhook) return false;
+  return !one.events || !other.events || one.events.some((type) => other.events?.includes(type));
 }
 
 const storesRows = (table: ModelTable): boolean =>

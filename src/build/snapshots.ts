@@ -46,7 +46,11 @@ export async function takeSnapshots(context: Context, table: ModelTable): Promis
     const state = { table: snapshots, definition: snapshotDefinition(context.model, table), inputs };
     if (await awaitsEvents(writer, table)) return saveBuilt(writer, state);
     const columns = await columnsOfQuery(writer, sql`select * from ${source} s`);
-    const target = { name: snapshots, key: key.length ? [...key, '_as_of'] : [] };
+    const target = {
+      name: snapshots,
+      key: key.length ? [...key, '_as_of'] : [],
+      distributeBy: table.config.distribute_by,
+    };
     const stored = await growTable(writer, target, [...columns, { name: '_as_of', type: 'date' }]);
     const seen = (await readBuilt(writer, snapshots))?.sources.history?.watermark;
     const newest = table.keepsHistory

@@ -66,7 +66,7 @@ test("purge erases a webhook key's lists, history and raw events, so that a repl
     'semantic/model.yml',
     `
     webhooks: { app: { provider: token, secret_env: APP_TOKEN } }
-    tables: { users: { webhook: app, key: id, history: true } }`,
+    tables: { users: { webhook: app, key: id, history: true }, log: { webhook: app } }`,
   );
   const { ingest } = await openTestRuntime(p);
   const body = Buffer.from(
@@ -75,7 +75,7 @@ test("purge erases a webhook key's lists, history and raw events, so that a repl
   await ingest.receive('app', { headers: { authorization: 'Bearer a-token' }, body });
   expect(await p.cli('purge users --key 1')).toMatchObject({
     status: 0,
-    stdout: expect.stringMatching(/raw events: 2 erased/),
+    stdout: expect.stringMatching(/raw events: 2 erased\n.* too: log\./),
   });
   const left = () => p.read('select value from $users__phones union all select id::text from $users_history');
   expect(await left()).toEqual(['kept', '2']);
