@@ -198,7 +198,7 @@ test('events update, delete and widen distributed tables, and a replay gives the
 });
 
 test('history, snapshots and lists are kept with their table', async () => {
-  const stored = await project.rows(`select relname, distribution_column from citus_tables
+  const stored = await project.rows(`select relname, distribution_column from citus_views.citus_tables
     join pg_class on oid = table_name where relnamespace = 'baseview_data'::regnamespace`);
   expect(Object.fromEntries(stored)).toEqual({
     ...{
@@ -237,6 +237,17 @@ test('no answer has part of a batch, or lacks one that was acknowledged', async 
     await Promise.all(readers);
   }
   expect(seen.filter((each) => each % 20)).toEqual([]);
+});
+
+test('a write does not commit while a query holds its table', async () => {
+  await project.sql.begin(async (reader) => {
+    await reader`lock baseview_data.clicks in access share mode`;
+    await send([{ event: 'held', id: 99 }]);
+    const waiting = "select count(*) from pg_locks where relation = 'baseview_data.clicks'::regclass and not granted";
+    await eventually(async () => expect(await project.rows(waiting)).toEqual([['1']]), 5);
+    expect(await reader`select 1 from baseview_data.clicks where _event_id = 'held'`).toHaveLength(0);
+  });
+  expect(await server.rows('clicks { rows { click_count } }')).toEqual([{ click_count: 307 }]);
 });
 
 test("an answer from someone else's distributed table is not reused", async () => {

@@ -1,6 +1,9 @@
 import type { Sql } from 'postgres';
 import { createPool } from '../../src/db/pool.ts';
 
+/** Citus puts views in `public`, and would go with them when a test drops that schema. */
+const INSTALL = ['create extension citus', 'alter schema public rename to citus_views', 'create schema public'];
+
 async function runAt(url: URL, statements: string[]): Promise<void> {
   const sql = createPool(url.href, { max: 1 });
   try {
@@ -20,13 +23,13 @@ export async function followCitus(server: Sql, serverUrl: string, name: string):
     .map((node) => ({ hostname: node.nodename, port: node.nodeport }));
   for (const worker of workers) {
     await runAt(at(worker), [`create database ${name}`]);
-    await runAt(at({ ...worker, pathname: name }), ['create extension citus']);
+    await runAt(at({ ...worker, pathname: name }), INSTALL);
   }
   const joining = nodes.map(
     ({ nodename, nodeport, groupid }) =>
       `select ${groupid ? 'citus_add_node' : 'citus_set_coordinator_host'}('${nodename}', ${nodeport})`,
   );
-  if (isCitus) await runAt(at({ pathname: name }), ['create extension citus', ...joining]);
+  if (isCitus) await runAt(at({ pathname: name }), [...INSTALL, ...joining]);
   return async () => {
     for (const worker of workers) await runAt(at(worker), [`drop database ${name} with (force)`]);
   };
