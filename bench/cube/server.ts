@@ -62,8 +62,11 @@ export async function startCube({ folder, url }: Project, version: string) {
     startMs: performance.now() - startedAt,
     peakMegabytes: () => peakMegabytes(child.pid as number),
     async ask(query: string, variables?: object): Promise<Buffer> {
-      const reply = await send('/cubejs-api/graphql', JSON.stringify({ query, variables }), headers);
-      if (reply.includes('Continue wait')) return this.ask(query, variables);
+      const reply = await send('/cubejs-api/graphql', JSON.stringify({ query, variables }), headers).catch(
+        // Cube's way of saying that the query is still queued.
+        (error: Error) =>
+          error.message.includes('Continue wait') ? this.ask(query, variables) : Promise.reject(error),
+      );
       if (reply.includes('"errors":[')) throw new Error(reply.toString('utf8', 0, 1000));
       return reply;
     },

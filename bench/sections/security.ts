@@ -42,7 +42,9 @@ export async function run(bench: Bench): Promise<void> {
     const ruled = (): Promise<Buffer> => server.ask(`{ sales ${ROWS} }`, undefined, token);
     const filtered = (): Promise<Buffer> => server.ask(`{ sales(where: { ${where} }) ${ROWS} }`, undefined, analyst);
     if (!(await ruled()).equals(await filtered())) throw new Error(`${tenant}: the rule and the filter disagree.`);
-    const options = { runs, warmUps: runs };
+    // Both are warmed first, or the one that goes second would find the server's code already compiled.
+    await bench.median(() => ruled().then(filtered), { runs: 2 * runs });
+    const options = { runs, warmUps: 0 };
     const [rule, filter] = [await bench.median(ruled, options), await bench.median(filtered, options)];
     rows.push({ Tenant: tenant, 'Rule, ms': rule, 'Filter, ms': filter, Ratio: rule / filter });
   }

@@ -1,5 +1,4 @@
 import { Readable } from 'node:stream';
-import { setFlagsFromString } from 'node:v8';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import { FILE_FORMATS } from '../engine/formats/formats.ts';
 import { refusal } from '../graphql/execute.ts';
@@ -11,8 +10,6 @@ import { oneOf, readObject } from '../query/input/shapes.ts';
 import { type ApiRuntime, contextOf, refuse, registerApiRoutes } from './api-scope.ts';
 
 const readFormat = oneOf(Object.keys(FILE_FORMATS) as (keyof typeof FILE_FORMATS)[]);
-
-let running = 0;
 
 export function registerExport(app: FastifyInstance, runtime: ApiRuntime): void {
   const { log, verifier, engine } = runtime;
@@ -31,7 +28,6 @@ export function registerExport(app: FastifyInstance, runtime: ApiRuntime): void 
       const chunks = await started(write(await engine.stream(query, context), { numbersAsStrings }));
       reply.type(contentType).header('content-disposition', `attachment; filename="${query.view}.${extension}"`);
       const file = Readable.from(chunks, { objectMode: false });
-      keepHeapSmallDuring(file);
       file.once('error', (err) => {
         log.warn({ err, requestId: request.id }, 'An export failed midway');
         // Proxies often speak HTTP/1.0, in which a connection that merely closes marks the end of a whole file.
@@ -55,12 +51,4 @@ async function started<Chunk>(chunks: AsyncIterable<Chunk>): Promise<AsyncIterab
     yield first.value;
     yield* { [Symbol.asyncIterator]: () => iterator };
   })();
-}
-
-/** V8 lets garbage reach four times the live heap before it collects, and a long export makes enough to get there. */
-function keepHeapSmallDuring(file: Readable): void {
-  if (running++ === 0) setFlagsFromString('--heap-growing-percent=50');
-  file.once('close', () => {
-    if (--running === 0) setFlagsFromString('--heap-growing-percent=0');
-  });
 }
