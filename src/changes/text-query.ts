@@ -10,6 +10,8 @@ export interface TextResult extends Array<TextRow> {
 export interface Request extends Statement {
   /** Leave it unprepared. Preparing would fix the value of a literal such as `'today'`. */
   readonly once?: boolean;
+  /** Sees each value as it arrives, and gives what is to be kept of it. */
+  readonly keep?: (value: string) => string;
 }
 
 /** Postgres infers such a parameter's type, and the driver need not ask for it first. */
@@ -21,11 +23,11 @@ export function request(text: string): Request {
 }
 
 /** A query whose values go and come in Postgres's text form. */
-export function textQuery(sql: ISql, { text, values, once }: Request): PendingQuery<Row[]> {
+export function textQuery(sql: ISql, { text, values, once, keep }: Request): PendingQuery<Row[]> {
   const parameters = values.map((value) => sql.typed(value, UNKNOWN_OID));
   const options = { prepare: !once, simple: false };
   const query = sql.unsafe<Row[]>(text, parameters, options);
-  query.values().parsers(asText);
+  query.values().parsers(keep ? () => keep : asText);
   return query;
 }
 

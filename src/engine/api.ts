@@ -24,6 +24,8 @@ export interface Answer {
   /** A row may have more cells than there are columns; ignore them. */
   readonly rows: readonly Row[];
   readonly hasMore: boolean;
+  /** The length of all the values that were read for this answer and those asked with it. */
+  readonly characters: number;
   /** Given if the query has `countRows`. */
   readonly rowCount: number | undefined;
   readonly cached: boolean;

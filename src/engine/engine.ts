@@ -68,6 +68,7 @@ export function createEngine(options: EngineOptions): Engine {
           columns: await typer.ofPlan(plan, result),
           rows: hasMore ? result.slice(0, size) : result,
           hasMore,
+          characters: entry.characters,
           rowCount: query.countRows ? Number(result[0]?.[plan.columns.length] ?? 0) : undefined,
           cached,
           durationMs: performance.now() - startedAt,

@@ -24,6 +24,7 @@ const BY_SQLSTATE: readonly (readonly [RegExp, ErrorCode, string])[] = [
 
 const UNREACHABLE = 'The database could not answer. Try again shortly.';
 
+export const MAX_RESPONSE_CHARACTERS = 256 * 2 ** 20;
 export const MAX_COMPOSED_BYTES = 128 * 2 ** 20;
 export const TOO_MANY_BYTES = 'too many bytes in the result: ';
 
@@ -42,6 +43,14 @@ export function tooLarge(maxRows: number): BaseviewError {
   return new BaseviewError(
     'RESULT_TOO_LARGE',
     `The result has more than ${maxRows} rows. Ask for a page with limit and offset, or use the export, which has no such bound.`,
+  );
+}
+
+export function responseTooLarge(): BaseviewError {
+  const megabytes = MAX_RESPONSE_CHARACTERS / 2 ** 20;
+  return new BaseviewError(
+    'RESULT_TOO_LARGE',
+    `The response would pass ${megabytes} MB. Use "limit", or POST /export.`,
   );
 }
 

@@ -7,7 +7,7 @@ import { labelFor } from '../changes/versions.ts';
 import type { Database } from '../db/database.ts';
 import type { CompiledPlan } from '../plan/plan.ts';
 import { BaseviewError } from '../query/errors.ts';
-import { isTransient } from './errors.ts';
+import { isTransient, MAX_RESPONSE_CHARACTERS, responseTooLarge } from './errors.ts';
 import { verifyKeys } from './key-checks.ts';
 import type { Memory } from './memory.ts';
 import { createFairQueue } from './queue.ts';
@@ -56,9 +56,12 @@ export function callerName(caller: Caller): string {
   return name;
 }
 
-/** The driver's result holds on to its whole batch of queries, which would make a small cached answer many times its size. */
+/**
+ * Moves the rows out of the driver's result. That holds on to its whole batch of queries, which would make a small cached
+ * answer many times its size, and it can outlive the answer.
+ */
 function detached(result: TextResult): TextResult {
-  return Object.assign(result.slice(), { columns: result.columns.map(({ name, type }) => ({ name, type })) });
+  return Object.assign(result.splice(0), { columns: result.columns.map(({ name, type }) => ({ name, type })) });
 }
 
 /** A rollup reads rows, fields and keys that the query does not, and their faults are not the query's. */
@@ -137,10 +140,17 @@ export function createExecutor(database: Database, log: Logger): Executor {
     // Each prepared statement holds memory in every connection, which pays only for one that is quick and comes again.
     const once = !task.memory.quick.has(task.tracked);
     return open(task, async ({ transaction, plans, dating, close }) => {
-      const requests = plans.map(({ statement: { text, values } }) => ({ text, values, once }));
-      const results = await transaction.send(requests, { last: true });
+      let characters = 0;
+      // Values past the limit are dropped as they arrive, since all of them might not fit in memory.
+      const keep = (value: string): string => {
+        characters += value.length;
+        return characters > MAX_RESPONSE_CHARACTERS ? '' : value;
+      };
+      const requests = plans.map(({ statement: { text, values } }) => ({ text, values, once, keep }));
+      const results = (await transaction.send(requests, { last: true })).map(detached);
       await close();
-      return { plans, results: results.map(detached), ...dating() };
+      if (characters > MAX_RESPONSE_CHARACTERS) throw responseTooLarge();
+      return { plans, results, characters, ...dating() };
     });
   }
 

@@ -26,6 +26,8 @@ export interface Outcome {
   readonly plans: readonly CompiledPlan[];
   /** One for each plan. */
   readonly results: readonly TextResult[];
+  /** The length of all their values. */
+  readonly characters: number;
   readonly label: Label;
   /** On the clock of `performance.now()`. */
   readonly keepUntil: number;

@@ -1,12 +1,12 @@
 import { type ExecutionResult, execute, locatedError } from 'graphql';
 import type { Answer } from '../engine/api.ts';
+import { MAX_RESPONSE_CHARACTERS, responseTooLarge } from '../engine/errors.ts';
 import { type PublicError, publicError } from './errors.ts';
-import { LIMITS } from './limits.ts';
 import type { Operation, RootField } from './operation.ts';
 import { rootValue } from './resolvers/root.ts';
 import type { Session } from './session.ts';
 import { tileLoader } from './tiles/shared-scans.ts';
-import { responseTooLarge, type Tile } from './tiles/tile.ts';
+import type { Tile } from './tiles/tile.ts';
 
 /** A response whose data is already JSON text, since its numbers would not survive as JavaScript values. */
 export interface Reply {
@@ -42,10 +42,10 @@ export async function executeOperation(
       if (field.kind === 'refused') throw field.error;
       const { tile } = field;
       const answers = tile.queries.length ? await answer(tile) : [];
-      if (size > LIMITS.responseCharacters) throw responseTooLarge();
+      if (size > MAX_RESPONSE_CHARACTERS) throw responseTooLarge();
       const text = tile.render(answers);
       size += text.length;
-      if (size > LIMITS.responseCharacters) throw responseTooLarge();
+      if (size > MAX_RESPONSE_CHARACTERS) throw responseTooLarge();
       return text;
     } catch (error) {
       failures.push(locatedError(error, field.nodes[0], [field.key]));

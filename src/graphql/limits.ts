@@ -34,7 +34,6 @@ export const LIMITS = {
   /** As JSON, with each variable counted wherever it is used. */
   argumentCharacters: 16 * 2 ** 20,
   subscriptions: 5_000,
-  responseCharacters: 256 * 2 ** 20,
 } as const;
 
 const OPENING: ReadonlySet<TokenKind> = new Set([TokenKind.BRACE_L, TokenKind.BRACKET_L, TokenKind.PAREN_L]);

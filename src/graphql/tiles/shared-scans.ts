@@ -1,11 +1,13 @@
 import DataLoader from 'dataloader';
 import type { View } from '../../bind/generation.ts';
 import type { Answer, Engine, QueryContext } from '../../engine/api.ts';
+import { MAX_RESPONSE_CHARACTERS, responseTooLarge } from '../../engine/errors.ts';
 import { BaseviewError } from '../../query/errors.ts';
 import { type Column, type Having, isMeasure, type Query } from '../../query/query.ts';
 import type { Tile } from './tile.ts';
 
 type Outcome = Answer[] | Error;
+type Ask = (queries: readonly Query[]) => Promise<Answer[]>;
 
 /** Answers the tiles of one request. Those that differ only in measures share a scan, where that changes none of them. */
 export function tileLoader(
@@ -13,6 +15,7 @@ export function tileLoader(
   context: QueryContext,
   views: ReadonlyMap<string, View>,
 ): DataLoader<Tile, Answer[]> {
+  const ask = withinOneResponse(engine, context);
   return new DataLoader(async (tiles) => {
     const shapes = tiles.map((tile) => shapeOf(tile, views));
     const groups = new Map<unknown, Tile[]>();
@@ -25,12 +28,24 @@ export function tileLoader(
     }
     const outcomes = new Map<Tile, Outcome | undefined>();
     const run = async (group: Tile[]): Promise<void> => {
-      const results = await runTogether(group, engine, context);
+      const results = await runTogether(group, ask, context);
       for (const [index, tile] of group.entries()) outcomes.set(tile, results[index]);
     };
     await Promise.all([...groups.values()].map(run));
     return tiles.map((tile) => outcomes.get(tile) as Outcome);
   });
+}
+
+/** Every tile's rows are held until the last arrives, so those that the response has no room for are let go at once. */
+function withinOneResponse(engine: Engine, context: QueryContext): Ask {
+  let held = 0;
+  return async (queries) => {
+    const answers = await engine.run(queries, context);
+    const characters = answers[0]?.characters ?? 0;
+    if (held + characters > MAX_RESPONSE_CHARACTERS) throw responseTooLarge();
+    held += characters;
+    return answers;
+  };
 }
 
 /** The tile's queries without their measures; undefined if its measures could add groups or are named by alias. */
@@ -72,12 +87,12 @@ async function sourceOf({ queries }: Tile, engine: Engine, { caller }: QueryCont
   return Promise.all(queries.map(sourceOfQuery)).then(JSON.stringify, () => undefined);
 }
 
-async function runTogether(tiles: readonly Tile[], engine: Engine, context: QueryContext): Promise<Outcome[]> {
+async function runTogether(tiles: readonly Tile[], ask: Ask, context: QueryContext): Promise<Outcome[]> {
   const runEach = (): Promise<Outcome[]> =>
-    Promise.all(tiles.map(({ queries }) => engine.run(queries, context).catch((error: Error) => error)));
+    Promise.all(tiles.map(({ queries }) => ask(queries).catch((error: Error) => error)));
   if (tiles.length === 1) return runEach();
   try {
-    const answers = await engine.run(mergedQueries(tiles), context);
+    const answers = await ask(mergedQueries(tiles));
     return tiles.map((_, index) => answers.map((answer) => shareOf(answer, tagOf(index))));
   } catch (error) {
     const concernsAll = context.signal?.aborted || (error instanceof BaseviewError && error.code === 'OVERLOADED');

@@ -1,9 +1,10 @@
 import type { View } from '../../bind/generation.ts';
 import type { Answer, Row } from '../../engine/api.ts';
+import { MAX_RESPONSE_CHARACTERS, responseTooLarge } from '../../engine/errors.ts';
 import { jsonRowWriter, type RowTemplate } from '../../engine/formats/json-rows.ts';
 import { inRuns } from '../../engine/formats/runs.ts';
 import type { Settings } from '../../model/schema/settings.ts';
-import { BaseviewError, badQuery } from '../../query/errors.ts';
+import { badQuery } from '../../query/errors.ts';
 import type { Query } from '../../query/query.ts';
 import { fieldsInQuery } from '../../query/walk.ts';
 import { LIMITS } from '../limits.ts';
@@ -76,7 +77,7 @@ function joinRows(rows: readonly Row[], writeRow: (row: Row) => string): string 
   const runs = inRuns(rows, (run) => {
     const text = run.map(writeRow).join(',');
     size += text.length;
-    if (size > LIMITS.responseCharacters) throw responseTooLarge();
+    if (size > MAX_RESPONSE_CHARACTERS) throw responseTooLarge();
     return text;
   });
   return runs.join(',');
@@ -97,12 +98,4 @@ export function pagedQuery(query: Query, members: readonly Selected[]): Query {
   const has = (...names: string[]): boolean => members.some((member) => names.includes(member.name));
   const counted = has('rowCount') ? { ...query, countRows: true } : query;
   return has('rows', 'records', 'hasMore') ? counted : { ...counted, limit: 1 };
-}
-
-export function responseTooLarge(): BaseviewError {
-  const megabytes = LIMITS.responseCharacters / 2 ** 20;
-  return new BaseviewError(
-    'RESULT_TOO_LARGE',
-    `The response would pass ${megabytes} MB. Use "limit", or POST /export.`,
-  );
 }
