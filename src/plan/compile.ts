@@ -7,7 +7,7 @@ import type { Query, Test } from '../query/query.ts';
 import { testsIn } from '../query/walk.ts';
 import { type PrintedStatement, print, type Statement, valueText } from '../sql/print.ts';
 import type { Value } from '../sql/tree.ts';
-import { hasWholeOperands } from './conditions.ts';
+import { narrowestType } from './conditions.ts';
 import { Context, type PlanOptions } from './context.ts';
 import type { CompiledPlan, Plan } from './plan.ts';
 import { planIn } from './planner.ts';
@@ -30,7 +30,7 @@ export function compileQuery(query: Query, access: Access, options: PlanOptions 
   const tests = replaceableTests(query, access);
   const slots = new Map(tests.map((test, index) => [test, String(index)]));
   const shape = JSON.stringify(query, (_, value) =>
-    slots.has(value) ? [slots.get(value), value.operator, hasWholeOperands(value)] : value,
+    slots.has(value) ? [slots.get(value), value.operator, narrowestType(value)] : value,
   );
   // A named period, here or fixed in a field, is resolved by the planner, and moves on each minute at the soonest.
   const minute = Math.floor((options.now ?? Date.now()) / 60_000);

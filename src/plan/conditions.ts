@@ -131,13 +131,17 @@ export function operandsOf(test: Test): readonly string[] {
 }
 
 /** The only thing about a test's operands, times aside, that changes the SQL. */
-export function hasWholeOperands(test: Test): boolean {
-  return operandsOf(test).every((operand) => /^-?\d{1,18}$/.test(operand));
+export function narrowestType(test: Test): 'integer' | 'bigint' | 'numeric' {
+  const operands = operandsOf(test);
+  if (operands.every((operand) => /^-?\d{1,9}$/.test(operand))) return 'integer';
+  return operands.every((operand) => /^-?\d{1,18}$/.test(operand)) ? 'bigint' : 'numeric';
 }
 
+/** The column's own type where the operands fit it, as Postgres hashes a long list only then. */
 function operandType(type: DataType, test: Test): string {
   if (type.kind !== 'integer' && type.kind !== 'bigint') return type.sql;
-  return hasWholeOperands(test) ? 'bigint' : 'numeric';
+  const narrowest = narrowestType(test);
+  return narrowest === 'integer' ? type.kind : narrowest;
 }
 
 function checkedOperand(test: Test, label: string, type: DataType): Value {
