@@ -1,5 +1,6 @@
 import type { ViewField } from '../bind/generation.ts';
-import { type DataType, servedType, TYPES } from '../query/data-type.ts';
+import { comparedType } from '../plan/logical/measures.ts';
+import { type DataType, servedType } from '../query/data-type.ts';
 
 /** A type that the port shows to clients. Any other, such as an enum, is shown as text. */
 export interface WireType {
@@ -68,9 +69,7 @@ export const wireType = (oid: number): WireType => typeByOid(oid) ?? TEXT;
 export function dataTypeOf(field: ViewField): DataType {
   const type = servedType(field.type);
   const comparison = field.kind === 'measure' ? field.arguments?.as : undefined;
-  if (!comparison) return type;
-  if (type.kind === 'float') return TYPES.float;
-  return comparison === 'CHANGE' && type.kind !== 'decimal' ? TYPES.bigint : TYPES.decimal;
+  return comparison ? comparedType(type, comparison === 'CHANGE') : type;
 }
 
 export const fieldType = (field: ViewField): WireType => wireType(dataTypeOf(field).oid);

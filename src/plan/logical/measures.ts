@@ -39,9 +39,13 @@ export function expandMeasure(measure: Measure, context: Context): MeasureValue 
 export function valueType(value: MeasureValue): DataType | undefined {
   if (value.kind === 'printed') return undefined;
   if (value.kind === 'field') return servedType(value.field.type);
-  const type = valueType(value.left);
+  return comparedType(valueType(value.left), value.kind === 'difference');
+}
+
+/** The type of a difference between two values of a type, or else of their ratio. */
+export function comparedType(type: DataType | undefined, isDifference: boolean): DataType {
   if (type?.kind === 'float') return TYPES.float;
-  return value.kind === 'difference' && type?.kind !== 'decimal' ? TYPES.bigint : TYPES.decimal;
+  return isDifference && type?.kind !== 'decimal' ? TYPES.bigint : TYPES.decimal;
 }
 
 /** The query's arguments are laid over the field's own, so each `as` compares with the layers around and below it. */

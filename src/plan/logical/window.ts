@@ -12,6 +12,7 @@ import {
 } from '../../query/periods.ts';
 import type { Dimension, Grain, Span, ToDateStart, Where } from '../../query/query.ts';
 import { boundsOf, boundText, type TimeRange } from '../../query/time-range.ts';
+import type { FieldDimension } from '../../query/walk.ts';
 import type { Context } from '../context.ts';
 import { type Axis, findAxis } from './axis.ts';
 import type { Modifiers } from './measures.ts';
@@ -81,7 +82,7 @@ export function movesWholePeriods(move: Length, period: Length): boolean {
 }
 
 /** The dimension that places a row on the axis. */
-export function timeDimension(field: string, atom: Grain | undefined): Dimension {
+export function timeDimension(field: string, atom: Grain | undefined): FieldDimension {
   return atom ? { kind: 'grain', name: field, grain: atom } : { kind: 'field', name: field };
 }
 

@@ -3,7 +3,7 @@ import type { Dimension } from '../../query/query.ts';
 import { type Sql, sql, text } from '../../sql/tree.ts';
 import type { Context } from '../context.ts';
 import { dimensionType } from '../dimensions.ts';
-import type { Window } from '../logical/window.ts';
+import { timeDimension, type Window } from '../logical/window.ts';
 import { timeAs } from '../time-sql.ts';
 import { aggregateParts, callsOverParts, canSplit, closed } from './aggregate.ts';
 import { partition } from './pick.ts';
@@ -25,10 +25,7 @@ export function spread(
   const { axis, atom } = window;
   const periods = context.share('periods', stretches(window, extent, context));
   const array = (column: string): Sql => sql`(select ${text(column)} from ${periods})`;
-  const type = dimensionType(
-    atom ? { kind: 'grain', name: axis.field, grain: atom } : { kind: 'field', name: axis.field },
-    context,
-  );
+  const type = dimensionType(timeDimension(axis.field, atom), context);
   const time = timeAs({ sql: certain(stream.groups.at(-1), 'the time'), type }, clockType(window, context), context);
   // A binary search finds the first and last period of a row, where a join on the ranges would try them all.
   const reach = [sql`width_bucket(${time}, ${array('ends')}) + 1`, sql`width_bucket(${time}, ${array('starts')})`];
