@@ -119,7 +119,9 @@ export function createExecutor(database: Database, log: Logger): Executor {
     const shelf = await memory.shelf(work.views);
     if (!shelf) return openWith(task, work.plans, undefined, use);
     const atBest = work.replan(shelf.atBest);
-    if (atBest.every(({ rollup }) => rollup === null)) return openWith(task, atBest, undefined, use);
+    // A part's fault may have been mended since the shelf was loaded, which only the database can tell.
+    const isCertain = shelf.parts.every(({ fault }) => !fault);
+    if (isCertain && atBest.every(({ rollup }) => rollup === null)) return openWith(task, atBest, undefined, use);
     try {
       return await openWith(task, work.plans, shelf, use);
     } catch (error) {

@@ -37,12 +37,16 @@ export async function reuseOrExecute(
   const key = keyOf(work);
   const tracker = memory.tracker();
   const tracked = await tracker.track(work.plans.map((plan) => plan.statement.text));
-  if (tracked.reads.unrepeatable || namesTheClock(work)) {
-    return { entry: { ...(await execute(tracked, signal)), key, renderings: new Map() }, cached: false };
-  }
+  const executeAlone = async (): Promise<Reused> => ({
+    entry: { ...(await execute(tracked, signal)), key, renderings: new Map() },
+    cached: false,
+  });
+  if (tracked.reads.volatile || namesTheClock(work)) return executeAlone();
   const worthProbing = !memory.quick.has(tracked) || memory.running.has(key) || memory.cache.get(key) !== undefined;
   const now = tracked.needsProbe && worthProbing ? await tracked.probe() : undefined;
   if (tracker.outdated) return reuseOrExecute(memory, work, signal, execute);
+  // After the probe, which notices when a table gets the triggers that it lacked.
+  if (tracked.reads.unrepeatable) return executeAlone();
 
   const isCurrent = (seen: Omit<Versions, 'newest'> | undefined, asOf: number): boolean =>
     isYoungEnough(asOf, tracked.reads) &&

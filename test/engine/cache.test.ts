@@ -57,8 +57,11 @@ const trueTotal = (name) => db.rows(`select coalesce(sum(n), 0) from ${name}`);
 /** A commit elsewhere in the cluster can cost a cached answer, so whatever expects one may take a few tries. */
 const warm = (asked, context) => eventually(async () => expect((await ask(asked, context)).cached).toBe(true));
 
-async function expectSeenAtOnce(name, write) {
-  await warm(total(name));
+/** On Citus, only a table with working triggers is ever reused. */
+const warmUntracked = db.database.citus ? ask : warm;
+
+async function expectSeenAtOnce(name, write, prepare = warm) {
+  await prepare(total(name));
   const before = await trueTotal(name);
   await db.run(write);
   expect(await trueTotal(name)).not.toEqual(before);
@@ -96,7 +99,7 @@ describe('a table with track_changes', () => {
 
   test('shows writes made while its triggers were off', async () => {
     await expectSeenAtOnce('tracked', 'alter table tracked disable trigger user; update tracked set n = n + 1');
-    await expectSeenAtOnce('tracked', 'update tracked set n = n + 1');
+    await expectSeenAtOnce('tracked', 'update tracked set n = n + 1', warmUntracked);
     await track();
     await warm(total('tracked'));
     await db.run('alter table tracked disable trigger user; update tracked set n = n + 1');
@@ -137,12 +140,13 @@ describe('a table with track_changes', () => {
   });
 });
 
-test('any other table shows a write at once', () => expectSeenAtOnce('plain', 'update plain set n = n + 1'));
+test('any other table shows a write at once', () =>
+  expectSeenAtOnce('plain', 'update plain set n = n + 1', warmUntracked));
 
 test('a view follows its table, and its own definition', async () => {
   await expectSeenAtOnce('viewed', 'update tracked set n = n + 1');
   await expectSeenAtOnce('viewed', 'create or replace view viewed as select * from other');
-  await expectSeenAtOnce('viewed', 'update other set n = n + 1');
+  await expectSeenAtOnce('viewed', 'update other set n = n + 1', warmUntracked);
 });
 
 test('max_staleness allows an old answer for that long', async () => {
@@ -169,7 +173,7 @@ test("callers never get each other's answers, and a table in a rule counts", asy
   const ids = query('tracked', ['id']);
   for (const id of [1, 2, 1]) expect(await rows(ids, { caller: caller(['numbered'], { id }) })).toEqual([[`${id}`]]);
   const ann = { caller: caller(['listed'], { sub: 'ann' }) };
-  await warm(ids, ann);
+  await warmUntracked(ids, ann);
   await db.run('delete from allowed');
   expect(await rows(ids, ann)).toEqual([]);
 });
@@ -226,5 +230,5 @@ test('triggers and their functions go when tracking is turned off', async () => 
       "select tgname from pg_trigger where tgname ~ '^baseview' union select proname from pg_proc where proname ~ '^track_changes'",
     ),
   ).toEqual([]);
-  await expectSeenAtOnce('tracked', 'update tracked set n = n + 1');
+  await expectSeenAtOnce('tracked', 'update tracked set n = n + 1', warmUntracked);
 });

@@ -143,6 +143,14 @@ test.each([
   expect(await source(monthly)).toBe('daily');
 });
 
+test('it serves again once the triggers are back, even a query that does not read their table', async () => {
+  const byCategory = query('sales', ['category', 'revenue']);
+  await db.run('alter table customers disable trigger user');
+  expect(await source(byCategory)).not.toBe('daily');
+  await modes();
+  expect(await source(byCategory)).toBe('daily');
+});
+
 onRealServer.test('a transaction that is open across a refresh is taken in when it commits', async () => {
   await db.sql.begin(async (slow) => {
     await slow`insert into items (order_id, category, amount) values (7, 'c1', 5000)`;

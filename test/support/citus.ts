@@ -2,7 +2,12 @@ import type { Sql } from 'postgres';
 import { createPool } from '../../src/db/pool.ts';
 
 /** Citus puts views in `public`, and would go with them when a test drops that schema. */
-const INSTALL = ['create extension citus', 'alter schema public rename to citus_views', 'create schema public'];
+const INSTALL = [
+  'create extension citus',
+  'alter schema public rename to citus_views',
+  'create schema public',
+  'grant usage on schema public to public',
+];
 
 async function runAt(url: URL, statements: string[]): Promise<void> {
   const sql = createPool(url.href, { max: 1 });
