@@ -47,7 +47,7 @@ function pullRequests(): (n: number) => Request {
 }
 
 export async function run(bench: Bench): Promise<void> {
-  const files = { 'semantic/github.yml': readFileSync(new URL('../../templates/github/github.yml', import.meta.url)) };
+  const files = { 'semantic/github.yml': readFileSync(new URL('../../semantic/github.yml', import.meta.url)) };
   const project = await bench.project({ model: MODEL, files, env: { SECRET, GITHUB_WEBHOOK_SECRET: SECRET } });
   const server = await bench.serve(project);
   const bare = fork(new URL('../webhooks/bare-handler.ts', import.meta.url), {

@@ -4,7 +4,7 @@ import { signedRequest } from '../../src/ingest/github-samples.ts';
 import { createProject, docExamples, serve } from '../support/index.ts';
 
 const SECRET = 'a secret';
-const model = readFileSync(new URL('../../templates/github/github.yml', import.meta.url), 'utf8');
+const model = readFileSync(new URL('../../semantic/github.yml', import.meta.url), 'utf8');
 const project = await createProject({ model, env: { GITHUB_WEBHOOK_SECRET: SECRET } });
 const server = await serve(project);
 

@@ -76,12 +76,13 @@ onRealServer.test(
   },
 );
 
+const modelFiles = (folder) => readdirSync(folder, { recursive: true }).filter((name) => name.endsWith('.yml'));
+
 test.each([
-  ['init', 'semantic'],
-  ['init --template github', 'templates/github'],
-])('with no database, "%s" copies %s', async (command, source) => {
+  ['init', modelFiles('semantic')],
+  ['init --template github', ['github.yml']],
+])('with no database, "%s" copies its part of the example', async (command, expected) => {
   const cwd = scratchFolder();
   expect((await runCli(command, { cwd })).status).toBe(0);
-  const modelFiles = (folder) => readdirSync(folder, { recursive: true }).filter((name) => name.endsWith('.yml'));
-  expect(modelFiles(join(cwd, 'semantic'))).toEqual(modelFiles(source));
+  expect(modelFiles(join(cwd, 'semantic'))).toEqual(expected);
 });

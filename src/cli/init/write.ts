@@ -9,11 +9,12 @@ const PACKAGE_ROOT = fileURLToPath(new URL('../../../', import.meta.url));
 
 export const JSON_SCHEMA_PATH = join(PACKAGE_ROOT, 'dist', 'model.schema.json');
 
-export const TEMPLATES = { example: 'semantic', github: join('templates', 'github') };
+/** Which of the example's files each template has. */
+export const TEMPLATES = { example: isModelFile, github: (path: string) => path === 'github.yml' };
 
 export async function templateFiles(template: keyof typeof TEMPLATES): Promise<ModelFile[]> {
-  const folder = join(PACKAGE_ROOT, TEMPLATES[template]);
-  const paths = (await readdir(folder, { recursive: true })).filter(isModelFile).sort();
+  const folder = join(PACKAGE_ROOT, 'semantic');
+  const paths = (await readdir(folder, { recursive: true })).filter(TEMPLATES[template]).sort();
   return Promise.all(paths.map(async (path) => ({ path, text: await readFile(join(folder, path), 'utf8') })));
 }
 
