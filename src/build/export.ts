@@ -3,7 +3,9 @@ import { chmod, mkdir, open, rename, rm, stat, writeFile } from 'node:fs/promise
 import { basename, dirname, extname, join, resolve } from 'node:path';
 import type { ISql } from 'postgres';
 import { describeTypes } from '../bind/types.ts';
+import { textRows } from '../changes/text-query.ts';
 import type { AnswerStream, Row } from '../engine/api.ts';
+import { withDeclaredDigits } from '../engine/declared-digits.ts';
 import { FILE_FORMATS } from '../engine/formats/formats.ts';
 import { EXPORT_FILE, EXPORT_FORMATS } from '../model/schema/pipeline.ts';
 import { suggest } from '../model/suggest.ts';
@@ -70,7 +72,7 @@ async function withRows(scope: Scope, source: Sql, use: (stream: AnswerStream) =
     reader,
     described.map((column) => column.type),
   );
-  const columns = described.map((column) => {
+  const typed = described.map((column) => {
     const type = certain(types.get(column.type), `type ${column.type}`);
     const value = name('s', column.name);
     const isNested = type.kind === 'array' || type.kind === 'json';
@@ -80,6 +82,7 @@ async function withRows(scope: Scope, source: Sql, use: (stream: AnswerStream) =
       value: isNested ? sql`to_jsonb(${value})` : value,
     };
   });
+  const columns = await withDeclaredDigits(typed, described, (lookup) => textRows(reader, lookup));
   const query = `select ${columns.map(({ value }) => printInline(value)).join(', ')} from ${printInline(source)} s`;
   const declare = `declare ${cursor} no scroll cursor ${embedded ? 'with hold' : ''} for ${query}`;
   const inZone = async <Result>(work: (tx: ISql) => Promise<Result>): Promise<Result> => {

@@ -1,7 +1,5 @@
-import { randomUUID } from 'node:crypto';
-import { open, rm, writeFile } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { writeFile } from 'node:fs/promises';
+import { openScratchFile } from '../engine/scratch-file.ts';
 import type { Intake } from './intake.ts';
 import { copyText } from './stage.ts';
 
@@ -11,12 +9,9 @@ import { copyText } from './stage.ts';
  */
 export async function spooled(intake: Intake, signal: AbortSignal): Promise<Intake> {
   const { rows, extract } = intake;
-  const path = join(tmpdir(), `baseview-${randomUUID()}`);
-  const file = await open(path, 'wx+', 0o600);
+  const file = await openScratchFile();
   const close = async (): Promise<void> => void (await Promise.all([extract.close(), file.close()]));
   try {
-    // With no name, it is gone when it is closed, even by a kill.
-    await rm(path);
     await writeFile(file, rows.copy ? await rows.copy() : copyText(rows.batches()), { signal });
   } catch (error) {
     await close();

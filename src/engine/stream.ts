@@ -1,10 +1,11 @@
 import { randomUUID } from 'node:crypto';
-import { request, type TextResult } from '../changes/text-query.ts';
+import { type Request, request, type TextResult } from '../changes/text-query.ts';
 import type { Database } from '../db/database.ts';
 import type { CompiledPlan } from '../plan/plan.ts';
 import { BaseviewError } from '../query/errors.ts';
 import { quoteName } from '../sql/print.ts';
 import type { Row } from './api.ts';
+import { withDeclaredDigits } from './declared-digits.ts';
 import { asBaseviewError, cancelled } from './errors.ts';
 import type { Executor, Task } from './executor.ts';
 import { readTransaction, reserve } from './transaction.ts';
@@ -27,11 +28,11 @@ export function openCursor(database: Database, executor: Executor, task: Task): 
   const fetchRequest = { ...request(`fetch ${BATCH_ROWS} from ${name}`), once: true };
   const last = (results: TextResult[]): TextResult => results.at(-1) as TextResult;
 
-  async function fetchHeld(): Promise<TextResult> {
+  async function sendAlone(each: Request): Promise<TextResult> {
     const { settings } = task.work.generation.model;
     const connection = await reserve(database.reader, task.signal);
     const short = readTransaction({ database, connection, settings, reads: [], signal: task.signal });
-    return last(await short.send([fetchRequest], { last: true }).finally(short.end));
+    return last(await short.send([each], { last: true }).finally(short.end));
   }
   // It fails only if a restart has already dropped the cursor.
   const closeHeld = (): Promise<void> => database.reader.unsafe(`close ${name}`).then(ignore, ignore);
@@ -42,9 +43,17 @@ export function openCursor(database: Database, executor: Executor, task: Task): 
     const declaration = `declare ${name} no scroll cursor ${database.embedded ? 'with hold' : ''} for ${text}`;
     const requests = [request('set local cursor_tuple_fraction = 1'), { text: declaration, values, once: true }];
     const first = last(await transaction.send([...requests, fetchRequest], { last: database.embedded }));
-    if (!database.embedded) return { plan, first, fetch: () => transaction.send([fetchRequest]).then(last), close };
-    await close();
-    return { plan, first, fetch: fetchHeld, close: closeHeld };
+    if (database.embedded) await close();
+    const send = database.embedded ? sendAlone : (each: Request) => transaction.send([each]).then(last);
+    const columns = await withDeclaredDigits(plan.columns, first.columns, (lookup) =>
+      send({ ...request(lookup), once: true }),
+    );
+    return {
+      plan: { ...plan, columns },
+      first,
+      fetch: () => send(fetchRequest),
+      close: database.embedded ? closeHeld : close,
+    };
   });
 }
 

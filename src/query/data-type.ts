@@ -4,6 +4,12 @@ export type TimeKind = 'date' | 'timestamp' | 'timestamptz';
 export type TypeKind =
   TimeKind | 'integer' | 'bigint' | 'decimal' | 'float' | 'interval' | 'boolean' | 'text' | 'json' | 'array' | 'other';
 
+/** How many digits a decimal may have before its point, and after. */
+export interface Digits {
+  readonly whole: number;
+  readonly places: number;
+}
+
 /** A Postgres type. A domain is given as its base type. */
 export interface DataType {
   readonly kind: TypeKind;
@@ -12,6 +18,8 @@ export interface DataType {
   readonly oid: number;
   /** An enum's values. */
   readonly labels?: readonly string[];
+  /** Looked up only for the columns of an export. */
+  readonly digits?: Digits;
 }
 
 export const TYPES = {

@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { Readable } from 'node:stream';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import { FILE_FORMATS } from '../engine/formats/formats.ts';
@@ -24,10 +25,12 @@ export function registerExport(app: FastifyInstance, runtime: ApiRuntime): void 
       const query = parseQueryInput(input, access.views);
       if (!query.columns.length) throw badQuery('An export needs at least one entry in "fields".');
       const { contentType, write } = FILE_FORMATS[extension];
-      const numbersAsStrings = generation.model.settings.exact_numbers === 'strings';
-      const chunks = await started(write(await engine.stream(query, context), { numbersAsStrings }));
+      const { exact_numbers, query_timeout } = generation.model.settings;
+      const stream = await engine.stream(query, context);
+      const file = await started(write(stream, { numbersAsStrings: exact_numbers === 'strings' }));
       reply.type(contentType).header('content-disposition', `attachment; filename="${query.view}.${extension}"`);
-      const file = Readable.from(chunks, { objectMode: false });
+      // Rows may be waiting in a temporary file, which a stalled download must not hold on to.
+      reply.raw.setTimeout(query_timeout, () => file.destroy(new Error('The download stalled.')));
       file.once('error', (err) => {
         log.warn({ err, requestId: request.id }, 'An export failed midway');
         // Proxies often speak HTTP/1.0, in which a connection that merely closes marks the end of a whole file.
@@ -43,12 +46,8 @@ export function registerExport(app: FastifyInstance, runtime: ApiRuntime): void 
 }
 
 /** Waits for the first chunk, so that an early failure still gets a status and a message. */
-async function started<Chunk>(chunks: AsyncIterable<Chunk>): Promise<AsyncIterable<Chunk>> {
-  const iterator = chunks[Symbol.asyncIterator]();
-  const first = await iterator.next();
-  return (async function* () {
-    if (first.done) return;
-    yield first.value;
-    yield* { [Symbol.asyncIterator]: () => iterator };
-  })();
+async function started(chunks: AsyncIterable<string | Uint8Array>): Promise<Readable> {
+  const file = Readable.from(chunks, { objectMode: false });
+  await once(file, 'readable');
+  return file;
 }

@@ -2,6 +2,7 @@ import { connect } from 'node:net';
 import { buffer } from 'node:stream/consumers';
 import { parse } from 'csv-parse/sync';
 import { parquetMetadata, parquetReadObjects } from 'hyparquet';
+import { readDecimals } from '../support/parquet.ts';
 import { EMEA, serveShop } from './shop.ts';
 
 const { server } = await serveShop();
@@ -57,9 +58,18 @@ test('Parquet has typed columns', async () => {
     note: '',
     instant: -999999n,
   });
-  // The reader turns decimals into doubles, so the digits are looked for in the bytes.
-  const unscaled = (1234567890123456789n * 10n ** 16n).toString(16).padStart(32, '0');
-  expect(Buffer.from(file).includes(Buffer.from(unscaled, 'hex'))).toBe(true);
+});
+
+test('Parquet keeps every digit, in the declared type or in one that holds all the values', async () => {
+  const fields = ['n', 'price', 'fine', 'tiny', 'vast', 'both'];
+  const file = await (await download({ view: 'numbers', fields, format: 'parquet' })).arrayBuffer();
+  expect(await readDecimals(file, [0, 11_999])).toEqual({
+    price: ['DECIMAL(7, 2)', -150n, -1800000n],
+    fine: ['DECIMAL(38, 30)', 10n ** 30n + 1n, 12_000n * 10n ** 30n + 1n],
+    tiny: ['DECIMAL(38, 25)', 10n ** 25n, -3n],
+    vast: ['DECIMAL(38, 7)', 5_000_000n, 10n ** 37n],
+    both: ['UTF8', '0.00000000000000000001', '100000000000000000000'],
+  });
 });
 
 test('many batches make one file', async () => {
@@ -105,7 +115,7 @@ test.each([
 });
 
 describe('a failure midway', () => {
-  // Only the last rows are too large for Parquet's decimals, and a first row group has been sent by then.
+  // Only the last rows are too late for Parquet's dates, and a first row group has been sent by then.
   const fields = ['n', ...Array.from({ length: 20 }, (_, index) => ({ name: 'huge', alias: `h${index}` }))];
   const input = { view: 'numbers', fields, format: 'parquet' };
 

@@ -17,7 +17,11 @@ insert into samples values
    '2024-07-01 10:00:00+00', '90 minutes', '{"n": 9007199254740993}', '{1,2}', '00000000-0000-0000-0000-000000000001'),
   (9007199254740992, 12345678901234567.88, 'NaN', false, '=1+1', null, null, null, null, null, null, null),
   (9007199254740993, -0.50, '-Infinity', null, '', null, null, '1969-12-31 23:59:59.000001+00', null, null, null, null);
-create view numbers as select n from generate_series(1, 12000) n;
+create domain price as numeric(7, 2);
+create view numbers as select n, (n * -1.5)::price as price, (n + 1e-30)::numeric(38, 30) as fine,
+  case n when 12000 then -3e-25 else 1 end as tiny, case n when 12000 then 1e30 else 0.5000000000 end as vast,
+  case n when 12000 then 1e20 else 1e-20 end as "both"
+from generate_series(1, 12000) n;
 `;
 
 export const MODEL = `
@@ -38,7 +42,7 @@ tables:
   samples: { from: public.samples }
   numbers:
     from: public.numbers
-    dimensions: { huge: case when n > 11000 then 1e30 end }
+    dimensions: { huge: case when n > 11000 then date '10000-01-01' end }
 views:
   sales:
     base: [orders, customers]
@@ -64,7 +68,7 @@ views:
 ${['id', 'exact', 'ratio', 'flag', 'note', 'day', 'local', 'instant', 'span', 'doc', 'tags', 'code'].map((name) => `      ${name}: samples.${name}`).join('\n')}
   numbers:
     base: numbers
-    fields: { n: numbers.n, huge: numbers.huge }
+    fields: { n: numbers.n, huge: numbers.huge, price: numbers.price, fine: numbers.fine, tiny: numbers.tiny, vast: numbers.vast, both: numbers.both }
 profiles:
   regional:
     views: [sales]

@@ -4,6 +4,7 @@ import { expect, test } from '@jest/globals';
 import { asyncBufferFromFile, parquetReadObjects } from 'hyparquet';
 import { createPipeline } from '../build/harness.ts';
 import { openTestRuntime } from '../support/index.ts';
+import { readDecimals } from '../support/parquet.ts';
 
 const p = await createPipeline();
 const out = (file = '') => join(p.folder, 'out', file);
@@ -24,11 +25,24 @@ tables: { items: { sql: "${rows}", export: out/${file}, tests: [{ not_null: n }]
   await p.build();
   chmodSync(out('items.parquet'), 0o600);
   await p.build();
-  await model('select 1e30 as n', 'items.parquet');
-  expect((await p.attempt()).items.said).toContain('Cannot export items to out/items.parquet: n holds a number');
+  await model("select date '10000-01-01' as n", 'items.parquet');
+  expect((await p.attempt()).items.said).toContain('Cannot export items to out/items.parquet: n holds a time');
   const rows = await parquetReadObjects({ file: await asyncBufferFromFile(out('items.parquet')) });
   expect([rows.length, rows.at(-1), statSync(out('items.parquet')).mode & 0o777]).toEqual([12000, { n: 12000 }, 0o600]);
   expect(readdirSync(out())).toEqual(['items.csv', 'items.parquet']);
+});
+
+test("a table's Parquet has its declared scales, even those that only Postgres allows", async () => {
+  const rows =
+    'select 1234::numeric(3, -2) as round, 0.00012::numeric(2, 5) as small, 1.5::numeric(60, 30) as wide, 1.0 / 3 as third';
+  await p.model(`tables: { items: { sql: "${rows}", export: out/scales.parquet } }`);
+  await p.build();
+  expect(await readDecimals(await asyncBufferFromFile(out('scales.parquet')), [0])).toEqual({
+    round: ['DECIMAL(5, 0)', 1200n],
+    small: ['DECIMAL(5, 5)', 12n],
+    wide: ['DECIMAL(38, 18)', 15n * 10n ** 17n],
+    third: ['DECIMAL(38, 20)', 10n ** 20n / 3n],
+  });
 });
 
 test('purge erases one key from a loaded table and all that is kept for it, as export then shows', async () => {

@@ -1,5 +1,6 @@
 import type { SchemaElement } from 'hyparquet-writer';
-import { BaseviewError } from '../../query/errors.ts';
+import { certain } from '../../query/collections.ts';
+import { badQuery } from '../../query/errors.ts';
 import type { AnswerColumn } from '../api.ts';
 import { isFiniteText } from './cells.ts';
 
@@ -9,10 +10,6 @@ export interface ParquetColumn {
   read(text: string): unknown;
 }
 
-/** A column's scale must be fixed before its values are seen. This is the widest decimal that common readers take. */
-const PRECISION = 38;
-const SCALE = 18;
-const DECIMAL_BOUND = 10n ** BigInt(PRECISION);
 const TIME = /^(\d{4}-\d\d-\d\d)(?: (\d\d:\d\d:\d\d)(?:\.(\d+))?(?:([+-])(\d\d)(?::(\d\d))?(?::(\d\d))?)?)?$/;
 const DAY_MS = 86_400_000;
 /** How DuckDB writes and reads infinite dates and times. */
@@ -33,17 +30,16 @@ export function parquetColumn({ alias: name, type }: AnswerColumn): ParquetColum
       return column({ type: 'INT64' }, BigInt);
     case 'float':
       return column({ type: 'DOUBLE' }, Number);
-    case 'decimal':
+    case 'decimal': {
+      const { whole, places: scale } = certain(type.digits, `the digits of ${name}`);
+      const precision = whole + scale;
+      // One more bit holds the sign.
+      const type_length = Math.ceil((precision * Math.log2(10) + 1) / 8);
       return column(
-        {
-          type: 'FIXED_LEN_BYTE_ARRAY',
-          type_length: 16,
-          converted_type: 'DECIMAL',
-          precision: PRECISION,
-          scale: SCALE,
-        },
-        (text) => (isFiniteText(text) ? unscaled(text, name) : null),
+        { type: 'FIXED_LEN_BYTE_ARRAY', type_length, converted_type: 'DECIMAL', precision, scale },
+        (text) => (isFiniteText(text) ? unscaled(text, scale) : null),
       );
+    }
     case 'date':
       return column({ type: 'INT32', converted_type: 'DATE' }, (text) => days(text, name));
     case 'timestamp':
@@ -60,13 +56,10 @@ export function parquetColumn({ alias: name, type }: AnswerColumn): ParquetColum
   }
 }
 
-/** Digits past the scale are rounded half away from zero, as Postgres does. */
-function unscaled(text: string, name: string): bigint {
-  const negative = text.startsWith('-');
-  const [whole = '', fraction = ''] = text.slice(negative ? 1 : 0).split('.');
-  const size = BigInt(whole + fraction.slice(0, SCALE).padEnd(SCALE, '0')) + (fraction.charAt(SCALE) >= '5' ? 1n : 0n);
-  if (size >= DECIMAL_BOUND) throw doesNotFit(name, `a number of more than ${PRECISION - SCALE} whole digits`);
-  return negative ? -size : size;
+/** Only zeros lie past the scale. */
+function unscaled(text: string, scale: number): bigint {
+  const [whole = '', fraction = ''] = text.split('.');
+  return BigInt(whole + fraction.slice(0, scale).padEnd(scale, '0'));
 }
 
 function days(text: string, name: string): number {
@@ -82,12 +75,12 @@ function microseconds(text: string, name: string): bigint {
 
 function instant(text: string, name: string): { milliseconds: number; fraction: string } {
   const match = TIME.exec(text);
-  if (!match) throw doesNotFit(name, 'a time outside the years 1 to 9999');
+  if (!match) {
+    throw badQuery(
+      `${name} holds a time outside the years 1 to 9999, which the Parquet file cannot. Use CSV or JSON Lines.`,
+    );
+  }
   const [, date, time = '00:00:00', fraction = '', sign, hours = 0, minutes = 0, seconds = 0] = match;
   const shift = ((Number(hours) * 60 + Number(minutes)) * 60 + Number(seconds)) * (sign === '-' ? -1000 : 1000);
   return { milliseconds: Date.parse(`${date}T${time}Z`) - shift, fraction };
-}
-
-function doesNotFit(name: string, what: string): BaseviewError {
-  return new BaseviewError('BAD_QUERY', `${name} holds ${what}, which the Parquet file cannot. Use CSV or JSON Lines.`);
 }

@@ -1,12 +1,17 @@
 import { ByteWriter, ParquetWriter } from 'hyparquet-writer';
 import type { AnswerStream } from '../api.ts';
 import { parquetColumn } from './parquet-columns.ts';
+import { withDigits } from './parquet-decimals.ts';
 
 /** A row group is held in memory until it has this many cells, or this much text. */
 const GROUP_CELLS = 100_000;
 const GROUP_CHARACTERS = 16_000_000;
 
-export async function* writeParquet({ columns, batches }: AnswerStream): AsyncIterable<Uint8Array> {
+export function writeParquet(stream: AnswerStream): AsyncIterable<Uint8Array> {
+  return withDigits(stream, writeRowGroups);
+}
+
+async function* writeRowGroups({ columns, batches }: AnswerStream): AsyncIterable<Uint8Array> {
   const fields = columns.map(parquetColumn);
   const bytes = new ByteWriter();
   const schema = [{ name: 'root', num_children: fields.length }, ...fields.map((field) => field.element)];
