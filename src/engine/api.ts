@@ -24,8 +24,8 @@ export interface Answer {
   /** A row may have more cells than there are columns; ignore them. */
   readonly rows: readonly Row[];
   readonly hasMore: boolean;
-  /** The length of all the values that were read for this answer and those asked with it. */
-  readonly characters: number;
+  /** About how much memory the rows take, with those of the answers that were asked with it. */
+  readonly bytes: number;
   /** Given if the query has `countRows`. */
   readonly rowCount: number | undefined;
   readonly cached: boolean;
@@ -49,7 +49,7 @@ export interface Composition {
   compose(statements: readonly Sql[]): Sql;
 }
 
-export type ComposedAnswer = Pick<Answer, 'columns' | 'rows' | 'cached' | 'rendered'>;
+export type ComposedAnswer = Pick<Answer, 'columns' | 'rows' | 'bytes' | 'cached' | 'rendered'>;
 
 /** The one way to data. Every method applies the caller's access, and fails only with a BaseviewError. */
 export interface Engine {

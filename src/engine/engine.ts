@@ -68,7 +68,7 @@ export function createEngine(options: EngineOptions): Engine {
           columns: await typer.ofPlan(plan, result),
           rows: hasMore ? result.slice(0, size) : result,
           hasMore,
-          characters: entry.characters,
+          bytes: entry.bytes,
           rowCount: query.countRows ? Number(result[0]?.[plan.columns.length] ?? 0) : undefined,
           cached,
           durationMs: performance.now() - startedAt,
@@ -159,7 +159,13 @@ export function createEngine(options: EngineOptions): Engine {
       const audited = { plan: entry.plans[0] as CompiledPlan, rows: rows.length, cached };
       auditAnswer(log, context, composition.queries, audited, performance.now() - startedAt);
       const columns = await typer.describe(rows.columns.slice(0, -1));
-      return { columns, rows, cached, rendered: (key, render) => memory.cache.rendered(entry, key, render) };
+      return {
+        columns,
+        rows,
+        bytes: entry.bytes,
+        cached,
+        rendered: (key, render) => memory.cache.rendered(entry, key, render),
+      };
     });
   }
 

@@ -12,10 +12,11 @@ const BY_SQLSTATE: readonly (readonly [RegExp, ErrorCode, string])[] = [
   [/^21/, 'BAD_QUERY', "A subquery in one of the query's fields gave more than one row."],
   [/^42501/, 'UNAVAILABLE', "Baseview's database role may not read a table that this query needs. Ask an admin."],
   [/^(42P01|42703|3F000)/, 'UNAVAILABLE', 'A table or column that this query needs is missing. Ask an admin.'],
+  [/^42/, 'BAD_QUERY', 'The database cannot apply an operator, function or grouping in this query to these types.'],
   [
-    /^(42|0A)/,
+    /^0A/,
     'BAD_QUERY',
-    'The database cannot apply an operator, function or grouping in this query to these types.',
+    'The database does not support something in this query, such as a join that is not co-located on Citus.',
   ],
   [/^54/, 'BAD_QUERY', 'The query is too complex for the database. Ask for fewer fields or conditions.'],
   [/^53/, 'OVERLOADED', 'The database is out of connections, memory or disk space. Try again shortly.'],

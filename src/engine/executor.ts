@@ -7,9 +7,10 @@ import { labelFor } from '../changes/versions.ts';
 import type { Database } from '../db/database.ts';
 import type { CompiledPlan } from '../plan/plan.ts';
 import { BaseviewError } from '../query/errors.ts';
-import { isTransient, MAX_RESPONSE_CHARACTERS, responseTooLarge } from './errors.ts';
+import { isTransient } from './errors.ts';
 import { verifyKeys } from './key-checks.ts';
 import type { Memory } from './memory.ts';
+import { startMeter } from './meter.ts';
 import { createFairQueue } from './queue.ts';
 import { createReplicaRouter } from './replicas.ts';
 import { chooseRollups, type Shelf, ShelfOutdated } from './rollups.ts';
@@ -142,17 +143,12 @@ export function createExecutor(database: Database, log: Logger): Executor {
     // Each prepared statement holds memory in every connection, which pays only for one that is quick and comes again.
     const once = !task.memory.quick.has(task.tracked);
     return open(task, async ({ transaction, plans, dating, close }) => {
-      let characters = 0;
-      // Values past the limit are dropped as they arrive, since all of them might not fit in memory.
-      const keep = (value: string): string => {
-        characters += value.length;
-        return characters > MAX_RESPONSE_CHARACTERS ? '' : value;
-      };
+      // The embedded database has done all its work before it sends a row.
+      const { keep, total, release } = startMeter((reason) => database.embedded || transaction.stop(reason));
       const requests = plans.map(({ statement: { text, values } }) => ({ text, values, once, keep }));
-      const results = (await transaction.send(requests, { last: true })).map(detached);
+      const results = (await transaction.send(requests, { last: true }).finally(release)).map(detached);
       await close();
-      if (characters > MAX_RESPONSE_CHARACTERS) throw responseTooLarge();
-      return { plans, results, characters, ...dating() };
+      return { plans, results, ...total(), ...dating() };
     });
   }
 

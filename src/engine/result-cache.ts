@@ -1,4 +1,5 @@
 import { LRUCache } from 'lru-cache';
+import { CELL_BYTES } from './allowance.ts';
 import type { Outcome } from './work.ts';
 
 export interface Entry extends Outcome {
@@ -12,8 +13,8 @@ export interface ResultCache {
   rendered<Form extends string | Uint8Array>(entry: Entry, name: string, render: () => Form): Form;
 }
 
-/** What V8 spends on an entry, a row and a cell, besides their characters. */
-const OVERHEAD = { entry: 2000, row: 56, cell: 28 };
+/** What V8 spends on an entry and a row, besides their values. */
+const OVERHEAD = { entry: 2000, row: 56 };
 /** One result may not push out most of the others. */
 const LARGEST_SHARE = 0.5;
 
@@ -22,15 +23,9 @@ function sizeOf(value: string | Uint8Array): number {
   return typeof value === 'string' ? 2 * value.length : value.byteLength;
 }
 
-function sizeOfEntry({ key, results }: Entry): number {
-  let bytes = OVERHEAD.entry + sizeOf(key);
-  for (const rows of results) {
-    for (const row of rows) {
-      bytes += OVERHEAD.row;
-      for (const cell of row) bytes += OVERHEAD.cell + (cell === null ? 0 : sizeOf(cell));
-    }
-  }
-  return bytes;
+function sizeOfEntry({ key, results, characters }: Entry): number {
+  const overhead = results.map(({ length, columns }) => length * (OVERHEAD.row + columns.length * CELL_BYTES));
+  return overhead.reduce((sum, bytes) => sum + bytes, OVERHEAD.entry + sizeOf(key) + 2 * characters);
 }
 
 export function createResultCache(megabytes: number): ResultCache {

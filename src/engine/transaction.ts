@@ -11,6 +11,8 @@ import { timedOut } from './errors.ts';
 /** A read-only snapshot. It opens in the same round trip as its first statements, and can end in that of its last. */
 export interface ReadTransaction {
   send(requests: readonly Request[], options?: { readonly last: boolean }): Promise<TextResult[]>;
+  /** Cancels what is being sent, which then fails with this reason unless it had finished. */
+  stop(reason: unknown): void;
   /** As text. It is known once something has been sent. */
   readonly snapshot: string;
   /** Gives the connection back, after a rollback if one is needed. It never fails. */
@@ -86,6 +88,7 @@ export function readTransaction({
 }: TransactionOptions): ReadTransaction {
   let state: 'new' | 'open' | 'ended' = 'new';
   let snapshot = '';
+  let stop: (reason: unknown) => void = () => undefined;
 
   /** Runs one round trip, within the time limit and until the signal aborts. */
   async function roundTrip(requests: readonly Request[]): Promise<TextResult[]> {
@@ -94,7 +97,7 @@ export function readTransaction({
       Row[]
     >;
     let stopped: unknown;
-    const stop = (reason: unknown): void => {
+    stop = (reason) => {
       stopped ??= reason;
       (database.embedded ? database.interrupt() : batch.cancel()).catch(() => undefined);
     };
@@ -118,6 +121,7 @@ export function readTransaction({
     get snapshot() {
       return snapshot;
     },
+    stop: (reason) => stop(reason),
     async send(requests, options) {
       // LOCK takes no snapshot, so the header, which does, sees whatever the lock waited for.
       const locks = reads.flatMap(({ lock }) => (lock ? [request(lock)] : []));

@@ -28,6 +28,8 @@ export interface Outcome {
   readonly results: readonly TextResult[];
   /** The length of all their values. */
   readonly characters: number;
+  /** About how much memory they take. */
+  readonly bytes: number;
   readonly label: Label;
   /** On the clock of `performance.now()`. */
   readonly keepUntil: number;

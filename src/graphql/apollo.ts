@@ -6,12 +6,12 @@ import {
   ApolloServerPluginSchemaReportingDisabled,
   ApolloServerPluginUsageReportingDisabled,
 } from '@apollo/server/plugin/disabled';
-import { type DocumentNode, type FormattedExecutionResult, OperationTypeNode } from 'graphql';
+import { type DocumentNode, OperationTypeNode } from 'graphql';
 import { LRUCache } from 'lru-cache';
 import type { Logger } from 'pino';
 import { badQuery } from '../query/errors.ts';
-import { type PublicError, publicError } from './errors.ts';
-import { executeOperation, type Reply, refusal, replyText } from './execute.ts';
+import { publicError } from './errors.ts';
+import { executeOperation, type Reply, refusal } from './execute.ts';
 import { misplacedFields } from './misplaced.ts';
 import { type Api, type Operation, prepareOperation, type Variables } from './operation.ts';
 import type { Session } from './session.ts';
@@ -24,6 +24,8 @@ export interface ApolloContext {
   /** Read with every digit, as Apollo's own reading of a GET request is not. */
   readonly variables: Variables | null | undefined;
   onPrepared(operation: Operation): void;
+  /** Takes the body, which Apollo could give only as one string. Apollo then writes a body that is not used. */
+  onReply(reply: Reply): void;
 }
 
 /** Apollo speaks HTTP, and parses and validates. Its field-by-field execution is replaced, being slow and inexact. */
@@ -43,8 +45,6 @@ export async function startApollo(api: Api, log: Logger): Promise<ApolloServer<A
     stopOnTerminationSignals: false,
     includeStacktraceInErrorResponses: false,
     formatError: (_, error) => publicError(error, { isAdmin: false, log }),
-    stringifyResult: ({ data, errors }) =>
-      replyText({ data: data?.text as string | undefined, errors: errors as PublicError[] }),
     documentStore: {
       get: async (key) => documents.get(key),
       set: async (key, document) => void documents.set(key, document),
@@ -83,10 +83,10 @@ function ownExecution(api: Api): ApolloServerPlugin<ApolloContext> {
   return {
     requestDidStart: async () => ({
       async responseForOperation({ document, request, contextValue }) {
-        const { data, errors } = await run(document, request.operationName, contextValue);
-        const singleResult: FormattedExecutionResult = { data: { text: data }, errors };
-        const http = { status: data === undefined ? 400 : 200, headers: new HeaderMap() };
-        return { http, body: { kind: 'single', singleResult } };
+        const reply = await run(document, request.operationName, contextValue);
+        contextValue.onReply(reply);
+        const http = { status: reply.data === undefined ? 400 : 200, headers: new HeaderMap() };
+        return { http, body: { kind: 'single', singleResult: {} } };
       },
     }),
   };

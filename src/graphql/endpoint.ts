@@ -2,7 +2,8 @@ import { type ApolloServer, HeaderMap } from '@apollo/server';
 import { LRUCache } from 'lru-cache';
 import { remember } from '../query/collections.ts';
 import { type ApolloContext, startApollo } from './apollo.ts';
-import { executeOperation, replyText } from './execute.ts';
+import { executeOperation, type Reply, replyText } from './execute.ts';
+import type { JsonText } from './json-text.ts';
 import { checkDocument } from './limits.ts';
 import type { Api, Operation, OperationRequest } from './operation.ts';
 import { type HttpRequest, readParameters } from './parameters.ts';
@@ -15,7 +16,7 @@ const CACHED_REQUESTS = { max: 2_000, maxSize: 200_000 };
 export interface HttpResponse {
   readonly status: number;
   readonly headers: Iterable<readonly [string, string]>;
-  readonly body: string;
+  readonly body: JsonText;
 }
 
 export interface Endpoint {
@@ -81,6 +82,10 @@ async function throughApollo(
   const onPrepared = (prepared: Operation): void => {
     operation = prepared;
   };
+  let reply: Reply | undefined;
+  const onReply = (given: Reply): void => {
+    reply = given;
+  };
   const {
     status = 200,
     headers,
@@ -92,8 +97,9 @@ async function throughApollo(
       search: request.search,
       body: parameters,
     },
-    context: async () => ({ session, variables: parameters.variables, onPrepared }),
+    context: async () => ({ session, variables: parameters.variables, onPrepared, onReply }),
   });
-  const response: HttpResponse = { status, headers: [...headers], body: body.kind === 'complete' ? body.string : '' };
+  const refused = body.kind === 'complete' ? body.string : '';
+  const response: HttpResponse = { status, headers: [...headers], body: reply ? replyText(reply) : refused };
   return { response, operation };
 }

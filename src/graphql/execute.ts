@@ -2,6 +2,7 @@ import { type ExecutionResult, execute, locatedError } from 'graphql';
 import type { Answer } from '../engine/api.ts';
 import { MAX_RESPONSE_CHARACTERS, responseTooLarge } from '../engine/errors.ts';
 import { type PublicError, publicError } from './errors.ts';
+import { byteLength, concat, enclosed, type JsonText } from './json-text.ts';
 import type { Operation, RootField } from './operation.ts';
 import { rootValue } from './resolvers/root.ts';
 import type { Session } from './session.ts';
@@ -10,15 +11,15 @@ import type { Tile } from './tiles/tile.ts';
 
 /** A response whose data is already JSON text, since its numbers would not survive as JavaScript values. */
 export interface Reply {
-  readonly data?: string;
+  readonly data?: JsonText;
   readonly errors?: readonly PublicError[];
 }
 
 export type AnswerTile = (tile: Tile) => Promise<readonly Answer[]>;
 
-export function replyText({ data, errors }: Reply): string {
-  if (!errors) return `{"data":${data}}`;
-  return `{"errors":${JSON.stringify(errors)}${data === undefined ? '' : `,"data":${data}`}}`;
+export function replyText({ data, errors }: Reply): JsonText {
+  if (data === undefined) return JSON.stringify({ errors });
+  return enclosed(errors ? `{"errors":${JSON.stringify(errors)},"data":` : '{"data":', data, '}');
 }
 
 /** The reply to a request that could not be run at all. */
@@ -36,7 +37,7 @@ export async function executeOperation(
   const resolved = operation.fields.some(({ kind }) => kind === 'resolved') ? resolve(operation, session) : undefined;
   const failures: unknown[] = [];
   let size = 0;
-  const textOf = async (field: RootField): Promise<string> => {
+  const textOf = async (field: RootField): Promise<JsonText> => {
     if (field.kind === 'resolved') return JSON.stringify((await resolved)?.data?.[field.key] ?? null);
     try {
       if (field.kind === 'refused') throw field.error;
@@ -44,7 +45,7 @@ export async function executeOperation(
       const answers = tile.queries.length ? await answer(tile) : [];
       if (size > MAX_RESPONSE_CHARACTERS) throw responseTooLarge();
       const text = tile.render(answers);
-      size += text.length;
+      size += byteLength(text);
       if (size > MAX_RESPONSE_CHARACTERS) throw responseTooLarge();
       return text;
     } catch (error) {
@@ -56,9 +57,8 @@ export async function executeOperation(
   const rest = await resolved;
   failures.push(...(rest?.errors ?? []));
 
-  let members = '';
-  for (const [index, { key }] of operation.fields.entries()) members += `${index ? ',' : ''}"${key}":${texts[index]}`;
-  const data = rest?.data === null ? 'null' : `{${members}}`;
+  const members = operation.fields.map(({ key }, index) => concat(`${index ? ',' : ''}"${key}":`, texts[index] ?? ''));
+  const data = rest?.data === null ? 'null' : enclosed('{', members.reduce(concat, ''), '}');
   return failures.length ? { data, errors: failures.map((failure) => publicError(failure, session)) } : { data };
 }
 

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { OperationTypeNode } from 'graphql';
 import { tokenExpired } from '../access/tokens.ts';
 import { executeOperation, type Reply, refusal } from './execute.ts';
@@ -14,7 +15,7 @@ const LONGEST_WAIT_MS = 2 ** 31 - 1;
 export async function* follow(first: Session, prepare: (session: Session) => Operation): AsyncIterable<Reply> {
   const { services, context } = first;
   const expiresAt = context.caller.expiresAt ?? Number.POSITIVE_INFINITY;
-  let last: string | undefined;
+  let last: Reply['data'];
   while (!context.signal?.aborted) {
     const round = new AbortController();
     const endRound = (): void => round.abort();
@@ -27,7 +28,7 @@ export async function* follow(first: Session, prepare: (session: Session) => Ope
       const operation = prepare(session);
       for await (const reply of replies(operation, session)) {
         if (round.signal.aborted) break;
-        if (reply.errors || reply.data !== last) yield reply;
+        if (reply.errors || !isDeepStrictEqual(reply.data, last)) yield reply;
         last = reply.data;
       }
       if (!round.signal.aborted) return;

@@ -1,3 +1,4 @@
+import { openHold } from '../engine/allowance.ts';
 import { refusal } from './errors.ts';
 import { MAX_PORTALS, MAX_PREPARED_BYTES, MAX_PREPARED_STATEMENTS } from './limits.ts';
 import type { Result } from './selects.ts';
@@ -37,7 +38,15 @@ export interface Portal {
 export class Registry {
   readonly #statements = new Map<string, Prepared>();
   readonly #portals = new Map<string, Portal>();
+  readonly #hold = openHold();
   #bytes = 0;
+
+  /** Counts the portals' rows against the server's memory, with those of a result that is about to be used. */
+  holdRows(next?: Result): void {
+    let bytes = next?.bytes ?? 0;
+    for (const { outcome } of this.#portals.values()) bytes += outcome?.result?.bytes ?? 0;
+    this.#hold.resize(bytes);
+  }
 
   prepare(name: string, statement: Prepared): void {
     if (name && this.#statements.has(name)) throw refusal('42P05', `prepared statement "${name}" already exists`);

@@ -52,7 +52,7 @@ export class Protocol {
     else if (kind === 'flush' || this.#skipping || this.#channel.congested) await this.#channel.flush();
   }
 
-  ready(): Promise<void> {
+  async ready(): Promise<void> {
     const { viewpoint, state, registry } = this.#session;
     const { settings, isAdmin } = viewpoint;
     for (const name of settings === this.#reported ? [] : REPORTED_SETTINGS) {
@@ -64,7 +64,8 @@ export class Protocol {
     this.#skipping = false;
     if (state.status === 'I') registry.closeAll({ keepHeld: true });
     this.#channel.send(backend.READY[state.status]);
-    return this.#channel.flush();
+    await this.#channel.flush();
+    registry.holdRows();
   }
 
   async #dispatch(message: Message): Promise<void> {

@@ -9,7 +9,7 @@ import type { Viewpoint } from './viewpoint.ts';
 import type { ResultColumn } from './wire/backend.ts';
 import { dateAs, shownIn } from './wire/times.ts';
 
-export interface Result extends Pick<ComposedAnswer, 'rows' | 'rendered'> {
+export interface Result extends Pick<ComposedAnswer, 'rows' | 'bytes' | 'rendered'> {
   readonly columns: readonly ResultColumn[];
 }
 
@@ -81,6 +81,7 @@ export class Selects {
     return {
       columns: columnsOf(translation, answer.columns, request.viewpoint),
       rows: answer.rows,
+      bytes: answer.bytes,
       rendered: (name, render) => answer.rendered(`${name} ${request.viewpoint.zone}`, render),
     };
   }

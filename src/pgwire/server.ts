@@ -159,6 +159,8 @@ async function converse(
     clearTimeout(expiry);
     clearTimeout(idle);
     sessions.delete(key);
+    session.registry.closeAll({ keepHeld: false });
+    session.registry.holdRows();
   }
 }
 

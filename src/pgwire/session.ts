@@ -19,7 +19,7 @@ const NOT_OFFERED = ['EXPLAIN', 'COPY', 'PREPARE', 'EXECUTE', 'LISTEN'];
 const ENDS_FAILURE = ['TRANS_STMT_COMMIT', 'TRANS_STMT_ROLLBACK', 'TRANS_STMT_ROLLBACK_TO'];
 
 function resultOf(columns: Result['columns'], rows: readonly Row[]): Result {
-  return { columns, rows, rendered: (_, render) => render() };
+  return { columns, rows, bytes: 0, rendered: (_, render) => render() };
 }
 
 function selectIn(node: Node | undefined): SelectStmt | undefined {
@@ -81,6 +81,7 @@ export class Session {
     const select = selectIn(node);
     if (!select) return this.#command(node);
     const result = await this.#cancellable(parsed, select, (request) => this.selects.run(request, portal.parameters));
+    this.registry.holdRows(result);
     const outcome = { tag: 'SELECT', result };
     return 'DeclareCursorStmt' in node ? this.#declare(node.DeclareCursorStmt, { ...portal, outcome }) : outcome;
   }

@@ -4,6 +4,7 @@ import type { Verifier } from '../access/tokens.ts';
 import type { QueryContext } from '../engine/api.ts';
 import { type Reply, refusal, replyText } from '../graphql/execute.ts';
 import { identify } from '../graphql/identify.ts';
+import { asString } from '../graphql/json-text.ts';
 import { LIMITS } from '../graphql/limits.ts';
 import type { Services } from '../graphql/session.ts';
 import { badQuery, type ErrorCode } from '../query/errors.ts';
@@ -51,7 +52,7 @@ export function refuse(reply: FastifyReply, refused: Reply, status?: number): Fa
   return reply
     .code(status ?? STATUS[code])
     .type(`${type}; charset=utf-8`)
-    .send(replyText(refused));
+    .send(asString(replyText(refused)));
 }
 
 /** The request's caller, with a signal that aborts if they hang up. */

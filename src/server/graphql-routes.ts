@@ -1,9 +1,7 @@
-import { once } from 'node:events';
-import { PassThrough } from 'node:stream';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import { OperationTypeNode } from 'graphql';
 import { createEndpoints } from '../graphql/endpoint.ts';
-import { type Reply, refusal, replyText } from '../graphql/execute.ts';
+import { refusal } from '../graphql/execute.ts';
 import { LIMITS } from '../graphql/limits.ts';
 import { readOperation } from '../graphql/operation.ts';
 import { type HttpRequest, readParameters } from '../graphql/parameters.ts';
@@ -11,9 +9,7 @@ import { openSession, type Session } from '../graphql/session.ts';
 import { follow } from '../graphql/subscriptions.ts';
 import { BaseviewError, badQuery } from '../query/errors.ts';
 import { type ApiRuntime, contextOf, refuse, registerApiRoutes } from './api-scope.ts';
-
-/** Proxies close a connection that stays silent. */
-const HEARTBEAT_MS = 12_000;
+import { eventStream, payloadOf } from './sending.ts';
 
 export function registerGraphql(app: FastifyInstance, runtime: ApiRuntime): void {
   const { log, verifier } = runtime;
@@ -36,7 +32,7 @@ export function registerGraphql(app: FastifyInstance, runtime: ApiRuntime): void
     streams.add(reply);
     reply.raw.once('close', () => streams.delete(reply));
     reply.type('text/event-stream; charset=utf-8').header('x-accel-buffering', 'no');
-    return reply.send(eventStream(replies, session.context.signal));
+    return reply.send(eventStream(replies, reply, session));
   }
 
   async function handler(request: FastifyRequest, reply: FastifyReply): Promise<FastifyReply> {
@@ -45,8 +41,9 @@ export function registerGraphql(app: FastifyInstance, runtime: ApiRuntime): void
       const asked = httpRequestOf(request);
       if (asked.accept?.startsWith('text/event-stream')) return subscribe(asked, session, reply);
       const { status, headers, body } = await endpointFor(session).respond(asked, session);
+      const payload = payloadOf(body, reply, session);
       for (const [name, value] of headers) reply.header(name, value);
-      return reply.code(status).send(body);
+      return reply.code(status).send(payload);
     } catch (error) {
       return refuse(reply, refusal(error, { isAdmin: false, log }));
     }
@@ -64,22 +61,4 @@ export function registerGraphql(app: FastifyInstance, runtime: ApiRuntime): void
 function httpRequestOf({ method, url, headers, body }: FastifyRequest): HttpRequest {
   const search = method === 'GET' && url.includes('?') ? url.slice(url.indexOf('?')) : '';
   return { method, search, accept: headers.accept, body: typeof body === 'string' ? body : '' };
-}
-
-/** The graphql-sse protocol, one connection for each operation. Its library would round our numbers. */
-function eventStream(replies: AsyncIterable<Reply>, signal: AbortSignal | undefined): PassThrough {
-  const stream = new PassThrough();
-  const beat = (): unknown => stream.writableNeedDrain || stream.write(':\n\n');
-  const heartbeat = setInterval(beat, HEARTBEAT_MS);
-  const pump = async (): Promise<void> => {
-    beat();
-    for await (const reply of replies) {
-      if (!stream.write(`event: next\ndata: ${replyText(reply)}\n\n`)) await once(stream, 'drain', { signal });
-    }
-    stream.end('event: complete\ndata:\n\n');
-  };
-  pump()
-    .catch(() => stream.destroy())
-    .finally(() => clearInterval(heartbeat));
-  return stream;
 }

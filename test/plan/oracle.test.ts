@@ -25,12 +25,15 @@ test('on random schemas, data, profiles and queries, the planner agrees with the
   let [asked, answered] = [0, 0];
   await forAllRandom(25, async (random) => {
     const world = randomWorld(random);
-    const { ask, close } = await install(db, world);
+    const { ask, close } = await install(db, world, { distributed: db.database.citus });
     try {
       for (let count = 0; count < 40; count++) {
         const query = randomQuery(random, world);
         const caller = random.chance(55) ? ADMIN : randomCaller(random);
         const [answer, right] = [await ask(query, caller), expected(world, query, caller)];
+        asked++;
+        // Citus refuses joins that are not co-located, and these schemas have some.
+        if (db.database.citus && answer.unsupported) continue;
         withContext({ world, query, caller, answer }, () => {
           expect([answer.error, rounded(answer.rows), answer.rowCount]).toEqual([
             right.error,
@@ -38,7 +41,6 @@ test('on random schemas, data, profiles and queries, the planner agrees with the
             right.rowCount,
           ]);
         });
-        asked++;
         if (answer.rows?.length > 0) answered++;
       }
     } finally {

@@ -68,7 +68,7 @@ withSource.test(
       const server = startCli('serve --port 0', { cwd: p.folder, env: p.env });
       await eventually(async () => expect(await landed()).toBeGreaterThan(before), 60);
       await p.run(
-        "select pg_terminate_backend(pid) from pg_stat_activity where query like '%_slot%' and pid <> pg_backend_pid()",
+        "select pg_terminate_backend(pid) from pg_stat_activity where query ~ '_slot' and query !~ 'pg_terminate_backend'",
       );
       await sleep(delay);
       server.child.kill('SIGKILL');

@@ -4,6 +4,7 @@ import { pipeline } from 'node:stream/promises';
 import { locatedError, OperationTypeNode } from 'graphql';
 import { FILE_FORMATS } from '../../engine/formats/formats.ts';
 import { executeOperation, type Reply, refusal, replyText } from '../../graphql/execute.ts';
+import { asString } from '../../graphql/json-text.ts';
 import { type Operation, readOperation, type Variables } from '../../graphql/operation.ts';
 import { readJson } from '../../graphql/parameters.ts';
 import { apiFor, type Session } from '../../graphql/session.ts';
@@ -39,8 +40,8 @@ export async function runDocument(
   options: RunOptions,
 ): Promise<boolean> {
   const reply = await print(session, request, options).catch((error: unknown) => refusal(error, session));
-  if (reply && options.format === 'json') console.log(replyText(reply));
-  else if (reply?.data && hasValues(reply)) process.stdout.write(formatTables(reply.data));
+  if (reply && options.format === 'json') console.log(asString(replyText(reply)));
+  else if (reply?.data && hasValues(reply)) process.stdout.write(formatTables(asString(reply.data)));
   for (const { message, locations: [at] = [], extensions } of reply?.errors ?? []) {
     const place = at ? ` (line ${at.line}, column ${at.column})` : '';
     console.error([`${extensions.code}: ${message}${place}`, extensions.detail].filter(Boolean).join('\n'));
@@ -49,7 +50,7 @@ export async function runDocument(
 }
 
 function hasValues({ data = 'null', errors }: Reply): boolean {
-  return !errors || Object.values(JSON.parse(data) ?? {}).some((value) => value !== null);
+  return !errors || Object.values(JSON.parse(asString(data)) ?? {}).some((value) => value !== null);
 }
 
 /** Prints SQL or CSV itself, and hands back any other reply. */

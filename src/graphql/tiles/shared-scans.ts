@@ -1,7 +1,7 @@
 import DataLoader from 'dataloader';
 import type { View } from '../../bind/generation.ts';
+import { type Hold, openHold } from '../../engine/allowance.ts';
 import type { Answer, Engine, QueryContext } from '../../engine/api.ts';
-import { MAX_RESPONSE_CHARACTERS, responseTooLarge } from '../../engine/errors.ts';
 import { BaseviewError } from '../../query/errors.ts';
 import { type Column, type Having, isMeasure, type Query } from '../../query/query.ts';
 import type { Tile } from './tile.ts';
@@ -15,8 +15,9 @@ export function tileLoader(
   context: QueryContext,
   views: ReadonlyMap<string, View>,
 ): DataLoader<Tile, Answer[]> {
-  const ask = withinOneResponse(engine, context);
   return new DataLoader(async (tiles) => {
+    const hold = openHold();
+    const ask = holdingRows(engine, context, hold);
     const shapes = tiles.map((tile) => shapeOf(tile, views));
     const groups = new Map<unknown, Tile[]>();
     for (const [index, tile] of tiles.entries()) {
@@ -31,19 +32,19 @@ export function tileLoader(
       const results = await runTogether(group, ask, context);
       for (const [index, tile] of group.entries()) outcomes.set(tile, results[index]);
     };
-    await Promise.all([...groups.values()].map(run));
+    await Promise.all([...groups.values()].map(run)).finally(hold.release);
     return tiles.map((tile) => outcomes.get(tile) as Outcome);
   });
 }
 
-/** Every tile's rows are held until the last arrives, so those that the response has no room for are let go at once. */
-function withinOneResponse(engine: Engine, context: QueryContext): Ask {
+/** Every tile's rows are held until the last arrives, so those that there is no room for are let go at once. */
+function holdingRows(engine: Engine, context: QueryContext, hold: Hold): Ask {
   let held = 0;
   return async (queries) => {
     const answers = await engine.run(queries, context);
-    const characters = answers[0]?.characters ?? 0;
-    if (held + characters > MAX_RESPONSE_CHARACTERS) throw responseTooLarge();
-    held += characters;
+    const bytes = answers[0]?.bytes ?? 0;
+    hold.resize(held + bytes);
+    held += bytes;
     return answers;
   };
 }

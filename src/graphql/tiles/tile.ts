@@ -1,17 +1,19 @@
 import type { View } from '../../bind/generation.ts';
+import { LARGE_BYTES } from '../../engine/allowance.ts';
 import type { Answer, Row } from '../../engine/api.ts';
 import { MAX_RESPONSE_CHARACTERS, responseTooLarge } from '../../engine/errors.ts';
 import { jsonRowWriter, type RowTemplate } from '../../engine/formats/json-rows.ts';
-import { inRuns } from '../../engine/formats/runs.ts';
+import { inRuns, ROWS_IN_A_RUN } from '../../engine/formats/runs.ts';
 import type { Settings } from '../../model/schema/settings.ts';
 import { badQuery } from '../../query/errors.ts';
 import type { Query } from '../../query/query.ts';
 import { fieldsInQuery } from '../../query/walk.ts';
+import { concat, enclosed, type JsonText } from '../json-text.ts';
 import { LIMITS } from '../limits.ts';
 import { type Selected, TYPENAME } from '../selection.ts';
 
 /** Writes a value of the response as JSON text, given an answer for each of its tile's queries. */
-export type Render = (answers: readonly Answer[]) => string;
+export type Render = (answers: readonly Answer[]) => JsonText;
 
 /** A root field that reads data. It holds nothing of the caller's, so those who share a schema can share it. */
 export interface Tile {
@@ -55,9 +57,9 @@ export function renderObject(members: readonly Selected[], renderOf: (member: Se
     render: member.name === TYPENAME ? () => `"${member.parent.name}"` : renderOf(member),
   }));
   return (answers) => {
-    let text = '{';
-    for (const { label, render } of parts) text += label + render(answers);
-    return `${text}}`;
+    let text: JsonText = '{';
+    for (const { label, render } of parts) text = concat(text, concat(label, render(answers)));
+    return concat(text, '}');
   };
 }
 
@@ -68,24 +70,26 @@ export function renderRows(answerOf: AnswerOf, layout: Layout, { exact_numbers }
     const template = layout((alias) => answer.columns.findIndex((column) => column.alias === alias));
     const style = { timeZone: answer.plan.timeZone, numbersAsStrings: exact_numbers === 'strings' };
     const key = `json ${exact_numbers} ${template.join('\n')}`;
-    return answer.rendered(key, () => joinRows(answer.rows, jsonRowWriter(template, answer.columns, style)));
+    const text = answer.rendered(key, () => joinRows(answer, jsonRowWriter(template, answer.columns, style)));
+    return typeof text === 'string' ? text : [text];
   };
 }
 
-function joinRows(rows: readonly Row[], writeRow: (row: Row) => string): string {
+function joinRows({ rows, bytes }: Answer, writeRow: (row: Row) => string): string | Buffer {
+  if (rows.length <= ROWS_IN_A_RUN && bytes < LARGE_BYTES) return rows.map(writeRow).join(',');
   let size = 0;
   const runs = inRuns(rows, (run) => {
-    const text = run.map(writeRow).join(',');
+    const text = Buffer.from(`,${run.map(writeRow).join(',')}`);
     size += text.length;
     if (size > MAX_RESPONSE_CHARACTERS) throw responseTooLarge();
     return text;
   });
-  return runs.join(',');
+  return Buffer.concat(runs).subarray(1);
 }
 
 export function renderList(answerOf: AnswerOf, layout: Layout, settings: Settings): Render {
   const rows = renderRows(answerOf, layout, settings);
-  return (answers) => `[${rows(answers)}]`;
+  return (answers) => enclosed('[', rows(answers), ']');
 }
 
 /** `rowCount` or `hasMore`. */

@@ -79,9 +79,20 @@ export function fillStatements({ tables }) {
   return tables.map(fill).join('\n');
 }
 
-export async function install(db, world) {
+/** The first base is sharded, and every node has the other tables. */
+async function distribute(db, { tables, bases }) {
+  for (const { name } of tables) {
+    const table = `'oracle.${name}'`;
+    await db.run(
+      `select ${name === bases[0] ? `create_distributed_table(${table}, 'id')` : `create_reference_table(${table})`}`,
+    );
+  }
+}
+
+export async function install(db, world, { distributed = false } = {}) {
   await db.run(`drop schema if exists oracle cascade; create schema oracle;
     ${world.tables.map(createStatement).join('\n')} ${fillStatements(world)} analyze ${world.tables.map(({ name }) => `oracle.${name}`)}`);
+  if (distributed) await distribute(db, world);
   const loaded = parseModel([{ path: 'model.yml', text: modelText(world) }]);
   const bound = await bindModel(loaded.model, db.database);
   const problems = [...loaded.problems, ...bound.problems];
@@ -108,6 +119,7 @@ export async function install(db, world) {
       return {
         error: error.code,
         message: error.message,
+        unsupported: error.cause?.code === '0A000',
         detail: error.adminDetail ?? error.cause?.stack ?? error.stack,
       };
     }
