@@ -8,10 +8,14 @@ const DECIMAL = /^-?\d{1,100}(\.\d{1,100})?$/;
 
 /** The claim as a value of the type that its rule needs, or nothing if it is missing, null or of another type. */
 export function claimValue({ path, type, list }: ClaimUse, claims: unknown): Value | undefined {
-  const claim = path.reduce<unknown>(ownProperty, claims);
+  const claim = claimAt(path, claims);
   if (!list) return asText(claim, type);
   const items = (Array.isArray(claim) ? claim : [claim]).map((item) => asText(item, type));
   return items.every((item) => item !== undefined) ? items : undefined;
+}
+
+export function claimAt(path: readonly string[], claims: unknown): unknown {
+  return path.reduce<unknown>(ownProperty, claims);
 }
 
 /** Names a claim's parameter, so that a cached plan can take another caller's value. */

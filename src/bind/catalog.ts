@@ -29,6 +29,18 @@ export interface Wanted {
   readonly schemas: readonly string[];
 }
 
+/** Of a row of `pg_collation`. */
+export const COLLATION_NAME = "collnamespace::regnamespace::text || '.' || quote_ident(collname)";
+
+/** Whether an index tells apart values that one of its columns takes as equal, such as `a` and `A`. */
+const IS_STRICTER = `exists (
+  select from unnest(indkey::int2[], indcollation::oid[], indclass::oid[]) as part (attnum, collation_oid, class_oid)
+  join pg_catalog.pg_attribute a on a.attrelid = indrelid and a.attnum = part.attnum
+  join pg_catalog.pg_type t on t.oid = a.atttypid
+  join pg_catalog.pg_opclass o on o.oid = class_oid
+  join pg_catalog.pg_collation c on c.oid = a.attcollation
+  where (not c.collisdeterministic and c.oid <> collation_oid) or (t.typsend::text ~ 'citextsend$' and o.opcintype = 'text'::regtype))`;
+
 /** One row for each relation, as JSON. Partial, invalid, deferred and expression indexes prove nothing. */
 export function relationsQuery(sql: Sql, { names, schemas }: Wanted): PendingQuery<Row[]> {
   return sql`
@@ -41,13 +53,13 @@ export function relationsQuery(sql: Sql, { names, schemas }: Wanted): PendingQue
         and (c.relname = any (${names}::text[]::name[]) or n.nspname = any (${schemas}::text[]::name[]))
     ), columns as (
       select attrelid as oid, json_agg(json_build_array(attnum, attname, atttypid::int8, attnotnull,
-        collnamespace::regnamespace::text || '.' || quote_ident(collname)) order by attnum) as list
+        ${sql.unsafe(COLLATION_NAME)}) order by attnum) as list
       from pg_catalog.pg_attribute left join pg_catalog.pg_collation c on c.oid = attcollation and not collisdeterministic
       where attrelid = any (array(select oid from wanted)) and attnum > 0 and not attisdropped
       group by 1
     ), indexes as (
       select indrelid as oid, json_agg(
-        json_build_array((indkey::int2[])[0:indnkeyatts - 1], indisprimary, indisvalid and indimmediate)
+        json_build_array((indkey::int2[])[0:indnkeyatts - 1], indisprimary, indisvalid and indimmediate and not ${sql.unsafe(IS_STRICTER)})
         order by indisprimary desc, indnkeyatts, indkey::text) as list
       from pg_catalog.pg_index
       where indrelid = any (array(select oid from wanted)) and indisunique and indpred is null and indexprs is null

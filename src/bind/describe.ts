@@ -1,7 +1,8 @@
 import DataLoader from 'dataloader';
 import postgres, { type Sql } from 'postgres';
 import type { DataType } from '../query/data-type.ts';
-import { describeTypes } from './types.ts';
+import { COLLATION_NAME } from './catalog.ts';
+import { collated, describeTypes } from './types.ts';
 
 export const UNDEFINED_COLUMN = '42703';
 export const GROUPING_ERROR = '42803';
@@ -44,6 +45,7 @@ export class Describer {
   readonly #sql: Sql;
   readonly #types: DataLoader<number, DataType>;
   readonly #expressions: DataLoader<string, DataType>;
+  #looseCollations: Promise<readonly unknown[]> | undefined;
 
   constructor(sql: Sql) {
     this.#sql = sql;
@@ -66,6 +68,17 @@ export class Describer {
   /** Expressions asked about together are described in one statement. They can have no parameters. */
   typeOf(expression: string): Promise<DataType> {
     return this.#expressions.load(expression);
+  }
+
+  /** An expression's type with its collation, which Describe does not tell. The expression is not evaluated. */
+  async withCollation(type: DataType, expression: string): Promise<DataType> {
+    if (type.kind !== 'text' && type.kind !== 'array') return type;
+    this.#looseCollations ??= this.#sql`select from pg_catalog.pg_collation where not collisdeterministic`;
+    if (!(await this.#looseCollations).length) return type;
+    const [row] = await this.#sql.unsafe(`
+      select ${COLLATION_NAME} as name from pg_catalog.pg_collation where not collisdeterministic
+      and oid = (select pg_collation_for((case when false then (${expression}) end)::text)::regcollation)`);
+    return collated(type, row?.name);
   }
 
   expression(text: string): Promise<Description> {
@@ -105,7 +118,7 @@ export class Describer {
   }
 }
 
-/** Stands in for a value of this type. */
-export function placeholder(type: DataType): string {
-  return `(null::${type.sql})`;
+/** Stands in for a value of this type. Out of a subquery a collation is implicit, as a column's is. */
+export function placeholder({ sql, looseCollation }: DataType): string {
+  return looseCollation ? `(select null::${sql} collate ${looseCollation})` : `(null::${sql})`;
 }

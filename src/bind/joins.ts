@@ -2,7 +2,6 @@ import type { ModelPath } from '../model/model.ts';
 import type { JoinConfig } from '../model/schema/tables.ts';
 import { certain } from '../query/collections.ts';
 import { type DataType, isTimeKind, TYPES } from '../query/data-type.ts';
-import { holes } from '../sql/tree.ts';
 import { type Binder, type Bound, combine, type Typed, type Uses } from './binder.ts';
 import { placeholder, Refusal } from './describe.ts';
 import { bindRow, ownRows } from './dimensions.ts';
@@ -10,7 +9,6 @@ import { fault, NotYet } from './faults.ts';
 import type { Join, Path, RowReference } from './generation.ts';
 import { joinUpTo, type Outline, type Written } from './outlines.ts';
 import { outlineOf, shapeOf } from './routes.ts';
-import type { Shape } from './shape.ts';
 import { requireColumns } from './shapes.ts';
 import type { Site, Task } from './tasks.ts';
 
@@ -73,7 +71,7 @@ async function joinOf(
     asOf && checkAsOf(parent, asOf.type, [...at, 'as_of']),
   ]);
   const comparedAs = to.map((column, index) =>
-    looseComparison(certain(by[index], 'a value to match'), shapeOf(child), shape, column),
+    looseComparison(certain(by[index], 'a value to match').type, shape.columns.get(column)),
   );
   const exact = to.filter((_, index) => !comparedAs[index]);
   const join: Join = {
@@ -115,13 +113,9 @@ function parentColumns(parent: Outline, { config, at }: Written<JoinConfig>): re
 }
 
 /** How Postgres compares the parent's column, where that overlooks case, trailing spaces, digits or a skipped hour. */
-function looseComparison({ type, template }: Value, child: Shape, parent: Shape, column: string): string | undefined {
-  const stored = parent.columns.get(column);
-  const collation = holes(template)
-    .map((each) => ('name' in each ? child.looseCollations?.get(each.name) : undefined))
-    .find(Boolean);
-  if (collation && stored?.kind === 'text' && collation !== parent.looseCollations?.get(column)) {
-    return `text collate ${collation}`;
+function looseComparison(type: DataType, stored: DataType | undefined): string | undefined {
+  if (type.looseCollation && stored?.kind === 'text' && type.looseCollation !== stored.looseCollation) {
+    return `text collate ${type.looseCollation}`;
   }
   if (type.sql === 'bpchar' && stored?.sql === 'character varying') return type.sql;
   if (type.kind === 'float' && (stored?.kind === 'bigint' || stored?.kind === 'decimal')) return TYPES.float.sql;

@@ -1,3 +1,4 @@
+import { claimPath } from '../model/claims.ts';
 import { isLeftOut, type ModelPath } from '../model/model.ts';
 import type { ProfileConfig } from '../model/schema/profiles.ts';
 import { didYouMean, suggest } from '../model/suggest.ts';
@@ -162,9 +163,8 @@ async function bindSecured(
   const scope: NameScope<RowReference> = {
     ...fields,
     async resolve(syntax, site) {
-      const [first, ...rest] = syntax.parts;
-      if (first?.value !== 'claims' || rest.length === 0) return fields.resolve(syntax, site);
-      const path = rest.map(({ written }) => written);
+      const path = claimPath(syntax);
+      if (!path) return fields.resolve(syntax, site);
       const namesake = binder.graph.reach(outline.name, 'claims') && binder.outlines.get('claims');
       if (namesake && hasDimension(namesake, path[0] ?? '')) {
         throw fault(

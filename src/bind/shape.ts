@@ -11,8 +11,6 @@ export interface Shape {
   readonly relation?: Table['relation'];
   readonly estimatedRows?: number;
   readonly columns: ReadonlyMap<string, DataType>;
-  /** By column, the collations that take texts that differ as equal. */
-  readonly looseCollations?: ReadonlyMap<string, string>;
   readonly key: readonly string[];
   /** Sets of columns that constraints prove unique. */
   readonly unique: readonly (readonly string[])[];

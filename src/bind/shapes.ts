@@ -13,7 +13,7 @@ import { type Fault, fault, type Outcome, type Report } from './faults.ts';
 import { filledShape, keptShape, listShape, type Storage } from './filled-shapes.ts';
 import { historyName, keptVersions, snapshotsName } from './kept-tables.ts';
 import type { Shape } from './shape.ts';
-import { describeTypes } from './types.ts';
+import { collated, describeTypes } from './types.ts';
 import type { WebhookList } from './webhook-tables.ts';
 
 /** As Postgres reads the name and, failing that, with its case kept. */
@@ -98,9 +98,11 @@ function relationShape(relation: CatalogRelation, types: ReadonlyMap<number, Dat
     source: sqlName(schema, name),
     relation: { schema, name },
     estimatedRows: relation.estimatedRows,
-    columns: new Map(columns.map(({ name, oid }) => [name, certain(types.get(oid), `type ${oid}`)])),
-    looseCollations: new Map(
-      columns.flatMap(({ name, looseCollation }) => (looseCollation ? [[name, looseCollation]] : [])),
+    columns: new Map(
+      columns.map(({ name, oid, looseCollation }) => [
+        name,
+        collated(certain(types.get(oid), `type ${oid}`), looseCollation),
+      ]),
     ),
     key: primaryKey,
     unique,

@@ -34,6 +34,10 @@ interface TypeRow {
   readonly labels: string[] | null;
 }
 
+export function collated(type: DataType, looseCollation: string | null | undefined): DataType {
+  return looseCollation ? { ...type, looseCollation } : type;
+}
+
 /** The type behind each oid. A domain is given as its base type. */
 export async function describeTypes(sql: Sql, oids: Iterable<number>): Promise<Map<number, DataType>> {
   const wanted = [...new Set(oids)];

@@ -175,7 +175,8 @@ async function describe<Written extends Located, Hole>(
   // What has parameters, or is likely to be refused at first, stays out of the batch.
   const alone = [...pieces.values()].some((piece) => piece.kind === 'claim' || piece.kind === 'text');
   const described = alone ? await describer.expression(probe.text) : undefined;
-  const type = described?.columns[0]?.[1] ?? (await describer.typeOf(probe.text));
+  const plain = described?.columns[0]?.[1] ?? (await describer.typeOf(probe.text));
+  const type = probe.claims.length ? plain : await describer.withCollation(plain, probe.text);
   const template: (string | Hole)[] = [];
   for (const part of syntax) {
     const piece = typeof part === 'string' ? undefined : pieces.get(part);

@@ -11,6 +11,7 @@ import { usesOfPath } from './joins.ts';
 import type { Outline } from './outlines.ts';
 import { isPlain, outlineOf, pathAlong, unreached } from './routes.ts';
 import type { Site } from './tasks.ts';
+import { collated } from './types.ts';
 import { type NameScope, readRow, tableHole, typeRow } from './typing.ts';
 
 type Row = Typed<RowReference>;
@@ -90,7 +91,8 @@ export async function bindViewDimension(
     Promise.all((config[key] ?? []).map((text, index) => bindEntry(binder, text, { at: [...at, key, index] })));
   const [entries, orders] = await Promise.all([entriesOf('sql'), entriesOf('sort_by')]);
   for (const entry of [...entries, ...orders]) requireReached(binder, bases, entry);
-  const type = await sharedType(binder, entries, { at });
+  const looseCollation = entries.find(({ type }) => type.looseCollation)?.type.looseCollation;
+  const type = collated(await sharedType(binder, entries, { at }), looseCollation);
   const seen = await Promise.all(
     bases.map(async (base) => {
       const value = await seenFrom(binder, base, entries);

@@ -1,7 +1,7 @@
 import { BaseviewError } from '../query/errors.ts';
 import { zoneName } from '../query/time-zone.ts';
 import { ownerOf } from './inputs.ts';
-import { isLeftOut, type Model, type Problem } from './model.ts';
+import { isLeftOut, type Model, type ModelPath, type Problem } from './model.ts';
 import { checkPipeline } from './schema/pipeline-checks.ts';
 import { checkFreshnessKeys } from './schema/rollups.ts';
 import { checkWebhooks, webhookTableKeys } from './schema/webhooks.ts';
@@ -9,20 +9,28 @@ import { didYouMean, suggest } from './suggest.ts';
 
 /** What can be checked across entries without a database. */
 export function checkModel(model: Model): Problem[] {
-  const own = [checkTimeZone, checkTableNames, checkOriginKeys, checkAliases];
+  const own = [checkTimeZones, checkTableNames, checkOriginKeys, checkAliases];
   return [...own, checkWebhooks, checkPipeline, checkFreshnessKeys].flatMap((check) => check(model));
 }
 
-function checkTimeZone({ settings }: Model): Problem[] {
+function checkTimeZones({ settings, rollups }: Model): Problem[] {
+  return [
+    ...checkTimeZone(settings.time_zone, ['settings', 'time_zone']),
+    ...[...rollups].flatMap(([name, { time }]) =>
+      time?.time_zone === undefined ? [] : checkTimeZone(time.time_zone, ['rollups', name, 'time', 'time_zone']),
+    ),
+  ];
+}
+
+function checkTimeZone(zone: string, at: ModelPath): Problem[] {
   try {
-    zoneName(settings.time_zone);
+    zoneName(zone);
     return [];
   } catch (error) {
     if (!(error instanceof BaseviewError)) throw error;
   }
-  const hint =
-    didYouMean(settings.time_zone, Intl.supportedValuesOf('timeZone')) ?? 'Use a name such as Europe/Berlin.';
-  return [{ at: ['settings', 'time_zone'], message: `Unknown time zone "${settings.time_zone}"`, hint }];
+  const hint = didYouMean(zone, Intl.supportedValuesOf('timeZone')) ?? 'Use a name such as Europe/Berlin.';
+  return [{ at, message: `Unknown time zone "${zone}"`, hint }];
 }
 
 function checkTableNames(model: Model): Problem[] {

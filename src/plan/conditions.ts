@@ -1,4 +1,4 @@
-import { type DataType, isNumberKind, isTimeKind, isUuid, TYPES, UUID_OID } from '../query/data-type.ts';
+import { type DataType, isCitext, isNumberKind, isTimeKind, isUuid, TYPES, UUID_OID } from '../query/data-type.ts';
 import { badQuery } from '../query/errors.ts';
 import type { Dimension, Filter, Test, Where } from '../query/query.ts';
 import { namedRange, rangeOfTest } from '../query/time-range.ts';
@@ -107,7 +107,9 @@ function patternTest(subject: Subject, type: DataType, test: Test, context: Cont
   }
   const value = type.oid === TYPES.text.oid ? subject.sql : sql`(${subject.sql})::text`;
   const pattern = context.operand(test, 'text', (each) => patternOf(each, subject.label));
-  return sql`${value} ${text(test.operator === 'like' ? 'like' : 'ilike')} ${pattern}`;
+  const mindsCase = test.operator === 'like' && !isCitext(type);
+  // Postgres refuses ILIKE under a loose collation, and before version 18 LIKE too.
+  return sql`${type.looseCollation ? sql`(${value}) collate "default"` : value} ${text(mindsCase ? 'like' : 'ilike')} ${pattern}`;
 }
 
 function patternOf(test: Test, label: string): string {

@@ -18,6 +18,8 @@ export interface DataType {
   readonly oid: number;
   /** An enum's values. */
   readonly labels?: readonly string[];
+  /** Its collation, as SQL, if that takes texts that differ as equal. */
+  readonly looseCollation?: string;
   /** Looked up only for the columns of an export. */
   readonly digits?: Digits;
 }
@@ -45,6 +47,10 @@ export function isNumberKind(kind: TypeKind): boolean {
 
 /** xml and the geometric types, which Postgres can neither group nor sort. */
 const UNORDERED_OIDS = new Set([142, 600, 601, 602, 603, 604, 628, 718]);
+
+export function isCitext({ kind, sql }: DataType): boolean {
+  return kind === 'text' && /(^|\.)citext$/.test(sql);
+}
 
 export const UUID_OID = 2950;
 

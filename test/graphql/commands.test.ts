@@ -1,4 +1,5 @@
 import { buildSchema } from 'graphql';
+import { onRealServer } from '../support/index.ts';
 import { serveShop } from './shop.ts';
 
 const { project, server } = await serveShop();
@@ -41,7 +42,7 @@ test("schema prints each view's types", async () => {
 });
 
 test('token prints one that the server takes', async () => {
-  const { stdout } = await project.cli(
+  const { stdout, stderr } = await project.cli(
     'token --profile regional --claim regions=["AMER"] --claim sub=007 --expires-in 5m',
   );
   const { data } = await server.graphql('{ catalog { caller { subject expiresAt } } sales { rows { region } } }', {
@@ -49,8 +50,18 @@ test('token prints one that the server takes', async () => {
   });
   expect(data).toMatchObject({ catalog: { caller: { subject: '007' } }, sales: { rows: [{ region: 'AMER' }] } });
   expect(Date.parse(data.catalog.caller.expiresAt)).toBeLessThanOrEqual(Date.now() + 300_000);
+  expect(stderr).toBe('');
+  expect(await project.cli('token --profile regional --claim region=AMER')).toMatchObject({
+    status: 0,
+    stdout: expect.stringMatching(/^[\w.-]+\n$/),
+    stderr: 'warning: profile "regional" needs "regions", without which it grants nothing. Add --claim.\n',
+  });
   expect(await project.cli('token --profile reginal')).toMatchObject({
     status: 1,
     stderr: expect.stringContaining('regional'),
   });
+});
+
+onRealServer.test("init does not offer Baseview's own schemas", async () => {
+  expect((await project.cli('init --model other --schema nope')).stderr).toMatch(/with --schema: public\.\n$/);
 });

@@ -150,3 +150,10 @@ describe('the join graph', () => {
     expect(graph.reach('hit', 'tracks')).toBeUndefined();
   });
 });
+
+test("a rollup's time zone is checked with the model", () => {
+  const loaded = parse(
+    'rollups:\n  daily: { view: v, measures: n, time: { field: at, grain: day, time_zone: Asia/Tokio } }',
+  );
+  expect(report(loaded)).toMatch(/a.yml:2:76.*Unknown time zone "Asia\/Tokio".*Did you mean "Asia\/Tokyo"/s);
+});

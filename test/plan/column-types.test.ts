@@ -72,22 +72,56 @@ test('a claim grants nothing until its enum has that value', async () => {
   await eventually(async () => expect((await ask(TOTAL, claims)).data).toEqual(TEN));
 });
 
-onRealServer.test('keys that differ only in case are duplicates to a column that ignores case', async () => {
+onRealServer.test('text that ignores case does so in joins, through formulas too, and in patterns', async () => {
+  const joins = {
+    by_column: 'land',
+    by_formula: 'trimmed',
+    by_clause: 'plain collate "No case"',
+    by_subquery: '(select min(land) from trips)',
+    by_parent: 'owners.land',
+    by_array: 'listed[1]',
+  };
+  const loose = [...Object.keys(joins), 'collated', 'citexts'];
   const caseless = await createProject({
     sql: `
+      create extension citext;
       create collation "No case" (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
       create table lands (code text primary key, name text);
-      insert into lands values ('de', 'lower');
-      create table trips (land text collate "No case");
-      insert into trips values ('De');`,
+      create table collated (code text collate "No case", name text); create unique index on collated (code collate "C");
+      create table citexts (code citext, name text); create unique index on citexts (code text_ops);
+      create table owners (id int primary key, land text collate "No case"); insert into owners values (1, 'De');
+      create table trips (land text collate "No case", plain text, mail citext); insert into trips values ('De', 'de', 'De');`,
     model: `
+aliases: { ${Object.keys(joins).map((name) => `${name}: lands`)}, exact: lands }
 tables:
   lands: { from: lands }
-  trips: { from: trips, joins: { lands: land }, measures: { n: count(*) } }
-views: { v: { base: trips, fields: { land: lands.name, n: trips.n } } }`,
+  collated: { from: collated, key: code }
+  citexts: { from: citexts, key: code }
+  owners: { from: owners }
+  trips:
+    from: trips
+    dimensions: { trimmed: trim(land), cast_mail: plain::citext, listed: "array[land]" }
+    joins: ${JSON.stringify({ ...joins, owners: '1', collated: 'plain', citexts: 'cast_mail', exact: 'lower(land) collate "C"' })}
+    measures: { n: count(*), last_land: max(land) }
+views:
+  v:
+    base: trips
+    fields: { ${[...loose, 'exact'].map((name) => `${name}: ${name}.name`)}, n: trips.n, mail: trips.mail, trimmed: trips.trimmed }`,
   });
+  const add = (row) =>
+    caseless.run(['lands', 'collated', 'citexts'].map((table) => `insert into ${table} values (${row});`).join(''));
   const { rows } = await serve(caseless);
-  expect(await rows('v { rows { land n } }')).toEqual([{ land: 'lower', n: 1 }]);
-  await caseless.run("insert into lands values ('DE', 'upper')");
-  await expect(rows('v { rows { land n } }')).rejects.toThrow('KEY_NOT_UNIQUE');
+  await add("'de', 'lower'");
+  expect((await rows(`v { rows { ${loose} n } }`)).map(Object.values)).toEqual([[...loose.map(() => 'lower'), 1]]);
+  await add("'DE', 'upper'");
+  for (const name of loose) await expect(rows(`v { rows { ${name} n } }`)).rejects.toThrow('KEY_NOT_UNIQUE');
+  expect(await rows('v { rows { exact n } }')).toEqual([{ exact: 'lower', n: 1 }]);
+  for (const where of [
+    'mail: { like: "dE%" }',
+    'mail: { contains: "E" }',
+    'trimmed: { contains: "E" }',
+    'trimmed: { like: "D%" }',
+  ]) {
+    expect([where, await rows(`v(where: { ${where} }) { rows { n } }`)]).toEqual([where, [{ n: 1 }]]);
+  }
 });

@@ -36,5 +36,7 @@ async function filesFromDatabase(schemas: readonly string[]): Promise<ModelFile[
     import('../init/survey.ts'),
     import('../init/draft-files.ts'),
   ]);
-  return draftFiles(await withDatabase(({ sql }) => survey(sql, schemas), { readOnly: true }));
+  return draftFiles(
+    await withDatabase(({ sql, schemas: own }) => survey(sql, schemas, Object.values(own)), { readOnly: true }),
+  );
 }

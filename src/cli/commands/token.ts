@@ -21,19 +21,25 @@ export function register(program: Command): void {
     .option('--claim <name=value>', CLAIM_HELP, addClaim)
     .addOption(new Option('--expires-in <time>', 'such as 15m, 12h or 30d').argParser(lifetime).default(86_400, '1d'))
     .action(async ({ model: directory, profile, claim, expiresIn }: Options) => {
-      const [{ signToken }, { signingSecret }, { databaseSettings }, { loadModel }, { hasErrors }] = await Promise.all([
-        import('../../access/tokens.ts'),
-        import('../../db/secret.ts'),
-        import('../../db/settings.ts'),
-        import('../../model/load.ts'),
-        import('../../model/problems.ts'),
-      ]);
+      const [{ signToken }, { signingSecret }, { databaseSettings }, { loadModel }, { hasErrors }, { missingClaims }] =
+        await Promise.all([
+          import('../../access/tokens.ts'),
+          import('../../db/secret.ts'),
+          import('../../db/settings.ts'),
+          import('../../model/load.ts'),
+          import('../../model/problems.ts'),
+          import('../missing-claims.ts'),
+        ]);
       const secret = await signingSecret(process.env, databaseSettings());
       if (!secret) throw new Error('Set BASEVIEW_JWT_SECRET to the secret that the server uses.');
       // A token may be made for a server elsewhere, so a model that is missing or broken stops nothing.
       const { model, problems } = await loadModel(directory);
-      if (!hasErrors(problems)) checkProfiles(profile, model.profiles.keys());
-      console.log(await signToken(secret, { ...claim, [model.settings.profiles_claim]: profile }, expiresIn));
+      const claims = { ...claim, [model.settings.profiles_claim]: profile };
+      if (!hasErrors(problems)) {
+        checkProfiles(profile, model.profiles.keys());
+        for (const warning of missingClaims(model, profile, claims)) console.error(warning);
+      }
+      console.log(await signToken(secret, claims, expiresIn));
     });
 }
 

@@ -41,8 +41,12 @@ interface Details {
   readonly foreignKeys: readonly ForeignKey[] | null;
 }
 
-/** The tables and views of some schemas, without partitions and what extensions own. */
-export async function survey(sql: Sql, schemas: readonly string[]): Promise<SurveyedTable[]> {
+/** The tables and views of some schemas, without partitions and what extensions own. Baseview's `own` are never suggested. */
+export async function survey(
+  sql: Sql,
+  schemas: readonly string[],
+  own: readonly string[] = [],
+): Promise<SurveyedTable[]> {
   const [relations, details] = await Promise.all([
     readRelations(sql, { names: [], schemas }),
     readDetails(sql, schemas),
@@ -75,7 +79,7 @@ export async function survey(sql: Sql, schemas: readonly string[]): Promise<Surv
     ];
   });
   const empty = schemas.find((schema) => !tables.some((table) => table.schema === schema));
-  if (empty !== undefined) throw await noTables(sql, empty);
+  if (empty !== undefined) throw await noTables(sql, empty, own);
   return tables;
 }
 
@@ -104,10 +108,10 @@ async function readDetails(sql: Sql, schemas: readonly string[]): Promise<Detail
   return rows.map((row) => JSON.parse(row.details));
 }
 
-async function noTables(sql: Sql, schema: string): Promise<Error> {
+async function noTables(sql: Sql, schema: string, own: readonly string[]): Promise<Error> {
   const rows = await sql`
     select distinct table_schema::text as name from information_schema.tables
-    where table_schema !~ '^(pg_|information_schema$)' order by 1`;
+    where table_schema !~ '^(pg_|information_schema$)' and table_schema <> all (${own}::text[]) order by 1`;
   const others = rows.map((row) => String(row.name));
   const listed =
     others.length > 0 ? `Name one of these with --schema: ${others.join(', ')}.` : 'Nor has any other schema.';
