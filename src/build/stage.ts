@@ -1,4 +1,5 @@
 import { pipeline } from 'node:stream/promises';
+import { withPulse } from '../db/orphans.ts';
 import { printInline } from '../sql/print.ts';
 import { type Sql, sql } from '../sql/tree.ts';
 import { type Column, definitions, nameList, namesOf, rowsOf } from '../tables/columns.ts';
@@ -54,10 +55,9 @@ export async function copyRows(
   { rows, columns, into, onRows }: Transfer,
   signal: AbortSignal,
 ): Promise<number> {
-  const source = rows.copy ? await rows.copy() : copyText(rows.batches());
   let total = 0;
-  async function* counted(chunks: AsyncIterable<Buffer>): AsyncIterable<Buffer> {
-    for await (const chunk of chunks) {
+  async function* counted(): AsyncGenerator<Buffer> {
+    for await (const chunk of rows.copy ? await rows.copy() : copyText(rows.batches())) {
       let lines = 0;
       for (let at = chunk.indexOf(NEWLINE); at >= 0; at = chunk.indexOf(NEWLINE, at + 1)) lines++;
       total += lines;
@@ -66,7 +66,12 @@ export async function copyRows(
     }
   }
   const copy = printInline(sql`copy ${into} (${nameList(namesOf(columns))}) from stdin (freeze)`);
-  await pipeline(counted(source), await tx.unsafe(copy).writable(), { signal });
+  // A source may take long over its first row, and a COPY that gets nothing for long is taken to be abandoned.
+  const chunks = counted();
+  const first = await withPulse(tx, chunks.next());
+  const stream = await tx.unsafe(copy).writable();
+  if (!first.done) stream.write(first.value);
+  await pipeline(chunks, stream, { signal });
   return total;
 }
 

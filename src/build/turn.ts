@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { withPulse } from '../db/orphans.ts';
 import { parameter, sql } from '../sql/tree.ts';
 import { firstValue, lockTable, run, savepoint, sqlState, type Writer, write } from '../tables/writer.ts';
 import type { Context } from './context.ts';
@@ -42,7 +43,12 @@ export async function withTurn<Result>(
   if (!context.database.embedded) {
     return writeTable(context, table, async (writer) => {
       await run(writer, sql`set local idle_in_transaction_session_timeout = 0`);
-      return work((step) => savepoint(writer, step));
+      let steps = 0;
+      const transact: Transact = (step) => {
+        steps++;
+        return savepoint(writer, step).finally(() => steps--);
+      };
+      return withPulse(writer.tx, work(transact), () => steps === 0);
     });
   }
   while (!(await transaction(context, (writer) => claim(writer, table)))) await sleep(100);

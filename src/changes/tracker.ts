@@ -1,7 +1,9 @@
 import { LRUCache } from 'lru-cache';
 import type { Generation } from '../bind/generation.ts';
 import type { Database } from '../db/database.ts';
+import { limitedTo } from '../db/pool.ts';
 import { remember } from '../query/collections.ts';
+import { STARTED_AT_SQL } from './catalog.ts';
 import { sharedUntilSent } from './probe.ts';
 import { createReadsFinder, type Reads, type ReadsFinder } from './reads.ts';
 import { textRows } from './text-query.ts';
@@ -34,27 +36,34 @@ interface Lesson {
 const REMEMBERED_CHARACTERS = 12_000_000;
 /** About what is learned of one statement, besides its text. */
 const LESSON_CHARACTERS = 4000;
+/** However short `query_timeout` is, a look-up gets this long, since other queries wait for the same one. */
+const LEAST_PATIENCE_MS = 5000;
 
 export function createTracker(database: Database, generation: Generation): Tracker {
-  const finder = createReadsFinder(database, generation, database.reader);
+  const patienceMs = Math.max(generation.model.settings.query_timeout, LEAST_PATIENCE_MS);
+  const sql = database.embedded ? database.reader : limitedTo(database.reader, patienceMs);
+  const finder = createReadsFinder(database, generation, sql);
   const byStatements = new LRUCache<string, Lesson>({
     maxSize: REMEMBERED_CHARACTERS,
     sizeCalculation: (_, key) => key.length + LESSON_CHARACTERS,
   });
   /** Statements that read the same relations share their probes. */
   const probes = new LRUCache<string, () => Promise<Versions>>({ max: 1000 });
-  const currentSnapshot = sharedUntilSent(() => textRows(database.reader, 'select pg_current_snapshot()'));
+  const currentMoment = sharedUntilSent(() => textRows(sql, `select pg_current_snapshot(), ${STARTED_AT_SQL}`));
 
   function createProbe(statement: string, structure: string): () => Promise<Versions> {
     let last: Versions | undefined;
     const read = sharedUntilSent(async () => {
-      last = parseVersions((await textRows(database.reader, statement))[0]);
+      last = parseVersions((await textRows(sql, statement))[0]);
       if (last.structure !== structure) tracker.outdated = true;
       return last;
     });
     return async () => {
       const known = last;
-      return known && (await currentSnapshot())[0]?.[0] === known.snapshot.text ? known : read();
+      if (!known) return read();
+      const [snapshot, startedAt] = (await currentMoment())[0] ?? [];
+      // After a failover, another server can reach the same snapshot with other rows.
+      return snapshot === known.snapshot.text && known.structure.startsWith(String(startedAt)) ? known : read();
     };
   }
 

@@ -19,6 +19,8 @@ export interface Database {
   readonly schemas: { readonly state: string; readonly data: string };
   /** Whether the database answers. It does not wait behind other work. */
   isUp(): Promise<boolean>;
+  /** Whether it has left a trivial statement unanswered for seconds, so that any wait may be for nothing. */
+  inDoubt(): boolean;
   /** Stops whatever the embedded database is running, since it ignores time limits and cancel requests. */
   interrupt(): Promise<void>;
   close(): Promise<void>;

@@ -1,4 +1,4 @@
-import postgres, { type Options, type Sql } from 'postgres';
+import postgres, { type ISql, type Options, type Sql } from 'postgres';
 
 const JSON_TYPES = [114, 3802];
 
@@ -10,13 +10,30 @@ export function createPool(url: string | undefined, options: PoolOptions): Sql {
     onnotice: () => {},
     // The default grows to 20 seconds, which would outlast a restart of Postgres.
     backoff: (attempt) => Math.min(0.05 * attempt, 1),
-    // A pooler passes on only these few; anything else is set inside a transaction.
-    connection: { application_name: 'baseview', DateStyle: 'ISO', TimeZone: 'UTC' },
+    // Finds a connection that was lost on its own, and keeps firewalls from forgetting an idle one.
+    keep_alive: 10,
     ...options,
+    // A pooler passes on only these few; anything else is set inside a transaction.
+    connection: { application_name: 'baseview', DateStyle: 'ISO', TimeZone: 'UTC', ...options.connection },
   };
   const sql = url === undefined ? postgres(settings) : postgres(url, settings);
   for (const type of JSON_TYPES) {
     sql.options.serializers[type] = (value) => (typeof value === 'string' ? value : JSON.stringify(value));
   }
   return sql;
+}
+
+/**
+ * The same pool or connection, for statements that should take no time: `unsafe` cancels one that takes this long. If
+ * the cancel goes unanswered too, the driver closes the connection.
+ */
+export function limitedTo(sql: ISql, limitMs: number): ISql {
+  const unsafe = (...statement: Parameters<ISql['unsafe']>): ReturnType<ISql['unsafe']> => {
+    const query = sql.unsafe(...statement);
+    const timer = setTimeout(() => query.cancel().catch(() => {}), limitMs);
+    const clear = (): void => clearTimeout(timer);
+    query.then(clear, clear);
+    return query;
+  };
+  return Object.assign(sql.bind(undefined), sql, { unsafe });
 }

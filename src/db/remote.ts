@@ -1,32 +1,54 @@
 import { BaseviewError } from '../query/errors.ts';
 import type { Connections } from './database.ts';
-import { createPool } from './pool.ts';
+import { startLookout } from './lookout.ts';
+import { orphanSweeper } from './orphans.ts';
+import { createPool, type PoolOptions } from './pool.ts';
+import { repeat } from './repeat.ts';
 
 const OLDEST_POSTGRES = 15;
 export const CONNECT_SECONDS = 10;
+const SWEEP_MS = 2000;
+
+/** With these, Postgres ends the sessions of a machine that has vanished within a minute, instead of two hours. */
+const KEEPALIVES = {
+  tcp_keepalives_idle: 10,
+  tcp_keepalives_interval: 5,
+  tcp_keepalives_count: 4,
+  tcp_user_timeout: 60_000,
+};
+/** Stops a statement whose client has gone, which would otherwise keep its locks to the end. */
+const CONNECTION_CHECK = { client_connection_check_interval: 2000 };
 
 export async function connectRemote(url: string, replicaUrls: readonly string[]): Promise<Connections> {
   checkPostgresUrl(url, 'DATABASE_URL');
   for (const replica of replicaUrls) checkPostgresUrl(replica, 'Each of DATABASE_REPLICA_URLS');
-  const options = { connect_timeout: CONNECT_SECONDS, ...((await isBehindPooler(url)) && { prepare: false }) };
+  const wanted = { ...wantedHost(url), connect_timeout: CONNECT_SECONDS };
+  const suited = await optionsForServer(url, wanted);
+  const lookout = startLookout(url);
+  const options = { ...wanted, ...suited, socket: lookout.socket };
   const sql = createPool(url, options);
   const reader = createPool(url, options);
-  // The primary can answer instead, so a replica is not waited for.
-  const replicas = replicaUrls.map((replica) => createPool(replica, { ...options, connect_timeout: 2 }));
-  const health = createPool(url, { ...options, max: 1, query_timeout: 2, cancel_timeout: 1, idle_timeout: 60 });
+  const lookouts = [lookout];
+  const replicas = replicaUrls.map((replica) => {
+    const own = startLookout(replica);
+    lookouts.push(own);
+    // The primary can answer instead, so a replica is not waited for.
+    return createPool(replica, { prepare: suited.prepare, socket: own.socket, connect_timeout: 2 });
+  });
+  const health = createPool(url, { ...options, max: 1, query_timeout: 2, cancel_timeout: 1 });
+  const stopSweeping = repeat(SWEEP_MS, orphanSweeper(health), () => {});
   return {
     sql,
     reader,
     replicas,
     embedded: false,
-    isUp: () =>
-      health`select`.then(
-        () => true,
-        () => false,
-      ),
+    isUp: async () => !lookout.inDoubt() && health`select`.then(Boolean, () => false),
+    inDoubt: lookout.inDoubt,
     interrupt: async () => {},
     async close() {
-      await Promise.all([sql, reader, health, ...replicas].map((pool) => pool.end({ timeout: 5 })));
+      const ending = [sql, reader, ...replicas].map((pool) => pool.end({ timeout: 5 }));
+      await Promise.all([stopSweeping(), health.end({ timeout: 0 }), ...ending]);
+      await Promise.all(lookouts.map((each) => each.stop()));
     },
   };
 }
@@ -40,21 +62,33 @@ export function checkPostgresUrl(url: string, setting: string): void {
   );
 }
 
+/** Given several hosts, the driver would take any, and a standby's answers may be stale. */
+function wantedHost(url: string): PoolOptions {
+  const { host, target_session_attrs } = createPool(url, {}).options;
+  return host.length > 1 && !target_session_attrs ? { target_session_attrs: 'primary' } : {};
+}
+
 /**
  * Makes the first connection, and refuses a server that cannot be used. A pooler announces a process id of its own.
- * Behind one, the next transaction may reach a session that has not seen our prepared statements.
+ * It refuses most settings, and the next transaction may reach a session that has not seen our prepared statements.
  */
-async function isBehindPooler(url: string): Promise<boolean> {
-  const sql = createPool(url, { max: 1, prepare: false, connect_timeout: CONNECT_SECONDS });
+async function optionsForServer(url: string, wanted: PoolOptions): Promise<PoolOptions> {
+  const sql = createPool(url, { ...wanted, max: 1, prepare: false, query_timeout: 60 });
   try {
-    const result = await sql<{ pid: number; major: number }[]>`
-      select pg_backend_pid() as pid, current_setting('server_version_num')::int / 10000 as major`;
-    const major = result[0]?.major ?? 0;
+    const result = await sql<{ pid: number; major: number; windows: boolean }[]>`
+      select pg_backend_pid() as pid, current_setting('server_version_num')::int / 10000 as major,
+        version() ~* 'windows|mingw|visual c' as windows`;
+    const { pid, major = 0, windows } = result[0] ?? {};
     if (major < OLDEST_POSTGRES) throw new Error(`it is Postgres ${major}, and ${OLDEST_POSTGRES} or later is needed`);
-    return result[0]?.pid !== result.state.pid;
+    if (pid !== result.state.pid) return { prepare: false };
+    return { connection: { ...KEEPALIVES, ...(!windows && CONNECTION_CHECK) } };
   } catch (cause) {
-    const { host, port, database } = sql.options;
-    const message = `Cannot use database "${database}" at ${host[0]}:${port[0]}: ${reasonOf(cause)}. Check DATABASE_URL.`;
+    const { host, port, database, target_session_attrs: role } = sql.options;
+    const addresses = host.map((name, index) => `${name}:${port[index]}`).join(' or ');
+    // The driver reports only the last host that it tried, and gives this code if that is in the wrong role.
+    const misfit = role && (cause as NodeJS.ErrnoException).code === 'CONNECTION_DESTROYED';
+    const reason = misfit ? `no server that answers there is ${role}` : reasonOf(cause);
+    const message = `Cannot use database "${database}" at ${addresses}: ${reason}. Check DATABASE_URL.`;
     throw new BaseviewError('UNAVAILABLE', message, { cause });
   } finally {
     await sql.end({ timeout: 0 });

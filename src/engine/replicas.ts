@@ -1,8 +1,10 @@
+import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import type { ReservedSql, Sql } from 'postgres';
 import { sharedUntilSent } from '../changes/probe.ts';
-import { textQuery, textRows } from '../changes/text-query.ts';
+import { type TextRow, textQuery, textRows } from '../changes/text-query.ts';
+import { limitedTo } from '../db/pool.ts';
 import { reserve } from './transaction.ts';
 
 export interface ReplicaLease {
@@ -23,6 +25,15 @@ interface Replica {
 const PAUSES_MS = [2, 5, 15];
 const PATIENCE_MS = 1000;
 const AVOID_MS = { lagging: 250, failed: 5000 };
+const POSITION_PATIENCE_MS = 5000;
+
+/**
+ * SQL for the cluster and the timeline that a server is on. After a failover, a standby of the old primary can be at a
+ * later position than the new one, with other rows. A standby's control file may name a new timeline late, never early.
+ */
+const LINEAGE = `concat((pg_control_system()).system_identifier, ' ', case when pg_is_in_recovery()
+  then lpad(to_hex(greatest((pg_control_checkpoint()).timeline_id, (pg_control_recovery()).min_recovery_end_timeline)), 8, '0')
+  else lower(left(pg_walfile_name(pg_current_wal_insert_lsn()), 8)) end)`;
 
 /** Gives a function that leases a replica which has replayed every commit made before the call, if there is one. */
 export function createReplicaRouter(
@@ -34,8 +45,8 @@ export function createReplicaRouter(
   // The position is read after the snapshot is taken, so it is past every commit in it.
   const position = sharedUntilSent(() =>
     textRows(
-      primary,
-      `select pg_current_snapshot(),
+      limitedTo(primary, POSITION_PATIENCE_MS),
+      `select pg_current_snapshot(), ${LINEAGE},
          case when pg_is_in_recovery() then pg_last_wal_replay_lsn() else pg_current_wal_insert_lsn() end`,
     ),
   );
@@ -50,12 +61,12 @@ export function createReplicaRouter(
     const usable = replicas.filter((replica) => replica.avoidedUntil <= performance.now());
     const replica = usable[turn++ % usable.length];
     if (!replica) return undefined;
-    const [snapshot, needed] = (await position())[0] ?? [];
+    const [snapshot, ...needed] = (await position())[0] ?? [];
     const patience = AbortSignal.timeout(PATIENCE_MS);
     let connection: ReservedSql | undefined;
     try {
       connection = await reserve(replica.pool, patience);
-      if (await catchesUp(connection, needed ?? null, patience)) {
+      if (await Promise.race([catchesUp(connection, needed, patience), expiry(patience)])) {
         return { connection, snapshot: snapshot ?? '', avoid: (error) => avoid(replica, error) };
       }
       replica.avoidedUntil = performance.now() + AVOID_MS.lagging;
@@ -67,11 +78,16 @@ export function createReplicaRouter(
   };
 }
 
+/** A silent replica does not answer the request to cancel either. */
+function expiry(patience: AbortSignal): Promise<never> {
+  return once(patience, 'abort').then(() => Promise.reject(patience.reason));
+}
+
 /** A promoted replica no longer follows the primary, whatever position it has reached. */
-async function catchesUp(connection: ReservedSql, needed: string | null, signal: AbortSignal): Promise<boolean> {
-  const text = 'select where pg_is_in_recovery() and pg_last_wal_replay_lsn() >= $1::pg_lsn';
+async function catchesUp(connection: ReservedSql, needed: TextRow, signal: AbortSignal): Promise<boolean> {
+  const text = `select where pg_is_in_recovery() and ${LINEAGE} = $1 and pg_last_wal_replay_lsn() >= $2::pg_lsn`;
   const hasReplayed = async (): Promise<boolean> =>
-    (await textQuery(connection, { text, values: [needed] }).signal(signal)).length > 0;
+    (await textQuery(connection, { text, values: needed }).signal(signal)).length > 0;
   for (const pause of PAUSES_MS) {
     if (await hasReplayed()) return true;
     await sleep(pause);

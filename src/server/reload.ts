@@ -3,12 +3,12 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { catalogFingerprint } from '../bind/fingerprint.ts';
 import { withSourceTables } from '../build/source-tables.ts';
+import { repeat } from '../db/repeat.ts';
 import { isModelFile } from '../model/files.ts';
 import { loadModel } from '../model/load.ts';
 import { hasErrors } from '../model/problems.ts';
 import { BaseviewError } from '../query/errors.ts';
 import { type Binding, bind, problemsOf } from './live-model.ts';
-import { repeat } from './repeat.ts';
 import type { Runtime } from './runtime.ts';
 
 const FILES_PAUSE_MS = 400;

@@ -3,13 +3,13 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { FastifyInstance } from 'fastify';
 import { ANONYMOUS_PROFILE } from '../access/caller.ts';
 import { keepUp, UPKEEP_MS } from '../db/embedded/upkeep.ts';
+import { repeat } from '../db/repeat.ts';
 import { createApp } from './app.ts';
 import { DRAIN_MS, drainer } from './drain.ts';
 import type { Readiness } from './health-routes.ts';
 import { createMetrics } from './metrics.ts';
 import type { ServerOptions } from './options.ts';
 import { filesStamp, followModel } from './reload.ts';
-import { repeat } from './repeat.ts';
 import { modelFolderOf, openRuntime, type Runtime } from './runtime.ts';
 
 const READ_ONLY = "This database role cannot write to Baseview's schemas, so webhooks, builds and rollups are off";

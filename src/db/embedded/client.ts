@@ -43,6 +43,7 @@ export async function connectEmbedded(folder: string): Promise<Connections> {
     replicas: [],
     embedded: true,
     isUp: () => renew().then(Boolean, () => false),
+    inDoubt: () => false,
     // The database stops a statement whose client has gone.
     interrupt: async () => void connection?.destroy(),
     async close() {

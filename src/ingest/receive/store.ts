@@ -34,12 +34,15 @@ const MAX_WAIT_MS = 8000;
 const FULL_GROUP = 24;
 const MAX_COMMITS = 3;
 
+const isOverdue = ({ since }: Waiting): boolean => performance.now() - since > MAX_WAIT_MS;
+
 /** Group commits: the deliveries that arrive during one commit share the next. `busy` says that many did. */
 export function createStore(context: Context, onStored: (busy: boolean) => void): Store {
   const commit = committer(context);
   const queue: Waiting[] = [];
   let waitingBytes = 0;
-  let commits = 0;
+  /** The deliveries of each commit under way. */
+  const commits = new Set<readonly Waiting[]>();
 
   function take(isTaken: (waiting: Waiting, bytesTaken: number) => boolean): Waiting[] {
     let [count, bytes] = [0, 0];
@@ -52,17 +55,21 @@ export function createStore(context: Context, onStored: (busy: boolean) => void)
     return queue.splice(0, count);
   }
 
-  function refuseOverdue(): void {
-    for (const waiting of take(({ since }) => performance.now() - since > MAX_WAIT_MS)) {
+  /** A commit is left to run: cancelling its wait for a synchronous standby would make it look complete. */
+  function refuseOverdue(group: readonly Waiting[]): void {
+    for (const waiting of [...group.filter(isOverdue), ...take(isOverdue)]) {
       waiting.reject(new Refusal(503, 'The database is not keeping up. Send this again.'));
     }
+    commitIfDue();
   }
 
   async function commitIfDue(): Promise<void> {
-    if (commits >= MAX_COMMITS || queue.length < (commits ? FULL_GROUP : 1)) return;
+    if (commits.size >= MAX_COMMITS || queue.length === 0) return;
+    // One that is overdue may be on a lost connection, so it is not waited for.
+    if (queue.length < FULL_GROUP && [...commits].some((running) => !running.every(isOverdue))) return;
     const group = take((_, bytesTaken) => bytesTaken < MAX_GROUP_BYTES);
-    const watch = setInterval(refuseOverdue, 500);
-    commits++;
+    const watch = setInterval(refuseOverdue, 500, group);
+    commits.add(group);
     try {
       await commit(group.flatMap(({ events }) => events));
       for (const waiting of group) waiting.resolve();
@@ -72,7 +79,7 @@ export function createStore(context: Context, onStored: (busy: boolean) => void)
       for (const waiting of group) waiting.reject(new Refusal(503, 'The database is unavailable. Send this again.'));
     }
     clearInterval(watch);
-    commits--;
+    commits.delete(group);
     commitIfDue();
   }
 
