@@ -1,6 +1,7 @@
 import { type Access, accessFor } from '../access/access.ts';
 import type { Generation, LiveModel } from '../bind/generation.ts';
 import type { Database } from '../db/database.ts';
+import { BaseviewError } from '../query/errors.ts';
 import type { QueryContext } from './api.ts';
 import { asBaseviewError, cancelled, isTransient, namesMissingRelation, suggestsStaleModel } from './errors.ts';
 import { createMemory, type Memory } from './memory.ts';
@@ -10,7 +11,7 @@ export interface AttemptOptions {
   readonly database: Database;
   readonly models: LiveModel;
   /** Applies the webhook events that these tables of the model, or the views among them, have yet to take. */
-  catchUp(tables: readonly string[]): Promise<void>;
+  catchUp(tables: readonly string[], signal: AbortSignal): Promise<void>;
 }
 
 export type Planning = (access: Access) => Work;
@@ -25,6 +26,13 @@ export type Attempt = <Result>(
 /** Thrown by `use` when a result shows that the model has to be bound again. */
 export class StaleTypes extends Error {}
 
+function behind(limitMs: number): BaseviewError {
+  return new BaseviewError(
+    'OVERLOADED',
+    `The newest events or changes were not all applied within ${limitMs / 1000} seconds (settings.query_timeout), so the answer would be out of date. Try again shortly.`,
+  );
+}
+
 /** The model can fall behind the database at any moment, so a failure that may be due to that gets a second try. */
 export function createAttempt({ database, models, catchUp }: AttemptOptions): Attempt {
   let memory: Memory | undefined;
@@ -34,19 +42,42 @@ export function createAttempt({ database, models, catchUp }: AttemptOptions): At
     return memory;
   }
 
-  async function planCaughtUp({ caller }: QueryContext, plan: Planning): Promise<Work> {
+  /** The work is shared and may be stuck behind a lock, so a query that gives up does not wait for it to stop. */
+  function catchUpInTime(tables: readonly string[], { signal }: QueryContext): Promise<void> {
+    const limitMs = models.current().model.settings.query_timeout;
+    const waiting = new AbortController();
+    return new Promise((resolve, reject) => {
+      signal?.throwIfAborted();
+      const end = (settle: () => void): void => {
+        clearTimeout(timer);
+        signal?.removeEventListener('abort', onAbort);
+        settle();
+      };
+      const giveUp = (reason: unknown): void => {
+        waiting.abort();
+        end(() => reject(reason));
+      };
+      const onAbort = (): void => giveUp(signal?.reason);
+      const timer = setTimeout(() => giveUp(behind(limitMs)), limitMs);
+      signal?.addEventListener('abort', onAbort);
+      catchUp(tables, waiting.signal).then(() => end(resolve), giveUp);
+    });
+  }
+
+  async function planCaughtUp(context: QueryContext, plan: Planning): Promise<Work> {
+    const { caller } = context;
     const generation = models.current();
     const work = plan(accessFor(generation, caller));
     if (generation.model.webhooks.size === 0 && generation.model.sources.size === 0) return work;
-    await catchUp([...new Set(work.plans.flatMap(({ tables }) => tables))]);
+    await catchUpInTime([...new Set(work.plans.flatMap(({ tables }) => tables))], context);
     const newest = models.current();
     return newest === generation ? work : plan(accessFor(newest, caller));
   }
 
-  async function recover(error: unknown, planned: boolean): Promise<void> {
+  async function recover(error: unknown, planned: boolean, context: QueryContext): Promise<void> {
     if (isTransient(error)) return;
     if (!(error instanceof StaleTypes || suggestsStaleModel(error))) throw error;
-    if (!planned) await catchUp([...models.current().model.tables.keys()]);
+    if (!planned) await catchUpInTime([...models.current().model.tables.keys()], context);
     if (memory && namesMissingRelation(error)) memory.tracker().outdated = true;
     await models.refresh();
   }
@@ -59,7 +90,7 @@ export function createAttempt({ database, models, catchUp }: AttemptOptions): At
         return await use(work, memoryOf(work.generation));
       } catch (error) {
         context.signal?.throwIfAborted();
-        await recover(error, work !== undefined);
+        await recover(error, work !== undefined, context);
         work = await planCaughtUp(context, plan);
         return await use(work, memoryOf(work.generation));
       }

@@ -36,6 +36,7 @@ export function startBackground(context: Context, applier: Applier, duties: Duti
   function start(job: string, work: () => Promise<unknown>): void {
     if (jobs.has(job) || signal.aborted || !duties.isNeeded()) return;
     const failed = ({ message }: Error): void => {
+      if (signal.aborted) return;
       if (failures.get(job) !== message) context.log.error({ reason: message }, `Could not ${job}; will try again`);
       failures.set(job, message);
     };
@@ -44,10 +45,10 @@ export function startBackground(context: Context, applier: Applier, duties: Duti
     running.finally(() => jobs.delete(job));
   }
 
-  function attend({ table, staged, pending, rereading, idle }: TargetStatus): void {
+  function attend({ table, staged, newestPending, rereading, idle }: TargetStatus): void {
     if (staged && idle) start(`clear the abandoned rebuild of ${table}`, () => discardAbandoned(context, table));
-    if (!staged && pending)
-      start(`apply events to ${table}`, () => applier.catchUp(new Set([table])).then(() => nudge(false)));
+    if (!staged && newestPending !== null)
+      start(`apply events to ${table}`, () => applier.catchUp(new Set([table]), signal).then(() => nudge(false)));
     if (!staged && rereading) start(`read the events of ${table} again`, () => reread(context, table, signal));
   }
 

@@ -1,6 +1,8 @@
 import type { LiveModel } from '../bind/generation.ts';
-import { applyPending } from './apply/drain.ts';
+import { remember } from '../query/collections.ts';
+import { applyPending, type Batch } from './apply/drain.ts';
 import { withTarget } from './apply/target.ts';
+import type { Pace } from './pace.ts';
 import { IS_ABANDONED } from './rebuild/rebuild.ts';
 import { type Context, run, stateTables } from './state.ts';
 
@@ -9,7 +11,8 @@ export interface TargetStatus {
   readonly table: string;
   readonly staged: boolean;
   readonly revision: number;
-  readonly pending: boolean;
+  /** The number of the newest event that it has yet to take. */
+  readonly newestPending: string | null;
   readonly rereading: boolean;
   /** Nobody has worked on it for a while. */
   readonly idle: boolean;
@@ -19,7 +22,11 @@ export interface Applier {
   /** The state of every target, as of some moment after the call. */
   statuses(): Promise<readonly TargetStatus[]>;
   /** Applies every event that was stored for these tables before the call, by any server. */
-  catchUp(tables: ReadonlySet<string>): Promise<void>;
+  catchUp(tables: ReadonlySet<string>, signal?: AbortSignal): Promise<void>;
+}
+
+interface Step extends Batch {
+  readonly layout: string;
 }
 
 /** Shares runs of `work` among callers, but never one that had begun before the call: that may have looked too early. */
@@ -40,9 +47,9 @@ function shared<Result>(work: () => Promise<Result>): () => Promise<Result> {
 /** Each pending row leaves a dead index entry that every later look must pass, and autovacuum comes only once a minute. */
 const VACUUM_AFTER_EVENTS = 20_000;
 
-export function createApplier({ database, log }: Context, models: Pick<LiveModel, 'refresh'>): Applier {
+export function createApplier({ database, log }: Context, models: Pick<LiveModel, 'refresh'>, pace: Pace): Applier {
   const { targets, pending } = stateTables(database);
-  const drains = new Map<string, () => Promise<string | undefined>>();
+  const batches = new Map<string, () => Promise<Step | undefined>>();
   /** For each table, the layout that the model was last bound to. */
   const bound = new Map<string, string>();
   const layoutOf = ({ id, revision }: { id: number; revision: number }) => `${id}.${revision}`;
@@ -52,30 +59,40 @@ export function createApplier({ database, log }: Context, models: Pick<LiveModel
     run<TargetStatus>(
       database.sql,
       `select id, table_name as "table", staged, revision, reread_after < reread_to as rereading,
-         (select max(seq) from ${pending} where target = t.id) is not null as pending,
+         (select max(seq) from ${pending} where target = t.id)::text as "newestPending",
          ${IS_ABANDONED} as idle
        from ${targets} t where webhook is not null`,
     ),
   );
 
-  async function drain(table: string, upTo?: number): Promise<string | undefined> {
-    const step = await withTarget(database, { table, staged: false }, async (writer, target) => ({
-      ...(await applyPending(writer, log, target, upTo)),
-      layout: layoutOf(target),
-    }));
+  async function applyBatch(table: string): Promise<Step | undefined> {
+    const step = await withTarget(database, { table, staged: false }, async (writer, target) => {
+      const startedAt = performance.now();
+      const batch = await applyPending(writer, log, target);
+      pace.note(target, batch, performance.now() - startedAt);
+      return { ...batch, layout: layoutOf(target) };
+    });
     sinceVacuum += step?.applied ?? 0;
     if (sinceVacuum >= VACUUM_AFTER_EVENTS) {
       sinceVacuum = 0;
       await database.sql.unsafe(`vacuum (skip_locked, truncate false, index_cleanup on) ${pending}`);
     }
-    return step?.upTo === undefined ? step?.layout : drain(table, step.upTo);
+    return step;
   }
 
-  async function catchUpWith(status: TargetStatus): Promise<void> {
-    const { table } = status;
-    const drainTable = drains.get(table) ?? shared(() => drain(table));
-    drains.set(table, drainTable);
-    const layout = status.pending ? await drainTable() : layoutOf(status);
+  /** Callers share batches, and each leaves once its own events are in, however many have come since. */
+  async function drain(table: string, upTo: number, signal?: AbortSignal): Promise<string | undefined> {
+    const nextBatch = remember(batches, table, () => shared(() => applyBatch(table)));
+    for (;;) {
+      signal?.throwIfAborted();
+      const step = await nextBatch();
+      if (!step?.more || step.more.last >= upTo) return step?.layout;
+    }
+  }
+
+  async function catchUpWith(status: TargetStatus, signal?: AbortSignal): Promise<void> {
+    const { table, newestPending } = status;
+    const layout = newestPending === null ? layoutOf(status) : await drain(table, Number(newestPending), signal);
     if (layout === undefined || layout === bound.get(table)) return;
     await models.refresh();
     bound.set(table, layout);
@@ -83,9 +100,9 @@ export function createApplier({ database, log }: Context, models: Pick<LiveModel
 
   return {
     statuses,
-    async catchUp(tables) {
+    async catchUp(tables, signal) {
       const wanted = (await statuses()).filter(({ table, staged }) => !staged && tables.has(table));
-      await Promise.all(wanted.map(catchUpWith));
+      await Promise.all(wanted.map((status) => catchUpWith(status, signal)));
     },
   };
 }

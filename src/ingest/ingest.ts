@@ -9,6 +9,7 @@ import { withTarget } from './apply/target.ts';
 import { storeBackfill } from './backfill.ts';
 import { type Background, reread, startBackground } from './background.ts';
 import { createApplier } from './catch-up.ts';
+import { createPace } from './pace.ts';
 import { prepareTables, replayTable, webhookTable, webhookTables } from './prepare.ts';
 import type { Rebuilt } from './rebuild/rebuild.ts';
 import type { Delivery } from './receive/providers.ts';
@@ -18,16 +19,23 @@ import { createStore } from './receive/store.ts';
 import { type Context, run, stateTables } from './state.ts';
 import { expireEvents, retireUnwanted } from './upkeep.ts';
 
+interface CatchUpOptions {
+  readonly all?: boolean;
+  readonly signal?: AbortSignal;
+}
+
 export interface Ingest {
   /** Takes this model's deliveries from now on, creates its tables, and rebuilds those whose definition has changed. */
   prepare(model: Model): Promise<void>;
   /** Resolves once the delivery's events are committed. Rejects with a Refusal. */
   receive(webhook: string, delivery: Delivery): Promise<void>;
+  /** What to wait for before acknowledging a stored delivery, if this webhook's tables are far behind. */
+  pause(webhook: string): Promise<void> | undefined;
   /**
    * Applies every acknowledged event to the webhook tables that these model tables read, and binds the model again if
    * that changed their columns. With `all`, that includes tables with `live: false`.
    */
-  catchUp(tables: Iterable<string>, options?: { readonly all?: boolean }): Promise<void>;
+  catchUp(tables: Iterable<string>, options?: CatchUpOptions): Promise<void>;
   replay(table: string): Promise<Rebuilt>;
   /** Tries set-aside events again: those of the given deliveries, or else all. Gives how many were tried. */
   retry(table: string, deliveries?: readonly string[] | null): Promise<number>;
@@ -45,7 +53,8 @@ export interface IngestOptions extends Context {
 
 export function createIngest({ database, log, models, env = process.env }: IngestOptions): Ingest {
   const context = { database, log };
-  const applier = createApplier(context, models);
+  const pace = createPace(log);
+  const applier = createApplier(context, models, pace);
   const store = createStore(context, (busy) => background?.nudge(busy));
   let background: Background | undefined;
   let model: Model | undefined;
@@ -57,12 +66,12 @@ export function createIngest({ database, log, models, env = process.env }: Inges
     return model;
   }
 
-  async function catchUp(names: Iterable<string>, { all = false } = {}): Promise<void> {
+  async function catchUp(names: Iterable<string>, { all, signal }: CatchUpOptions = {}): Promise<void> {
     const read = model && database.writable ? [...names].flatMap((name) => webhookTablesUnder(prepared(), name)) : [];
     const tables = new Set(read.filter(({ config }) => all || config.live !== false).map(({ name }) => name));
     if (!tables.size) return;
     try {
-      await applier.catchUp(tables);
+      await applier.catchUp(tables, signal);
       for (const table of all ? tables : []) await reread(context, table);
     } catch (cause) {
       const message = 'The newest webhook events could not be applied, so the answer would be out of date. Try again.';
@@ -88,6 +97,7 @@ export function createIngest({ database, log, models, env = process.env }: Inges
 
   return {
     catchUp,
+    pause: pace.pause,
 
     async prepare(next) {
       const previous = model;

@@ -56,7 +56,8 @@ export async function openRuntime(options: RuntimeOptions = {}): Promise<Runtime
     const verifier = createVerifier({ models, ...tokens });
     const ingest = createIngest({ database, models, log, env });
     const builder = createBuilder({ database, models, ingest, log, env, cwd });
-    const catchUp = (tables: readonly string[]) => ingest.catchUp(tables).then(() => builder.catchUp(tables));
+    const catchUp = (tables: readonly string[], signal: AbortSignal) =>
+      ingest.catchUp(tables, { signal }).then(() => builder.catchUp(tables));
     const engine = createEngine({ database, models, log, catchUp });
     return {
       ...{ log, modelFolder, env, tokens, database, models, engine, ingest, builder, verifier },

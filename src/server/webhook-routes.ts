@@ -23,13 +23,14 @@ export function registerWebhooks(app: FastifyInstance, { ingest, log }: { ingest
       return reply.code(status).send({ error: message });
     });
 
-    scope.post<{ Params: { name: string }; Body: Buffer | undefined }>(
-      '/webhooks/:name',
-      async ({ params, headers, body }, reply) => {
-        await ingest.receive(params.name, { headers, body: body ?? NO_BODY });
-        return reply.code(202).send();
-      },
-    );
+    scope.post<{ Params: { name: string }; Body: Buffer | undefined }>('/webhooks/:name', async (request, reply) => {
+      const { params, headers } = request;
+      await ingest.receive(params.name, { headers, body: request.body ?? NO_BODY });
+      // Nothing bounds how many deliveries pause, so they must not keep their bodies.
+      request.body = undefined;
+      await ingest.pause(params.name);
+      return reply.code(202).send();
+    });
   });
 }
 

@@ -1,5 +1,7 @@
 import { PassThrough } from 'node:stream';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { pino } from 'pino';
+import { createPace } from '../../src/ingest/pace.ts';
 import { bodyReader } from '../../src/ingest/receive/body.ts';
 import { createStore } from '../../src/ingest/receive/store.ts';
 import {
@@ -7,6 +9,7 @@ import {
   createDatabase,
   createProject,
   eventually,
+  onRealServer,
   serve,
   startCluster,
   withOwnCluster,
@@ -41,6 +44,37 @@ test('with two servers on one database, each sees what the other acknowledged, o
   });
   await Promise.all(lanes);
   expect([await total(servers[0], 'events'), await total(servers[1], 'counters')]).toEqual([40, 40]);
+});
+
+onRealServer.test('a query whose events cannot be applied in time fails, and later has them', async () => {
+  const project = await createProject({
+    model: `${model}settings: { query_timeout: 0.5 seconds }`,
+    env: { TOKEN: 'token' },
+  });
+  const server = await serve(project);
+  await project.sql.begin(async (transaction) => {
+    await transaction`lock table baseview_data.events in share mode`;
+    expect((await send(server, { id: 1, name: 'a', n: 1 })).status).toBe(202);
+    const { errors } = await server.graphql('events { rows { total } }');
+    expect(errors).toMatchObject([
+      { message: expect.stringContaining('out of date'), extensions: { code: 'OVERLOADED' } },
+    ]);
+  });
+  expect(await eventually(() => total(server, 'events'))).toBe(1);
+});
+
+test('only the senders of a table that is far behind pause, and only until it is not', async () => {
+  const pace = createPace(pino({ enabled: false }));
+  const target = { table: 'events', definition: { webhook: 'app' } };
+  const noteBatchesLeft = (count: number) =>
+    pace.note(target, { applied: 10, more: { first: 1, last: 10, newest: 10 + 10 * count } }, 100);
+  const outcome = (pause: unknown) => Promise.race([Promise.resolve(pause).then(() => 'free'), sleep(20, 'paused')]);
+  noteBatchesLeft(51);
+  const paused = pace.pause('app');
+  expect([await outcome(paused), await outcome(pace.pause('other'))]).toEqual(['paused', 'free']);
+  noteBatchesLeft(50);
+  expect(await outcome(pace.pause('app'))).toBe('free');
+  await paused;
 });
 
 withOwnCluster.test(

@@ -30,23 +30,20 @@ function batchSql(database: Database, numbers: string): string {
 const EVENT_FIELDS = `b.seq::text, event_id as id, event_type as type, received_at::text as "receivedAt",
   convert_from(body, 'UTF8') as body`;
 
-/**
- * Applies one batch of pending events. `upTo` is the last that must be applied; without it, that is the last which is
- * pending now. Gives that number again while there is more to do. Events that `notAheadOf` has yet to take are left.
- */
-export async function applyPending(
-  writer: Writer,
-  log: Logger,
-  target: Target,
-  upTo?: number,
-  notAheadOf?: Target,
-): Promise<{ readonly applied: number; readonly upTo?: number }> {
+export interface Batch {
+  readonly applied: number;
+  /** Given if events are still pending: the numbers of this batch's first and last, and of the newest. */
+  readonly more?: { readonly first: number; readonly last: number; readonly newest: number };
+}
+
+/** Applies the oldest batch of pending events. Those that `notAheadOf` has yet to take are left. */
+export async function applyPending(writer: Writer, log: Logger, target: Target, notAheadOf?: Target): Promise<Batch> {
   const { tx, database } = writer;
   const { pending } = stateTables(database);
   const taken = notAheadOf
     ? `and not exists (select from ${pending} where target = ${notAheadOf.id} and seq = p.seq)`
     : '';
-  const [, [newest], events] = await Promise.all([
+  const [, [highest], events] = await Promise.all([
     preferIndexes(writer),
     run<{ seq: string | null }>(tx, `select max(seq)::text as seq from ${pending} where target = $1`, [target.id]),
     run<StoredEvent>(
@@ -57,17 +54,17 @@ export async function applyPending(
       [target.id],
     ),
   ]);
-  const last = upTo ?? Number(newest?.seq);
   const present = events.filter(({ body }) => body !== null);
   await applyEvents(writer, log, target, present, false);
-  return { applied: events.length, upTo: Number(events.at(-1)?.seq) < last ? last : undefined };
+  const more = { first: Number(events[0]?.seq), last: Number(events.at(-1)?.seq), newest: Number(highest?.seq) };
+  return { applied: events.length, more: more.last < more.newest ? more : undefined };
 }
 
 /** Applies all that is pending now, in one transaction. */
 export async function applyAllPending(writer: Writer, log: Logger, target: Target, notAheadOf?: Target): Promise<void> {
-  let upTo: number | undefined;
-  do ({ upTo } = await applyPending(writer, log, target, upTo, notAheadOf));
-  while (upTo !== undefined);
+  let { more } = await applyPending(writer, log, target, notAheadOf);
+  const upTo = more?.newest ?? 0;
+  while (more && more.last < upTo) ({ more } = await applyPending(writer, log, target, notAheadOf));
   await preferIndexes(writer, false);
 }
 

@@ -97,8 +97,8 @@ async function finishRebuild(
         );
         const stored = await applyStored(writer, log, staged);
         if (stored) return stored;
-        const { applied, upTo } = await applyPending(writer, log, staged);
-        if (upTo !== undefined) return applied;
+        const { applied, more } = await applyPending(writer, log, staged);
+        if (more) return applied;
         await swapIn(writer, log, staged, acceptLoss);
         return undefined;
       });

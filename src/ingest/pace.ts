@@ -1,0 +1,52 @@
+// Storing an event is cheaper than applying it, so senders can outrun a table. Refusing would lose events, since some
+// senders never try again. Instead their events are stored as usual, and the acknowledgement comes later.
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Logger } from 'pino';
+import type { Batch } from './apply/drain.ts';
+import type { Target } from './apply/target.ts';
+
+/** A table is behind when its pending events would take this long to apply. */
+const BEHIND_MS = 5000;
+/** Shopify waits 5 seconds for a reply. */
+const MAX_PAUSE_MS = 3000;
+const LOOK_MS = 100;
+const WARNING_MS = 60_000;
+
+export interface Pace {
+  /** Learns from a batch how far behind its table is. */
+  note(target: Target, batch: Batch, durationMs: number): void;
+  pause(webhook: string): Promise<void> | undefined;
+}
+
+export function createPace(log: Logger): Pace {
+  /** An entry lapses unless batches renew it: making senders wait does nothing for a table that is stuck. */
+  const behind = new Map<string, { readonly webhook: string; readonly until: number }>();
+  let warnedAt = -WARNING_MS;
+
+  const isBehind = (webhook: string): boolean =>
+    [...behind.values()].some((entry) => entry.webhook === webhook && entry.until > performance.now());
+
+  async function waitForTables(webhook: string): Promise<void> {
+    const deadline = performance.now() + MAX_PAUSE_MS;
+    while (isBehind(webhook) && performance.now() < deadline) await sleep(LOOK_MS);
+  }
+
+  return {
+    note({ table, definition: { webhook } }, batch, durationMs) {
+      const workMs = durationMs * batchesLeft(batch);
+      if (workMs <= BEHIND_MS) return void behind.delete(table);
+      const now = performance.now();
+      behind.set(table, { webhook, until: now + durationMs + MAX_PAUSE_MS });
+      if (now - warnedAt < WARNING_MS) return;
+      warnedAt = now;
+      const secondsBehind = Math.round(workMs / 1000);
+      log.warn({ table, secondsBehind }, 'Events arrive faster than they are applied, so senders are being slowed');
+    },
+    pause: (webhook) => (behind.size > 0 ? waitForTables(webhook) : undefined),
+  };
+}
+
+/** Going by the events' numbers, in which other tables' events leave even gaps. Backfilled rows are below zero. */
+function batchesLeft({ more }: Batch): number {
+  return more && more.first > 0 ? (more.newest - more.last) / (more.last - more.first + 1) : 0;
+}
