@@ -65,6 +65,19 @@ needsProgram('ps').describe('two processes that open one folder together', () =>
     expect((await first.sql`select ${large}::text as large`)[0]?.large === large).toBe(true);
   });
 
+  test('get the first rows of a long reply before the last are made', async () => {
+    const copy = `copy (select extract(epoch from clock_timestamp()), repeat('x', 1000000) from generate_series(1, 10)) to stdout`;
+    const stream = await first.sql.unsafe(copy).readable();
+    await sleep(150);
+    const resumedAt = Date.now() / 1000;
+    const lines = Buffer.concat(await stream.toArray())
+      .toString()
+      .trim()
+      .split('\n');
+    expect(lines).toHaveLength(10);
+    expect(Number.parseFloat(lines[9])).toBeGreaterThan(resumedAt);
+  });
+
   needsProgram('strace').test('have a commit flushed to disk before it is acknowledged', async () => {
     const trace = join(project, 'trace');
     const tracer = spawn('strace', [

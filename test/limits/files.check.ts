@@ -1,17 +1,7 @@
-import { beforeAll } from '@jest/globals';
-import { createProject, type Project } from '../support/index.ts';
-import { HEAP_CAP, MB, sweep, times } from './sweep.ts';
+import { cappedCommands, MB, sweep, times } from './sweep.ts';
 
-let project: Project;
-beforeAll(async () => {
-  project = await createProject({ sql: 'create table items (id int primary key)', env: HEAP_CAP });
-});
-
-async function run(command: string, model: string) {
-  project.write('semantic/model.yml', model);
-  const { status, output } = await project.cli(command);
-  return `exit ${status} ${output.slice(0, 1000)}`;
-}
+const commands = cappedCommands({ sql: 'create table items (id int primary key)' });
+const { run } = commands;
 
 const withDimensions = (formulas: string[]) => `tables:
   items:
@@ -24,7 +14,7 @@ views:
 const check = (formulas: string[]) => run('check', withDimensions(formulas));
 
 function load(name: string, content: string) {
-  project.write(name, content);
+  commands.project.write(name, content);
   return run('build', `tables: { ${name.replace('.', '_')}: { load: { file: ${name} } } }`);
 }
 

@@ -1,10 +1,23 @@
+import { existsSync, readFileSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
 import { afterEach, beforeAll, beforeEach, describe, expect, test } from '@jest/globals';
-import { type CliRun, clientOf, createProject, eventually, type Project, startCli } from '../support/index.ts';
+import {
+  ADMIN_CLAIMS,
+  type CliRun,
+  clientOf,
+  createProject,
+  eventually,
+  type Project,
+  type ProjectOptions,
+  startCli,
+} from '../support/index.ts';
+import { capEachCase, embeddedPids, expectWithinCap, HEAP_CAP } from './memory.ts';
 
 export const MB = 2 ** 20;
 export const ROWS = 120_000;
-export const HEAP_CAP = { NODE_OPTIONS: '--max-old-space-size=1024' };
 export const SENDER = { authorization: 'Bearer a-token-for-the-sweep' };
+/** An admin whose token outlasts any jump of the clock. */
+export const LASTING = { ...ADMIN_CLAIMS, exp: Math.floor(Date.now() / 1000) + 7 * 86_400 };
 /** A query of the view `gated` waits for as long as this advisory lock is held. */
 export const GATE = 7;
 
@@ -58,30 +71,82 @@ views:
     fields: { id: gated.id, n: gated.n }
 `;
 
-/** The built server in a process with a capped heap. A case fails if the server does not answer after it. */
-export function cappedServer(moreModel = '') {
-  const site = {} as ReturnType<typeof clientOf> & { project: Project; sqlPort: number };
-  let run: CliRun | undefined;
+const preload = (name: string) => `--import=${new URL(`preload/${name}.js`, import.meta.url)}`;
+
+export interface ServerOptions extends Pick<ProjectOptions, 'sql' | 'env'> {
+  /** Whether `jump` can move the server's clock. */
+  readonly clock?: boolean;
+}
+
+/** The built server under caps on memory. A case fails if the server does not answer after it. */
+export function cappedServer(moreModel = '', { sql = '', env, clock }: ServerOptions = {}) {
+  const site = { jump } as ReturnType<typeof clientOf> & {
+    project: Project;
+    run: CliRun;
+    sqlPort: number;
+    jump: typeof jump;
+  };
+  const isRunning = () => site.run?.child.exitCode === null && site.run.child.signalCode === null;
+
+  async function jump(seconds: number) {
+    site.project.write('jump', String(seconds * 1000));
+    site.run.child.kill('SIGUSR2');
+    await eventually(() => expect(existsSync(join(site.project.folder, 'jump'))).toBe(false));
+  }
 
   beforeAll(async () => {
-    const env = { ...HEAP_CAP, INTAKE_TOKEN: SENDER.authorization.split(' ')[1] };
-    site.project = await createProject({ sql: SQL, model: MODEL, files: { 'semantic/more.yml': moreModel }, env });
+    site.project = await createProject({
+      sql: SQL + sql,
+      model: MODEL,
+      files: { 'semantic/more.yml': moreModel },
+      env: {
+        NODE_OPTIONS: clock ? `${HEAP_CAP} ${preload('clock')}` : HEAP_CAP,
+        INTAKE_TOKEN: SENDER.authorization.split(' ')[1],
+        ...env,
+      },
+    });
   });
   // A server that one case has killed is replaced, so that the others still tell something.
   beforeEach(async () => {
-    if (run && run.child.exitCode === null && run.child.signalCode === null) return;
-    const started = startCli('serve --port 0 --sql-port 0', { cwd: site.project.folder, env: site.project.env });
-    run = started;
-    await eventually(() => expect(started.output()).toMatch(/SQL +port \d+/));
-    const [, url = '', port] = /ready at (\S+).*?SQL +port (\d+)/s.exec(started.output()) ?? [];
+    if (isRunning()) return;
+    site.run = startCli('serve --port 0 --sql-port 0', { cwd: site.project.folder, env: site.project.env });
+    await eventually(() => expect(site.run.output()).toMatch(/SQL +port \d+/));
+    const [, url = '', port] = /ready at (\S+).*?SQL +port (\d+)/s.exec(site.run.output()) ?? [];
     Object.assign(site, clientOf(url), { sqlPort: Number(port) });
   });
+  capEachCase('server', () => (isRunning() ? [Number(site.run.child.pid)] : []));
+  capEachCase('embedded database', () => embeddedPids(site.project.folder));
   afterEach(async () => {
-    const answer = await site.result('items { total { n } }').catch(async (error) => {
-      run?.child.kill('SIGKILL');
-      return `${error}\n${(await run?.finished)?.stderr.slice(-2000)}`;
+    const answer = await site.result('items { total { n } }', { as: LASTING }).catch(async (error) => {
+      site.run.child.kill('SIGKILL');
+      return `${error}\n${(await site.run.finished).stderr.slice(-2000)}`;
     });
     expect(answer).toEqual({ total: { n: ROWS } });
   });
   return site;
+}
+
+/** Runs the built commands on a model, under caps on memory. */
+export function cappedCommands({ sql, env }: Pick<ProjectOptions, 'sql' | 'env'> = {}) {
+  const commands = { run } as { project: Project; run: typeof run };
+
+  /** Gives the exit status and the start of the output. */
+  async function run(command: string, model: string, moreEnv?: ProjectOptions['env']) {
+    const { project } = commands;
+    const lastStatus = join(project.folder, 'last-status');
+    rmSync(lastStatus, { force: true });
+    project.write('semantic/model.yml', model);
+    const { status, output } = await project.cli(command, { env: moreEnv });
+    if (status !== null) expectWithinCap('command', readFileSync(lastStatus, 'utf8'));
+    return `exit ${status} ${output.slice(0, 1000)}`;
+  }
+
+  beforeAll(async () => {
+    commands.project = await createProject({
+      sql,
+      env: { NODE_OPTIONS: `${HEAP_CAP} ${preload('last-status')}`, ...env },
+    });
+  });
+  capEachCase('embedded database', () => embeddedPids(commands.project.folder));
+  return commands;
 }

@@ -3,6 +3,8 @@ export const STARTUP = 0;
 export const [CLOSE, PARSE, QUERY, SYNC, TERMINATE] = [0x43, 0x50, 0x51, 0x53, 0x58];
 const CANCEL_REQUEST = 80_877_102;
 const HEADER_BYTES = 5;
+/** The length of ReadyForQuery. */
+export const READY_BYTES = 6;
 
 /** Returns a function that takes a client's bytes as they come, and gives the messages that they complete. */
 export function messageSplitter(): (chunk: Buffer) => Buffer[] {
@@ -53,6 +55,6 @@ export function createMessage(type: number, text = ''): Buffer {
 
 /** The transaction status of the ReadyForQuery that ends a reply, if one does: I, T or E. */
 export function statusAfter(reply: Uint8Array): string | undefined {
-  const tail = String.fromCharCode(...reply.subarray(-6));
+  const tail = String.fromCharCode(...reply.subarray(-READY_BYTES));
   return tail.startsWith('Z\0\0\0\x05') ? tail[5] : undefined;
 }

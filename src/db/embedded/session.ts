@@ -88,17 +88,27 @@ export class SharedSession {
       if (message[0] === wire.CLOSE) statements.delete(wire.textAt(message, 1));
     }
     this.#running = client;
-    const reply = await this.#backend.exchange(Buffer.concat(batch)).finally(() => {
+    const ending = await this.#relay(Buffer.concat(batch), socket).finally(() => {
       this.#running = undefined;
     });
-    if (socket.writable) socket.write(reply);
     if (!wire.endsExchange(batch.at(-1)) || socket.destroyed) return this.#passTurnIfGone(client);
     // PGlite hides a crash of its own, which shows only as a reply that stops short.
-    const status = wire.statusAfter(reply);
+    const status = wire.statusAfter(ending);
     if (!status) throw new Error('The session has ended');
     if (status !== 'I') return;
     this.#line.delete(client);
     if (inbox.length > 0) this.#line.add(client);
+  }
+
+  /** Writes the reply as it comes, no faster than the client reads. Gives its last bytes. */
+  async #relay(messages: Uint8Array, socket: Socket): Promise<Uint8Array> {
+    let ending = Buffer.alloc(0);
+    await this.#backend.exchange(messages, (part, isLast) => {
+      ending = Buffer.concat([ending, part.subarray(-wire.READY_BYTES)]).subarray(-wire.READY_BYTES);
+      if (!socket.writable) return;
+      return isLast ? socket.write(part) : new Promise((resolve) => socket.write(part, resolve));
+    });
+    return ending;
   }
 
   /** A client that has gone keeps the turn until all that it left behind is cleared. */

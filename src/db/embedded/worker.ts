@@ -3,7 +3,10 @@ import { closeSync, existsSync, fsyncSync, openSync, readdirSync, renameSync, rm
 import { join } from 'node:path';
 import { type MessagePort, parentPort, workerData } from 'node:worker_threads';
 import { type Extension, PGlite } from '@electric-sql/pglite';
+import type { Part, WorkerData } from './backend.ts';
 import { FOLDER_FORMAT, pathsIn } from './folder.ts';
+
+const PART_BYTES = 2 ** 20;
 
 const SETTINGS = {
   // PGlite's fdatasync does nothing, and cannot be replaced.
@@ -69,11 +72,28 @@ async function open(folder: string): Promise<PGlite> {
 }
 
 const port = parentPort as MessagePort;
-const pglite = await open(workerData);
+const { folder: ownFolder, untaken }: WorkerData = workerData;
+const pglite = await open(ownFolder);
+let chunks: Uint8Array[] = [];
+let held = 0;
+
+function postPart(isLast: boolean): void {
+  const part: Part = { bytes: Buffer.concat(chunks), isLast };
+  [chunks, held] = [[], 0];
+  Atomics.wait(untaken, 0, 1);
+  Atomics.store(untaken, 0, 1);
+  port.postMessage(part);
+}
+
+function onRawData(bytes: Uint8Array): void {
+  if (held >= PART_BYTES) postPart(false);
+  chunks.push(bytes.slice());
+  held += bytes.length;
+}
+
 port.on('message', async (request: Uint8Array | 'close') => {
-  const chunks: Uint8Array[] = [];
   if (request === 'close') await pglite.close();
-  else await pglite.execProtocolRawStream(request, { onRawData: (bytes) => chunks.push(bytes.slice()) });
-  port.postMessage(Buffer.concat(chunks));
+  else await pglite.execProtocolRawStream(request, { onRawData });
+  postPart(true);
 });
 port.postMessage('open');

@@ -4,6 +4,9 @@ import { keyword } from './fields.ts';
 
 export const WEEKDAYS = ['monday', 'tuesday', 'wednesday', 'thursday', 'friday', 'saturday', 'sunday'] as const;
 
+/** Node's timers and Postgres's count milliseconds in 31 bits. */
+const MAX_TIMEOUT_DAYS = 24;
+
 export const settingsSchema = z.strictObject({
   time_zone: z.string().default('UTC'),
   week_start: keyword(WEEKDAYS).default('monday'),
@@ -12,7 +15,12 @@ export const settingsSchema = z.strictObject({
   cors_origins: names.default([]),
   profiles_claim: z.string().default('profiles'),
   max_rows: z.int().positive().default(100_000),
-  query_timeout: duration.default(60_000),
+  query_timeout: duration
+    .refine(
+      (ms) => ms > 0 && ms <= MAX_TIMEOUT_DAYS * 864e5,
+      `expected more than no time, and at most ${MAX_TIMEOUT_DAYS} days`,
+    )
+    .default(60_000),
   cache_megabytes: z.number().nonnegative().default(64),
   history: z.boolean().default(false),
   keep_events: duration.optional(),
