@@ -16,7 +16,10 @@ export async function startRelay(port: number) {
 
   function join(near: Socket, far: Socket) {
     let lost = false;
-    const link = { ends: [near, far], lose: () => void (lost = true) };
+    const lose = () => {
+      lost = true;
+    };
+    const link = { ends: [near, far], lose };
     links.add(link);
     near.on('data', (data) => {
       if (!fatal?.test(data.toString('latin1'))) return;
@@ -58,13 +61,17 @@ export async function startRelay(port: number) {
     cut,
     loseOpenConnections,
     /** Loses only the next connection to send this text, as it does. */
-    loseOneAt: (text: RegExp) => void (fatal = text),
+    loseOneAt(text: RegExp) {
+      fatal = text;
+    },
     /** New connections hear nothing either, until `restore`. */
     silence() {
       silent = true;
       loseOpenConnections();
     },
-    restore: () => void (silent = false),
+    restore() {
+      silent = false;
+    },
   };
 }
 
