@@ -1,6 +1,7 @@
 // What a computed table read, so that it can tell later whether any of that has changed.
 import type { ISql } from 'postgres';
 import { changedSince, currentMark, type Relation, relationKey } from '../changes/record.ts';
+import { awaitWholeCommits } from '../db/citus.ts';
 import type { Database } from '../db/database.ts';
 import type { InputsRead } from '../db/state/build.ts';
 import { quoteName } from '../sql/print.ts';
@@ -27,6 +28,7 @@ export async function noteInputs({ tx, database }: Writer, query: string): Promi
     select n.nspname as schema, c.relname as name
     from read join pg_class c using (oid) join pg_namespace n on n.oid = c.relnamespace order by 1, 2`;
   const relations = [...found];
+  if (database.citus) await awaitWholeCommits(tx, relations.map(relationKey));
   const activity = await activityOf(tx, database, relations);
   return { relations, activity, mark: await currentMark(tx), horizon: await readHorizon(tx) };
 }

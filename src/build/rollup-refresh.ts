@@ -2,7 +2,7 @@ import type { ISql } from 'postgres';
 import { holdOffPruning } from '../changes/prune.ts';
 import { dirtyPeriods, stateOf, statesStatement, structureHolds, type WatchedPart } from '../changes/rollup-state.ts';
 import { textQuery, textRows } from '../changes/text-query.ts';
-import { workerSettings } from '../db/citus.ts';
+import { snapshotSettings } from '../db/citus.ts';
 import type { Database } from '../db/database.ts';
 import { notUnique } from '../engine/key-checks.ts';
 import { evaluationSettings, localSettingsSql } from '../engine/transaction.ts';
@@ -34,11 +34,11 @@ export async function refreshPart(
   const schema = database.schemas.state;
   await createStorage(database, part);
   return database.sql.begin('isolation level repeatable read', async (tx) => {
+    const settings = evaluationSettings(part.newContext().generation.model.settings);
+    if (database.citus) await tx.unsafe(snapshotSettings(settings).join('; '));
     // Neither lock takes a snapshot. The first makes other refreshes wait, and lets readers through.
     await tx.unsafe(`lock ${quoteName(schema, part.storage)} in share update exclusive mode; ${reads.lock ?? ''}`);
     await holdOffPruning(tx, schema);
-    const settings = evaluationSettings(part.newContext().generation.model.settings);
-    if (database.citus) await tx.unsafe(workerSettings(settings).join('; '));
     await textRows(tx, `select ${localSettingsSql(settings)}`);
     const rows = await textRows(tx, statesStatement([watched], reads, schema));
     if (!structureHolds(rows, reads)) throw new Error('A table under it was altered meanwhile.');

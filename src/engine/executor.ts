@@ -143,8 +143,7 @@ export function createExecutor(database: Database, log: Logger): Executor {
     // Each prepared statement holds memory in every connection, which pays only for one that is quick and comes again.
     const once = !task.memory.quick.has(task.tracked);
     return open(task, async ({ transaction, plans, dating, close }) => {
-      // The embedded database has done all its work before it sends a row.
-      const { keep, total, release } = startMeter((reason) => database.embedded || transaction.stop(reason));
+      const { keep, total, release } = startMeter(transaction.stop);
       const requests = plans.map(({ statement: { text, values } }) => ({ text, values, once, keep }));
       const results = (await transaction.send(requests, { last: true }).finally(release)).map(detached);
       await close();

@@ -1,7 +1,7 @@
 import type { PendingQuery, ReservedSql, Row, Sql } from 'postgres';
 import type { Reads } from '../changes/reads.ts';
 import { type Request, request, type TextResult, textQuery } from '../changes/text-query.ts';
-import { workerSettings } from '../db/citus.ts';
+import { snapshotSettings } from '../db/citus.ts';
 import type { Database } from '../db/database.ts';
 import type { Settings } from '../model/schema/settings.ts';
 import { zoneName } from '../query/time-zone.ts';
@@ -126,7 +126,7 @@ export function readTransaction({
       // LOCK takes no snapshot, so the header, which does, sees whatever the lock waited for.
       const locks = reads.flatMap(({ lock }) => (lock ? [request(lock)] : []));
       const forWorkers = database.citus
-        ? workerSettings(evaluationSettings(settings)).map((text) => request(text))
+        ? snapshotSettings(evaluationSettings(settings)).map((text) => request(text))
         : [];
       const opening = state === 'new' ? [BEGIN, ...forWorkers, ...locks, headerFor(settings)] : [];
       state = 'open';

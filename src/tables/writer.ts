@@ -1,6 +1,6 @@
 import type { TransactionSql } from 'postgres';
 import { recordChange } from '../changes/record.ts';
-import { holdOffReaders, workerSettings } from '../db/citus.ts';
+import { awaitWholeCommits, holdOffReaders, workerSettings } from '../db/citus.ts';
 import type { Database } from '../db/database.ts';
 import { zoneName } from '../query/time-zone.ts';
 import { print, printInline } from '../sql/print.ts';
@@ -89,6 +89,7 @@ export async function write<Result>(
 export async function lockTable(writer: Writer, table: string): Promise<void> {
   const identity = parameter(`${writer.database.schemas.data}.${table}`);
   await run(writer, sql`select pg_advisory_xact_lock(hashtextextended(${identity}, 0))`);
+  if (writer.database.citus) await awaitWholeCommits(writer.tx, [printInline(relation(writer, table))]);
 }
 
 export function savepoint<Result>(writer: Writer, work: (writer: Writer) => Promise<Result>): Promise<Result> {

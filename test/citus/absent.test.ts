@@ -11,10 +11,11 @@ const project = await createProject({
   },
 });
 
-test('without Citus, the documented model builds, and check says that nothing is distributed', async () => {
+test('the documented model builds, and without Citus check says that nothing is distributed', async () => {
   expect(await project.cli('build')).toMatchObject({ status: 0 });
   expect(await project.rows('select count(*) from baseview_data.orders')).toEqual([['2']]);
-  expect(await project.cli('check')).toMatchObject({ status: 0, stderr: expect.stringContaining('has no Citus') });
+  const stderr = project.database.citus ? '' : expect.stringContaining('has no Citus');
+  expect(await project.cli('check')).toMatchObject({ status: 0, stderr });
 });
 
 test('a distribution column outside the key is an error', async () => {

@@ -1,5 +1,8 @@
 // Needs TEST_DATABASE_URL to name a Citus coordinator that has workers.
+import { setTimeout as sleep } from 'node:timers/promises';
 import { beforeAll, describe, expect, test } from '@jest/globals';
+import pg from 'pg';
+import { createPool } from '../../src/db/pool.ts';
 import { createProject, eventually, type Project, serve, type TestServer } from '../support/index.ts';
 
 const MODEL = `
@@ -109,7 +112,7 @@ beforeAll(async () => {
     },
     env: { APP_TOKEN: 'secret' },
   });
-  server = await serve(project);
+  server = await serve(project, { sqlPort: 0 });
 });
 
 test('a later build writes the differences, and keeps history', async () => {
@@ -163,6 +166,22 @@ describe('distributed tables answer as plain ones do', () => {
       expect(actual.raw).toBe(expected.raw);
     }
   });
+});
+
+test('the export and the SQL port read distributed tables', async () => {
+  const expected = await project.rows(`select name, sum(total) from baseview_data.orders o
+    left join baseview_data.customers c on c.id = o.customer_id left join baseview_data.regions r on r.code = c.region
+    group by 1 order by 1`);
+  const body = JSON.stringify({ view: 'sales', fields: ['region', 'revenue'], format: 'jsonl' });
+  const response = await server.post('/export', body, { authorization: `Bearer ${server.token()}` });
+  const lines = (await response.text()).trim().split('\n');
+  expect(lines.map((line) => JSON.parse(line)).map(({ region, revenue }) => [region, `${revenue}`])).toEqual(expected);
+
+  const client = new pg.Client({ host: '127.0.0.1', port: server.sqlPort, user: 'any', password: server.token() });
+  await client.connect();
+  const text = 'select * from (select region, sum(revenue) from sales group by 1) totals order by 1';
+  const { rows } = await client.query({ text, rowMode: 'array' }).finally(() => client.end());
+  expect(rows).toEqual(expected);
 });
 
 test('an as_of join finds the version of its time', async () => {
@@ -248,6 +267,41 @@ test('a write does not commit while a query holds its table', async () => {
     expect(await reader`select 1 from baseview_data.clicks where _event_id = 'held'`).toHaveLength(0);
   });
   expect(await server.rows('clicks { rows { click_count } }')).toEqual([{ click_count: 307 }]);
+});
+
+test('a worker that is lost between the two phases of a commit makes queries wait, and never gives a part', async () => {
+  const { sql, rows } = project;
+  const [worker] = await sql`select nodename, nodeport from pg_dist_node where groupid > 0 order by groupid`;
+  const url = Object.assign(new URL(project.url ?? ''), { hostname: worker.nodename, port: worker.nodeport });
+  const onWorker = createPool(url.href, { max: 1 });
+  const count = async () => (await server.rows('clicks { rows { click_count } }'))[0].click_count;
+  // Waiting for a standby that does not exist stops the coordinator after the workers have prepared.
+  const awaitStandby = async (name: string) => {
+    await project.run(`alter system set synchronous_standby_names = '${name}'`);
+    await project.run('select pg_reload_conf()');
+  };
+  const before = await count();
+  try {
+    await sql.begin(async (reader) => {
+      await reader`lock baseview_data.clicks in access share mode`;
+      await send(Array.from({ length: 40 }, (_, n) => ({ event: `torn-${n}` })));
+      const waiting = "select count(*) from pg_locks where relation = 'baseview_data.clicks'::regclass and not granted";
+      await eventually(async () => expect(await rows(waiting)).toEqual([['1']]));
+      await awaitStandby('absent');
+      await sleep(300);
+    });
+    await eventually(async () => expect(await onWorker`select from pg_prepared_xacts`).not.toHaveLength(0));
+    await onWorker`select pg_terminate_backend(pid) from pg_stat_activity
+      where datname = current_database() and query like 'PREPARE TRANSACTION%'`;
+  } finally {
+    await awaitStandby('');
+  }
+  const answer = count();
+  expect(await Promise.race([answer, sleep(2000, 'waiting')])).toBe('waiting');
+  expect(await onWorker`select from pg_prepared_xacts`).not.toHaveLength(0);
+  await project.run('select recover_prepared_transactions()');
+  expect([await answer, await count()]).toEqual([before + 40, before + 40]);
+  await onWorker.end();
 });
 
 test("an answer from someone else's distributed table is not reused", async () => {
