@@ -5,6 +5,7 @@ import type { ISql } from 'postgres';
 import { describeTypes } from '../bind/types.ts';
 import { textRows } from '../changes/text-query.ts';
 import type { AnswerStream, Row } from '../engine/api.ts';
+import { FIRST_ROWS, sizedBatches } from '../engine/batches.ts';
 import { withDeclaredDigits } from '../engine/declared-digits.ts';
 import { FILE_FORMATS } from '../engine/formats/formats.ts';
 import { EXPORT_FILE, EXPORT_FORMATS } from '../model/schema/pipeline.ts';
@@ -18,8 +19,6 @@ import { name, type Sql, sql } from '../sql/tree.ts';
 import { asText, sqlState } from '../tables/writer.ts';
 import type { Context } from './context.ts';
 import { sourceOf } from './definitions.ts';
-
-const BATCH_ROWS = 5000;
 
 type Scope = Pick<Context, 'database' | 'model' | 'models' | 'cwd' | 'signal'>;
 
@@ -92,19 +91,19 @@ async function withRows(scope: Scope, source: Sql, use: (stream: AnswerStream) =
     });
     return result;
   };
-  const fetch = async (tx: ISql): Promise<Row[]> =>
-    (await tx.unsafe(`fetch ${BATCH_ROWS} from ${cursor}`).values().parsers(asText)) as unknown as Row[];
-  async function* batchesOf(next: () => Promise<Row[]>): AnswerStream['batches'] {
-    for (let rows = await next(); rows.length; rows = await next()) yield rows;
+  const fetch = async (tx: ISql, count: number): Promise<Row[]> =>
+    (await tx.unsafe(`fetch ${count} from ${cursor}`).values().parsers(asText)) as unknown as Row[];
+  async function* batchesOf(next: (count: number) => Promise<Row[]>): AnswerStream['batches'] {
+    yield* sizedBatches(await next(FIRST_ROWS), next);
   }
   if (!embedded) {
     return inZone(async (tx) => {
       await tx.unsafe(declare);
-      await use({ columns, timeZone, batches: batchesOf(() => fetch(tx)) });
+      await use({ columns, timeZone, batches: batchesOf((count) => fetch(tx, count)) });
     });
   }
   await inZone(async (tx) => void (await tx.unsafe(declare)));
-  await use({ columns, timeZone, batches: batchesOf(() => inZone(fetch)) }).finally(() =>
+  await use({ columns, timeZone, batches: batchesOf((count) => inZone((tx) => fetch(tx, count))) }).finally(() =>
     reader.unsafe(`close ${cursor}`),
   );
 }

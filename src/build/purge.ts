@@ -1,6 +1,6 @@
 import { changesName, historyName, isMaterialized, snapshotsName } from '../bind/kept-tables.ts';
 import type { Database } from '../db/database.ts';
-import { eraseKey } from '../ingest/erase.ts';
+import { EVENT_ID, eraseKey } from '../ingest/erase.ts';
 import type { Model, ModelTable } from '../model/model.ts';
 import { related } from '../model/selection.ts';
 import { suggest } from '../model/suggest.ts';
@@ -12,7 +12,7 @@ import { deleteRows } from '../tables/upsert.ts';
 import { lockTable, type Writer, write } from '../tables/writer.ts';
 
 export interface Purged {
-  /** The rows erased from each table that is kept under the name. */
+  /** The rows erased from each table that is kept under the name, and from keyless tables of the same webhook. */
   readonly rows: ReadonlyMap<string, number>;
   /** Given for a webhook table, whose own row and lists go with them. */
   readonly events?: number;
@@ -29,10 +29,10 @@ export function purgeKey(database: Database, model: Model, tableName: string, ke
   const copies = [...model.tables.values()]
     .filter((each) => each !== table && dependents.has(each.name) && (storesRows(each) || each.config.snapshot))
     .map((each) => each.name);
-  return write(database, model.settings.time_zone, async (writer) => ({
-    ...(await erase(writer, model, table, key)),
-    copies,
-  }));
+  return write(database, model.settings.time_zone, async (writer) => {
+    const { rows, events } = await erase(writer, model, table, key);
+    return { rows, events, copies: copies.filter((each) => !rows.has(each)) };
+  });
 }
 
 function sharesEvents({ config: one }: ModelTable, { config: other }: ModelTable): boolean {
@@ -58,18 +58,21 @@ async function erase(
   for (const each of names) if ((await shapeOf(writer, each))?.kind === 'table') stored.push(each);
   const [first] = stored;
   if (!first) throw badQuery(`Baseview stores no rows of "${table.name}", so it has none to erase.`);
-  const columns = table.config.key ?? (await shapeOf(writer, first))?.key.filter((column) => column !== '_as_of') ?? [];
+  const byEvent = table.origin === 'webhook' && !table.config.key;
+  const columns = byEvent
+    ? [EVENT_ID]
+    : (table.config.key ?? (await shapeOf(writer, first))?.key.filter((column) => column !== '_as_of') ?? []);
   if (!columns.length) throw badQuery(`"${table.name}" has no key to erase by.`);
   if (columns.length !== values.length)
     throw badQuery(`The key of "${table.name}" is (${columns.join(', ')}). Give --key once for each column, in order.`);
   const isKey = and(columns.map((column, place) => sql`${name('t', column)} = ${asWritten(values[place])}`));
   // It takes the table's lock, and so must come before any read of the table.
-  const events = table.origin === 'webhook' ? await eraseKey(writer, table.name, values) : undefined;
+  const erased = table.origin === 'webhook' ? await eraseKey(writer, table.name, values) : undefined;
   await lockTable(writer, snapshotsName(table.name));
-  const rows = new Map<string, number>();
-  const left = table.origin === 'webhook' ? stored.filter((each) => each !== table.name) : stored;
+  const rows = new Map(erased?.keyless);
+  const left = table.origin === 'webhook' ? stored.filter((each) => each !== table.name && !rows.has(each)) : stored;
   for (const each of left) rows.set(each, await deleteRows(writer, { name: each, key: [] }, isKey));
-  return { rows, events };
+  return { rows, events: erased?.events };
 }
 
 /** As a literal, so that Postgres reads it as the column's type and the driver converts nothing. */

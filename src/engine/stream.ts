@@ -5,6 +5,7 @@ import type { CompiledPlan } from '../plan/plan.ts';
 import { BaseviewError } from '../query/errors.ts';
 import { quoteName } from '../sql/print.ts';
 import type { Row } from './api.ts';
+import { FIRST_ROWS, sizedBatches } from './batches.ts';
 import { withDeclaredDigits } from './declared-digits.ts';
 import { asBaseviewError, cancelled } from './errors.ts';
 import type { Executor, Task } from './executor.ts';
@@ -13,11 +14,9 @@ import { readTransaction, reserve } from './transaction.ts';
 export interface Cursor {
   readonly plan: CompiledPlan;
   readonly first: TextResult;
-  fetch(): Promise<TextResult>;
+  fetch(count: number): Promise<TextResult>;
   close(): Promise<void>;
 }
-
-const BATCH_ROWS = 5000;
 
 /**
  * The embedded database has one session, which a slow reader must not hold. There the result is stored first, and
@@ -25,7 +24,7 @@ const BATCH_ROWS = 5000;
  */
 export function openCursor(database: Database, executor: Executor, task: Task): Promise<Cursor> {
   const name = quoteName(randomUUID());
-  const fetchRequest = { ...request(`fetch ${BATCH_ROWS} from ${name}`), once: true };
+  const fetchRequest = (count: number): Request => ({ ...request(`fetch ${count} from ${name}`), once: true });
   const last = (results: TextResult[]): TextResult => results.at(-1) as TextResult;
 
   async function sendAlone(each: Request): Promise<TextResult> {
@@ -42,7 +41,7 @@ export function openCursor(database: Database, executor: Executor, task: Task): 
     const { text, values } = plan.statement;
     const declaration = `declare ${name} no scroll cursor ${database.embedded ? 'with hold' : ''} for ${text}`;
     const requests = [request('set local cursor_tuple_fraction = 1'), { text: declaration, values, once: true }];
-    const first = last(await transaction.send([...requests, fetchRequest], { last: database.embedded }));
+    const first = last(await transaction.send([...requests, fetchRequest(FIRST_ROWS)], { last: database.embedded }));
     if (database.embedded) await close();
     const send = database.embedded ? sendAlone : (each: Request) => transaction.send([each]).then(last);
     const columns = await withDeclaredDigits(plan.columns, first.columns, (lookup) =>
@@ -51,7 +50,7 @@ export function openCursor(database: Database, executor: Executor, task: Task): 
     return {
       plan: { ...plan, columns },
       first,
-      fetch: () => send(fetchRequest),
+      fetch: (count) => send(fetchRequest(count)),
       close: database.embedded ? closeHeld : close,
     };
   });
@@ -91,18 +90,21 @@ export function batchesOf(cursor: Cursor, { signal, idleMs, onEnd }: BatchOption
     idle = setTimeout(() => end(new BaseviewError('TIMEOUT', message)), idleMs).unref();
   }
 
+  async function fetch(count: number): Promise<TextResult> {
+    if (failure) throw failure;
+    clearTimeout(idle);
+    const next = cursor.fetch(count);
+    fetching = next;
+    const rows = await next;
+    awaitReader();
+    return rows;
+  }
+
   async function* read(): AsyncGenerator<readonly Row[]> {
     try {
-      for (let rows = cursor.first; rows.length > 0; ) {
+      for await (const rows of sizedBatches(cursor.first, fetch)) {
         rowCount += rows.length;
         yield rows;
-        if (rows.length < BATCH_ROWS) return;
-        if (failure) throw failure;
-        clearTimeout(idle);
-        const next = cursor.fetch();
-        fetching = next;
-        rows = await next;
-        awaitReader();
       }
     } catch (error) {
       await end(asBaseviewError(error));

@@ -105,7 +105,7 @@ describe('a subscription', () => {
 });
 
 test('settings make exact numbers strings, bound a result and let in callers with no token', async () => {
-  const text = 'sales { total { revenue order_count } }';
+  const text = 'sales { total { revenue order_count last_id } }';
   expect(await server.graphql(text, { as: null })).toMatchObject({
     status: 401,
     errors: [{ extensions: { code: 'UNAUTHENTICATED' } }],
@@ -115,7 +115,9 @@ test('settings make exact numbers strings, bound a result and let in callers wit
     `${MODEL}  anonymous: { views: [sales] }\nsettings: { exact_numbers: strings, max_rows: 10 }`,
   );
   await eventually(async () =>
-    expect(await server.result(text, { as: null })).toEqual({ total: { revenue: '12625.00', order_count: '100' } }),
+    expect(await server.result(text, { as: null })).toEqual({
+      total: { revenue: '12625.00', order_count: '100', last_id: '100' },
+    }),
   );
   expect((await server.graphql('sales { rows { id } }')).errors[0].extensions.code).toBe('RESULT_TOO_LARGE');
   expect((await server.graphql(text, { as: 'nonsense' })).status).toBe(401);

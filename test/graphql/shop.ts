@@ -35,6 +35,7 @@ tables:
     measures:
       revenue: { sql: sum(amount), label: Sales, format: currency, description: Before refunds. }
       order_count: count(*)
+      last_id: max(id)
       buyers: count(distinct customer_id)
       profit: sum(amount - cost)
       broken: sum(1 / (id - 50))
@@ -58,6 +59,7 @@ views:
       revenue_last_year: { sql: orders.revenue, ago: 1 year }
       order_count: orders.order_count
       buyers: orders.buyers
+      last_id: orders.last_id
       profit: orders.profit
       broken: orders.broken
       slow: orders.slow

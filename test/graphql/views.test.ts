@@ -23,6 +23,15 @@ describe('a selection', () => {
     );
   });
 
+  test("gives a fraction only where the field's type can hold one", async () => {
+    const schema = buildClientSchema((await server.graphql(getIntrospectionQuery())).data);
+    const { last_id, order_count, id } = schema.getType('SalesRow').getFields();
+    expect([last_id, order_count, id].map(({ type }) => type.name)).toEqual(['Decimal', 'BigInt', 'Int']);
+    expect(order_count.type.description).toContain('holds a fraction');
+    const { total } = await server.result('sales { total { last_id(where: { id: { lte: 25 } }, as: SHARE) } }');
+    expect(total).toEqual({ last_id: 0.25 });
+  });
+
   test('gives every part of the result', async () => {
     const result = await server.result(`
       sales(where: { status: { eq: "paid" } }, having: { revenue: { gt: 2100 } }, orderBy: { field: revenue, direction: DESC }, limit: 1) {

@@ -190,7 +190,7 @@ test('erasing a key removes its raw events for good, and keeps the other rows of
   );
   await table.store({ people: [{ id: 1, name: 'private and pending' }] });
 
-  expect(await write(db.database, 'UTC', (writer) => eraseKey(writer, 'erased', ['1']))).toBe(3);
+  expect(await write(db.database, 'UTC', (writer) => eraseKey(writer, 'erased', ['1']))).toMatchObject({ events: 3 });
   await table.send(shared);
   expect(await db.rows(`select count(*) from baseview.webhook_events where position('private' in body) > 0`)).toEqual([
     ['0'],

@@ -74,25 +74,49 @@ test('purge erases one key from a loaded table and all that is kept for it, as e
   ]);
 });
 
-test("purge erases a webhook key's lists, history and raw events, so that a replay does not bring it back", async () => {
+test("purge erases a webhook key's lists, history, raw events and keyless copies, and a replay brings none back", async () => {
   p.env.APP_TOKEN = 'a-token';
   p.write(
     'semantic/model.yml',
     `
-    webhooks: { app: { provider: token, secret_env: APP_TOKEN } }
-    tables: { users: { webhook: app, key: id, history: true }, log: { webhook: app } }`,
+    webhooks: { app: { provider: token, secret_env: APP_TOKEN, event_id: event } }
+    tables:
+      users: { webhook: app, root: users, key: id, history: true }
+      log: { webhook: app }
+      user_log: { webhook: app, root: users }
+      lines: { webhook: app, root: line }
+      latest: { webhook: app, key: event }`,
   );
   const { ingest } = await openTestRuntime(p);
-  const body = Buffer.from(
-    '[{"id": 1, "phones": ["secret"]}, {"id": 2, "phones": ["kept"]}, {"id": 1, "phones": ["secret"], "n": 1}]',
-  );
-  await ingest.receive('app', { headers: { authorization: 'Bearer a-token' }, body });
+  const user = (id, phone) => ({ id, phones: [phone], phone });
+  const send = (event, ...users) => {
+    const body = Buffer.from(JSON.stringify({ event, users, line: { sum: 5 } }));
+    return ingest.receive('app', { headers: { authorization: 'Bearer a-token' }, body });
+  };
+  await send('expired', user(1, 'old secret'));
+  await ingest.catchUp(['users', 'log', 'user_log', 'lines'], { all: true });
+  await p.run("update baseview.webhook_events set body = null where event_id = 'expired'");
+  await send('other', user(2, 'kept'));
+  await send('both', user(3, 'shared'), user(1, 'secret'));
   expect(await p.cli('purge users --key 1')).toMatchObject({
     status: 0,
-    stdout: expect.stringMatching(/raw events: 2 erased\n.* too: log\./),
+    stdout: expect.stringMatching(
+      /^log: 2 erased\nuser_log: 2 erased\n.*raw events: 1 erased\n.* too: lines, latest\./s,
+    ),
   });
-  const left = () => p.read('select value from $users__phones union all select id::text from $users_history');
-  expect(await left()).toEqual(['kept', '2']);
-  await ingest.replay('users');
-  expect(await left()).toEqual(['kept', '2']);
+  const tables = ['users__phones', 'user_log__phones', 'log__users__phones'].map(
+    (table) => `select value from $${table}`,
+  );
+  const others = ['phone from $users_history', 'phone from $user_log', 'event from $log', 'sum(sum)::text from $lines'];
+  const left = () =>
+    Promise.all([...tables, ...others.map((each) => `select ${each}`)].map((query) => p.read(`${query} order by 1`)));
+  const both = ['kept', 'shared'];
+  expect(await left()).toEqual([both, both, ['kept'], both, both, ['other'], ['15']]);
+  for (const table of ['users', 'log']) await ingest.replay(table);
+  expect(await left()).toEqual([both, both, ['kept'], both, both, ['other'], ['15']]);
+
+  expect((await p.cli('purge log --key other')).stdout).toMatch(
+    /^lines: 1 erased\nlog: 1 erased\nuser_log: 1 erased\nraw events: 1 erased/,
+  );
+  expect(await left()).toEqual([both, ['shared'], [], both, ['shared'], [], ['10']]);
 });

@@ -14,11 +14,13 @@ export function register(program: Command): void {
     .action(async (table: string, options: CommonOptions & { readonly key: string[] }) => {
       const { purgeKey } = await import('../../build/purge.ts');
       const { rows, events, copies } = await withRuntime(options, async ({ database, models, ingest }) => {
-        await ingest.catchUp([table], { all: true });
+        // Other tables must take their own rows from an event before it is erased.
+        await ingest.catchUp([...models.current().model.tables.keys()], { all: true });
         return purgeKey(database, models.current().model, table, options.key);
       });
       for (const [name, count] of rows) console.log(`${name}: ${count} erased`);
-      if (events !== undefined) console.log(`${table}: erased, with its lists\nraw events: ${events} erased`);
+      if (events !== undefined && !rows.has(table)) console.log(`${table}: erased, with its lists`);
+      if (events !== undefined) console.log(`raw events: ${events} erased`);
       if (copies.length) console.log(`Build or purge what is made from it too: ${copies.join(', ')}.`);
     });
 }

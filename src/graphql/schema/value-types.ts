@@ -1,4 +1,4 @@
-import { type DataType, servedType, type TypeKind } from '../../query/data-type.ts';
+import { type DataType, servedType, TYPES, type TypeKind } from '../../query/data-type.ts';
 
 interface TypeNames {
   /** The scalar that it is served as. */
@@ -19,6 +19,11 @@ const BY_KIND: Partial<Record<TypeKind, TypeNames>> = {
   timestamptz: { scalar: 'Time', valueType: 'TIMESTAMPTZ' },
   json: { scalar: 'JSON', valueType: 'JSON' },
 };
+
+/** The type of a measure's field. `as` can make a fraction of any number, which GraphQL forbids an Int to hold. */
+export function measureFieldType(type: DataType): DataType {
+  return type.kind === 'integer' ? TYPES.decimal : type;
+}
 
 export function typeNames(type: DataType): TypeNames {
   return BY_KIND[servedType(type).kind] ?? { scalar: 'String', valueType: 'OTHER' };

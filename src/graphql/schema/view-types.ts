@@ -20,7 +20,7 @@ import { typePrefix } from '../../bind/api-names.ts';
 import type { View, ViewField } from '../../bind/generation.ts';
 import { isTimeKind } from '../../query/data-type.ts';
 import { PART_SUFFIX } from '../../query/input/filters.ts';
-import { typeNames } from './value-types.ts';
+import { measureFieldType, typeNames } from './value-types.ts';
 
 type Field = GraphQLFieldConfig<unknown, unknown>;
 
@@ -96,7 +96,8 @@ function rowType(parts: Parts, where: GraphQLInputObjectType): GraphQLObjectType
   const forTimes = { grain: { type: fixedInput(fixed, 'Grain') } };
   const twin: Field = { type: GraphQLInt, args: { part: { type: new GraphQLNonNull(fixedInput(fixed, 'Part')) } } };
   const entries = parts.fields.flatMap((field): [string, Field][] => {
-    const type = assertOutputType(fixed.getType(typeNames(field.type).scalar));
+    const { scalar } = typeNames(field.kind === 'measure' ? measureFieldType(field.type) : field.type);
+    const type = assertOutputType(fixed.getType(scalar));
     const plain = { type, description: field.description };
     if (field.kind === 'measure') return [[field.name, { ...plain, args: forMeasures }]];
     if (!hasParts(field)) return [[field.name, plain]];

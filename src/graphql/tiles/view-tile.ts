@@ -4,6 +4,7 @@ import { PART_SUFFIX } from '../../query/input/filters.ts';
 import { parseQueryInput } from '../../query/input/query.ts';
 import type { InputObject } from '../../query/input/shapes.ts';
 import { type Column, isMeasure, type Query } from '../../query/query.ts';
+import { measureFieldType } from '../schema/value-types.ts';
 import { argumentsOf, type Selected, subselection, TYPENAME } from '../selection.ts';
 import { renderMeta } from './meta.ts';
 import {
@@ -53,7 +54,11 @@ export function viewTile(field: Selected, surface: Surface): Tile {
     if (member.name === 'meta') return renderMeta(member, String(input.timeZone ?? settings.time_zone));
     if (member.name === 'rowCount' || member.name === 'hasMore') return renderPaging(page as AnswerOf, member.name);
     const answerOf = page && member === paged ? page : addQuery(queries, partQuery(member, request));
-    return (member.name === 'total' ? renderRows : renderList)(answerOf, rowLayout(member), settings);
+    return (member.name === 'total' ? renderRows : renderList)(
+      inFieldTypes(answerOf, member, request),
+      rowLayout(member),
+      settings,
+    );
   });
   return { queries: asOneAnswer(queries), render };
 }
@@ -127,6 +132,21 @@ function parse(input: InputObject, { view, surface }: Request): Query {
 
 function columnsOf(part: Selected): Selected[] {
   return subselection(part).filter(({ name }) => name !== TYPENAME);
+}
+
+/** Values are written as the schema types their fields. */
+function inFieldTypes(answerOf: AnswerOf, part: Selected, { surface, view }: Request): AnswerOf {
+  const fields = surface.views.get(view)?.fields;
+  const measures = new Set(
+    columnsOf(part).flatMap(({ key, name }) => (fields?.get(name)?.kind === 'measure' ? key : [])),
+  );
+  return (answers) => {
+    const answer = answerOf(answers);
+    const columns = answer.columns.map((column) =>
+      measures.has(column.alias) ? { ...column, type: measureFieldType(column.type) } : column,
+    );
+    return { ...answer, columns };
+  };
 }
 
 function rowLayout(part: Selected): Layout {

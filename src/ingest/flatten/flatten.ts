@@ -184,11 +184,15 @@ function finish({ cells, rest }: Walk): void {
   if (rest !== undefined) cells.set('_rest', stringifyExact(rest));
 }
 
-/** Only the keys of an event's rows, which can be read even from an event that the table cannot take. */
+/** Only the keys and ids of an event's rows, which can be read even from an event that the table cannot take. */
 export function keysOf(event: ParsedEvent, map: PathMap, { root, key }: Pick<Rules, 'root' | 'key'>): Cells[] {
   const rows = [event.backfilled ? event.body : valueAt(event.body, root)].flat();
-  return rows.map((row) => {
-    const cells: Cells = new Map([['_event_id', JSON.stringify(event.id)]]);
+  const firstId = BigInt(event.seq) << BigInt(ROW_BITS);
+  return rows.map((row, index) => {
+    const cells: Cells = new Map([
+      ['_event_id', JSON.stringify(event.id)],
+      ['_row_id', String(firstId + BigInt(index))],
+    ]);
     for (const column of key.flatMap((part) => map.named(part) ?? [])) {
       const value = event.backfilled ? valueAt(row, [column.name]) : valueOfColumn(column, row, event.body);
       const cell = value === null ? undefined : converterFor(column.type)(value);
