@@ -3,6 +3,7 @@ import type { Reads } from '../changes/reads.ts';
 import { type Request, request, type TextResult, textQuery } from '../changes/text-query.ts';
 import { snapshotSettings } from '../db/citus.ts';
 import type { Database } from '../db/database.ts';
+import { limitedTo } from '../db/pool.ts';
 import type { Settings } from '../model/schema/settings.ts';
 import { zoneName } from '../query/time-zone.ts';
 import { quoteLiteral } from '../sql/print.ts';
@@ -30,6 +31,7 @@ export interface TransactionOptions {
 
 const BEGIN = request('begin isolation level repeatable read read only');
 const COMMIT = request('commit');
+const ROLLBACK_MS = 5000;
 const WORK_MEMORY = '64MB';
 /** Stopping the embedded database restarts it, so an abandoned query first gets this long to finish. */
 const EMBEDDED_GRACE_MS = 1000;
@@ -63,6 +65,8 @@ function headerFor(settings: Settings): Request {
       ...evaluationSettings(settings),
       // The server's own limit holds even if this process dies.
       statement_timeout: String(Math.ceil(settings.query_timeout) + 1000),
+      // Frees the locks of a server that has vanished. A stream may rest for the whole of query_timeout.
+      idle_in_transaction_session_timeout: String(Math.ceil(settings.query_timeout) + 20_000),
       // A plan made for no value in particular can be very slow for a skewed one.
       plan_cache_mode: 'force_custom_plan',
     });
@@ -137,7 +141,8 @@ export function readTransaction({
     },
     async end() {
       // If the rollback fails, the connection is gone, and the transaction with it.
-      if (state === 'open') await connection.unsafe('rollback').catch(() => undefined);
+      const sql = database.embedded ? connection : limitedTo(connection, ROLLBACK_MS);
+      if (state === 'open') await sql.unsafe('rollback').catch(() => undefined);
       state = 'ended';
       connection.release();
     },
