@@ -81,7 +81,7 @@ withOwnCluster.describe('two servers, with events and queries flowing', () => {
     for (let round = 0; round < 5; round++) {
       site.restock();
       await sleep(random() * 200);
-      site.cutConnections();
+      site.relay.cut();
       await sleep(random() * 200);
       await site.sql`select pg_terminate_backend(pid) from pg_stat_activity
         where backend_type = 'client backend' and pid <> pg_backend_pid()`;

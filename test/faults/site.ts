@@ -1,7 +1,5 @@
 // A Postgres cluster, and real server processes that reach it over connections that can be cut.
-import { once } from 'node:events';
 import { mkdirSync, renameSync, writeFileSync } from 'node:fs';
-import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
 import { join } from 'node:path';
 import { createPool } from '../../src/db/pool.ts';
 import {
@@ -14,6 +12,7 @@ import {
   startCli,
   startCluster,
 } from '../support/index.ts';
+import { startRelay } from './relay.ts';
 
 export const STOCK_ROWS = 2000;
 
@@ -28,6 +27,8 @@ tables:
     measures: { payment_count: count(*) }
   payments__lines:
     measures: { line_count: count(*), balance: sum(amount) }
+  payments__lines__taxes:
+    measures: { tax_count: count(*) }
   accounts:
     webhook: bank
     key: account
@@ -48,6 +49,7 @@ views:
       payment_count: payments.payment_count
       line_count: payments__lines.line_count
       balance: payments__lines.balance
+      tax_count: payments__lines__taxes.tax_count
   stock:
     base: stock
     fields: { items: stock.items, oldest: stock.oldest, newest: stock.newest }
@@ -63,30 +65,7 @@ export interface Server extends CliRun {
   readonly ready: Promise<void>;
 }
 
-async function startRelay(port: number) {
-  const sockets = new Set<Socket>();
-  const relay = createServer({ noDelay: true }, (near) => {
-    const far = connect({ port, host: '127.0.0.1', noDelay: true });
-    for (const [from, to] of [
-      [near, far],
-      [far, near],
-    ] as const) {
-      sockets.add(from);
-      from
-        .on('error', () => to.destroy())
-        .on('close', () => sockets.delete(from))
-        .pipe(to);
-    }
-  }).listen(0, '127.0.0.1');
-  await once(relay, 'listening');
-  function cut() {
-    for (const socket of sockets) socket.destroy();
-  }
-  afterFile(() => [relay.close(), cut()]);
-  return { port: (relay.address() as AddressInfo).port, cut };
-}
-
-export async function createSite() {
+export async function createSite({ queryTimeout = '60 seconds' } = {}) {
   const cluster = await startCluster();
   afterFile(cluster.remove);
   const relay = await startRelay(cluster.port);
@@ -94,18 +73,18 @@ export async function createSite() {
   afterFile(() => sql.end({ timeout: 0 }));
   const cwd = scratchFolder();
   mkdirSync(join(cwd, 'semantic'));
-  writeFileSync(join(cwd, 'semantic/model.yml'), MODEL);
+  writeFileSync(join(cwd, 'semantic/model.yml'), `${MODEL}settings: { query_timeout: ${queryTimeout} }`);
   const env = {
-    DATABASE_URL: `postgres://postgres@127.0.0.1:${relay.port}/postgres`,
+    DATABASE_URL: relay.url,
     BASEVIEW_JWT_SECRET: JWT_SECRET,
     BASEVIEW_LOG_LEVEL: 'warn',
     BANK_TOKEN: 'secret',
   };
   const servers = new Set<Server>();
-  const start = (command: string) => startCli(command, { cwd, env });
+  const start = (command: string, overrides = {}) => startCli(command, { cwd, env: { ...env, ...overrides } });
 
-  function startServer(): Server {
-    const run = start('serve --port 0');
+  function startServer(overrides = {}): Server {
+    const run = start('serve --port 0', overrides);
     const ready = new Promise<void>((resolve, reject) => {
       run.child.stdout?.on('data', () => {
         const [, url] = /ready at (\S+)\n/.exec(run.output()) ?? [];
@@ -127,6 +106,8 @@ export async function createSite() {
     await run.finished;
   }
 
+  const killServers = () => Promise.all([...servers].map(kill));
+
   let edition = 0;
   /** Changes every row of the file, and gives the edition that they then have. */
   function restock() {
@@ -138,7 +119,7 @@ export async function createSite() {
   }
 
   restock();
-  return { cluster, sql, servers, start, startServer, kill, restock, cutConnections: relay.cut };
+  return { cluster, relay, sql, servers, start, startServer, kill, killServers, restock };
 }
 
 export type Site = Awaited<ReturnType<typeof createSite>>;

@@ -1,30 +1,27 @@
-// The long version. FAULT_SEED picks the moments, and FAULT_SECONDS says how long faults go on.
+// The long version. FAULT_SEED picks the moments, and FAULT_KILLS says how often a server is killed.
 import { execFileSync } from 'node:child_process';
 import { chmodSync, existsSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from '@jest/globals';
 import { afterFile, eventually, scratchFolder } from '../support/index.ts';
-import { createSite, type Site } from './site.ts';
-import { seeded, startTraffic } from './traffic.ts';
+import { createSite } from './site.ts';
+import { HEAVY, seeded, startTraffic } from './traffic.ts';
 
 const SEED = Number(process.env.FAULT_SEED ?? 1);
-const SECONDS = Number(process.env.FAULT_SECONDS ?? 30);
-
-async function stopServers(site: Site) {
-  await Promise.all([...site.servers].map(site.kill));
-}
+const KILLS = Number(process.env.FAULT_KILLS ?? 20);
 
 test(
   'kills, cuts and crashes at random moments',
   async () => {
     const site = await createSite();
-    const traffic = startTraffic(site);
-    const deadline = Date.now() + SECONDS * 1000;
+    const traffic = startTraffic(site, HEAVY);
+    const startedAt = Date.now();
     const counts = { serving: 0, starting: 0, commands: 0, cuts: 0, crashes: 0 };
+    const goesOn = () => counts.serving + counts.starting < KILLS;
 
     async function killServers(random: () => number) {
-      while (Date.now() < deadline) {
+      while (goesOn()) {
         const server = site.startServer();
         // One that starts while Postgres is away exits, for its supervisor to start again.
         const ready = server.ready.catch((error) => expect(error.message).not.toMatch(/\n\s+at /));
@@ -37,7 +34,7 @@ test(
     }
 
     async function disturb(random: () => number) {
-      for (await sleep(5000); Date.now() < deadline; await sleep(random() * 6000)) {
+      for (await sleep(5000); goesOn(); await sleep(random() * 6000)) {
         site.restock();
         const choice = random();
         if (choice < 0.5) {
@@ -46,7 +43,7 @@ test(
           if (run.child.exitCode === null) counts.commands++;
           await site.kill(run);
         } else if (choice < 0.85) {
-          site.cutConnections();
+          site.relay.cut();
           counts.cuts++;
         } else {
           site.cluster.stop('immediate');
@@ -61,10 +58,20 @@ test(
     );
     await site.startServer().ready;
     await traffic.audit();
-    await stopServers(site);
-    process.stderr.write(`${JSON.stringify({ seed: SEED, ...counts, ...traffic.figures })}\n`);
+    await site.killServers();
+    const [{ undone }] = await site.sql`select count(*)::int as undone
+      from generate_series(3, pg_current_xact_id()::text::bigint) id where pg_xact_status(id::text::xid8) = 'aborted'`;
+    const { events, resent, cutOff, answers, refused } = traffic.figures;
+    process.stderr.write(`
+Seed ${SEED}, ${Math.round((Date.now() - startedAt) / 1000)} seconds
+  ${counts.serving + counts.starting} kills of a server: ${counts.serving} while it served, and ${counts.starting} while it started
+  ${counts.commands} kills of a command, ${counts.crashes} crashes of Postgres, ${counts.cuts} cuts of every connection
+  ${cutOff} deliveries cut off, and ${undone} transactions or savepoints undone after they had written
+  ${events} events acknowledged and each stored once; ${resent} deliveries sent again
+  ${answers} answers checked, none partial or stale; ${refused} queries refused or cut off
+`);
   },
-  (SECONDS + 120) * 1000,
+  (KILLS * 15 + 180) * 1000,
 );
 
 test('a full disk (mounting one needs root)', async () => {
@@ -90,6 +97,5 @@ test('a full disk (mounting one needs root)', async () => {
   // Postgres stops if it cannot write its log.
   if (!existsSync(join(data, 'postmaster.pid'))) site.cluster.start();
   await traffic.audit();
-  await stopServers(site);
-  process.stderr.write(`${JSON.stringify(traffic.figures)}\n`);
+  await site.killServers();
 }, 120_000);

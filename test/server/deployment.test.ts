@@ -1,8 +1,6 @@
-import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { chmodSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { connect } from 'node:net';
-import { join } from 'node:path';
 import { expect } from '@jest/globals';
 import { createPool } from '../../src/db/pool.ts';
 import {
@@ -11,20 +9,18 @@ import {
   createProject,
   docExamples,
   eventually,
-  freePort,
   needs,
   onRealServer,
+  PGBOUNCER,
   realServer,
-  scratchFolder,
   serve,
   startCli,
+  startPooler,
   type TestServer,
   uniqueName,
-  unprivileged,
 } from '../support/index.ts';
 import { PIPELINE_ENV, PIPELINE_MODEL, SHOP_MODEL, SHOP_SQL, signUp } from './shop.ts';
 
-const PGBOUNCER = '/usr/sbin/pgbouncer';
 const GRANTS = docExamples('docs/deployment.md', 'sql').find(({ info }) => info === 'least-rights')?.code ?? '';
 
 const createShop = () =>
@@ -86,31 +82,8 @@ needs('PgBouncer', realServer && existsSync(PGBOUNCER)).test(
   'everything works through a pooler in transaction mode',
   async () => {
     const project = await createShop();
-    const [direct, folder, port] = [new URL(project.url ?? ''), scratchFolder(), await freePort()];
-    const password = direct.password ? `password=${direct.password}` : '';
-    chmodSync(folder, 0o777);
-    writeFileSync(
-      join(folder, 'pgbouncer.ini'),
-      `[databases]
-* = host=${direct.hostname} port=${direct.port || 5432} user=${direct.username} ${password}
-[pgbouncer]
-listen_addr = 127.0.0.1
-listen_port = ${port}
-unix_socket_dir =
-pidfile = pid
-auth_type = any
-pool_mode = transaction
-default_pool_size = 8
-server_round_robin = 1
-`,
-    );
-    const pooler = spawn(...unprivileged(PGBOUNCER, ['pgbouncer.ini']), { cwd: folder, stdio: 'ignore' });
-    const pid = await eventually(() =>
-      Number.parseInt(/\d+/.exec(readFileSync(join(folder, 'pid'), 'utf8'))?.[0] as string, 10),
-    );
-    afterFile(() => process.kill(pid) && once(pooler, 'close'));
-    const pooled = Object.assign(new URL(direct), { host: `127.0.0.1:${port}` }).href;
-    await expectEverythingToWork(await eventually(() => serve(project, { env: { DATABASE_URL: pooled } }), 3));
+    const pooled = await startPooler(project.url ?? '', 8);
+    await expectEverythingToWork(await serve(project, { env: { DATABASE_URL: pooled.href } }));
   },
 );
 

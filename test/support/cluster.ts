@@ -35,6 +35,7 @@ export interface Cluster {
   start(): void;
   /** `immediate` is a crash: the next start recovers. */
   stop(mode?: 'fast' | 'immediate'): void;
+  promote(): void;
   remove(): void;
 }
 
@@ -60,6 +61,7 @@ export async function startCluster(settings: Record<string, string> = {}, standb
       run('pg_ctl', '-w', '-l', 'log', '-o', `-p ${port} -h 127.0.0.1 -k ${folder} ${options.join(' ')}`, 'start');
     },
     stop: (mode = 'fast') => run('pg_ctl', '-w', '-m', mode, 'stop'),
+    promote: () => run('pg_ctl', '-w', 'promote'),
     remove() {
       if (existsSync(join(data, 'postmaster.pid'))) cluster.stop('immediate');
       rmSync(folder, { recursive: true, force: true });

@@ -7,5 +7,6 @@ export * from './docs.ts';
 export * from './eventually.ts';
 export * from './example.ts';
 export * from './needs.ts';
+export * from './pooler.ts';
 export * from './project.ts';
 export * from './server.ts';

@@ -116,6 +116,9 @@ function committer({ database }: Context): (events: readonly RawEvent[]) => Prom
     insert into ${state.pending} (target, seq)
     select t.id, s.seq from stored s join ${state.targets} t
       on t.webhook = s.webhook and (t.event_types is null or s.event_type = any (t.event_types))`;
+  // A commit waits for a synchronous standby only if it wrote something, and a repeat's first copy may not be there yet.
+  const touch = `select from ${state.events}
+    where current_setting('synchronous_standby_names') <> '' and webhook = $1 and event_id = $2 for key share`;
 
   let compression: string | undefined;
 
@@ -126,9 +129,14 @@ function committer({ database }: Context): (events: readonly RawEvent[]) => Prom
       end += body.length;
       return { w: webhook, i: id, t: type, s: end - body.length, n: body.length };
     });
+    const [first] = labels;
     const bodies = Buffer.concat(events.map(({ body }) => body)).toString();
     try {
-      await sql.batch([run(sql, begin, [compression]), run(sql, insert, [JSON.stringify(labels), bodies])]);
+      await sql.batch([
+        run(sql, begin, [compression]),
+        run(sql, insert, [JSON.stringify(labels), bodies]),
+        run(sql, touch, [first?.w ?? '', first?.i ?? '']),
+      ]);
     } catch (error) {
       // Two servers were given the same events in different orders.
       if ((error as NodeJS.ErrnoException).code !== DEADLOCK) throw error;
