@@ -2,15 +2,14 @@ import type { Generation, Join, Table } from '../bind/generation.ts';
 import { relationKey } from '../changes/record.ts';
 import { type Placement, placementOf } from '../db/citus.ts';
 import type { Database } from '../db/database.ts';
-import type { ModelTable, Problem } from '../model/model.ts';
-import { REFERENCE } from '../model/schema/pipeline.ts';
+import type { Problem } from '../model/model.ts';
 import { holes } from '../sql/tree.ts';
 
 /** A shard is skewed at this many times the average size, unless it is too small to matter. */
 const SKEW = 4;
 const SMALL_BYTES = 1_000_000;
 
-/** Warns of tables that Citus does not keep as the model says, of skewed shards, and of joins that cross nodes. */
+/** Warns of skewed shards, and of joins that cross nodes. */
 export async function checkDistribution({ model, tables }: Generation, database: Database): Promise<Problem[]> {
   if (!database.citus) {
     const message = 'This database has no Citus, so "distribute_by" has no effect';
@@ -23,22 +22,13 @@ export async function checkDistribution({ model, tables }: Generation, database:
   }
   const problems: Problem[] = [];
   for (const table of tables.values()) {
-    const own = model.tables.get(table.name);
     const placement = placements.get(table.name);
-    if (own && placement) problems.push(...misplaced(own, placement));
     if (placement?.column && !table.aliasOf) problems.push(...(await skewed(table, placement.column, database)));
     for (const join of table.inheritsFrom || !placement ? [] : table.joins.values()) {
       problems.push(...scattered(table, join, placement, placements.get(join.parent)));
     }
   }
   return problems.map((problem) => ({ ...problem, warning: true }));
-}
-
-function misplaced({ name, config }: ModelTable, { column }: Placement): Problem[] {
-  const stored = column ?? REFERENCE;
-  if (!config.distribute_by || config.distribute_by === stored) return [];
-  const message = `"${name}" is already distributed by ${stored}, and Baseview does not move it`;
-  return [{ at: ['tables', name, 'distribute_by'], message, hint: "Use Citus's alter_distributed_table." }];
 }
 
 async function skewed({ name, modelTable, relation }: Table, column: string, { sql }: Database): Promise<Problem[]> {

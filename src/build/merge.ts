@@ -3,7 +3,8 @@ import type { SourceState } from '../db/state/build.ts';
 import type { ModelTable } from '../model/model.ts';
 import { name, type Sql, sql } from '../sql/tree.ts';
 import { type Column, nameList, namesOf, type Shape, sameKey, typeIn } from '../tables/columns.ts';
-import { relation, run, type Writer } from '../tables/writer.ts';
+import { onCoordinator } from '../tables/distribute.ts';
+import { run, type Writer } from '../tables/writer.ts';
 import type { Context, Filled } from './context.ts';
 import { definitionOf } from './definitions.ts';
 import { keyOf, primaryKeyOf, stateAfter } from './intake.ts';
@@ -20,6 +21,7 @@ import {
   fromAny,
   goneRows,
   heldKeys,
+  mayHoldKeys,
   type Staged,
   stampsOf,
   unionColumns,
@@ -126,9 +128,8 @@ async function dropSuperseded(writer: Writer, load: Standing, staged: Staged, ke
     (column) => typeIn(load.typed, column) === typeIn(staged.columns, column),
   );
   if (!comparable || load.redefined || load.table.config.deletes || load.readers.length > 1) return;
-  await drop(
-    sql`(select * from ${relation(writer, load.table.name)} where _source not in (select distinct _source from ${stage}))`,
-  );
+  const stored = await onCoordinator(writer, load.table.name, [...key, cursor.name, '_source']);
+  await drop(sql`(select * from ${stored} where _source not in (select distinct _source from ${stage}))`);
 }
 
 /** The rows to store, once keys that several readers have are ranked or refused. */
@@ -138,7 +139,10 @@ async function settledRows(writer: Writer, load: Standing, arrival: Arrival, col
   const readers = load.readers.map((reader) => reader.name);
   const rows = unionRows(arrival.staged, columns, readers);
   const comparable = key.every((column) => shape?.key.includes(column));
-  const held = comparable ? heldKeys(arrival, readers, relation(writer, table.name), rows) : undefined;
+  const held =
+    comparable && mayHoldKeys(arrival, readers)
+      ? heldKeys(arrival, readers, await onCoordinator(writer, table.name, [...key, '_source']), rows)
+      : undefined;
   if (table.config.on_conflict === 'first' && key.length) return firstRanked(rows, key, held);
   const list = nameList([...key, '_source']);
   const claimed = held && sql`(select ${list} from ${rows} a union all select ${list} from ${held} h)`;

@@ -64,19 +64,18 @@ export function goneRows({ staged, failed, key }: Arrival): Sql {
   return and([sql`not ${fromAny(silent)}`, ...staged.map((each) => sql`not ${listedBy(each, key)}`)]);
 }
 
+/** Whether a stored row that was not read again could have a key that another reader brings. */
+export function mayHoldKeys({ staged, failed, key }: Arrival, readers: readonly string[]): boolean {
+  const areShared = readers.length > 1 && key.length > 0 && !namesOf(key).includes('_source');
+  return areShared && (failed.length > 0 || staged.some((each) => each.rows.partial));
+}
+
 /**
  * The keys, with `_source` and `_rank`, of stored rows that were not read again but still belong to their source.
  * Another source that brings one of them is in conflict, as it would be in a full load.
  */
-export function heldKeys(
-  { staged, failed, key }: Arrival,
-  readers: readonly string[],
-  table: Sql,
-  arrived: Sql,
-): Sql | undefined {
+export function heldKeys({ staged, failed, key }: Arrival, readers: readonly string[], table: Sql, arrived: Sql): Sql {
   const partial = staged.filter((each) => each.rows.partial);
-  if (readers.length < 2 || !key.length || namesOf(key).includes('_source') || !(partial.length + failed.length))
-    return undefined;
   const still = partial.map((each) => and([fromAny([each.reader.name]), each.keyStage ? listedBy(each, key) : TRUE]));
   const same = sameKey(namesOf(key), 't', 'a');
   return sql`(select ${nameList(namesOf(key))}, _source, array_position(${parameter(readers, 'text[]')}, _source) - 1 as _rank

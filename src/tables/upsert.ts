@@ -1,5 +1,5 @@
 import { FALSE, NULL, type Sql, sql, text } from '../sql/tree.ts';
-import { type Column, comparable, conformed, nameList, namesOf, sameKey } from './columns.ts';
+import { type Column, conformed, nameList, namesOf, sameKey } from './columns.ts';
 import { appendVersions } from './history.ts';
 import { shapeOf } from './shape.ts';
 import { changed, firstValue, relation, run, type Target, type Writer } from './writer.ts';
@@ -67,10 +67,11 @@ export async function deleteRows(writer: Writer, target: Target, condition: Sql)
 function writing(writer: Writer, target: Target, changes: Changes, winners: Sql, columns: readonly Column[]): Sql {
   const table = relation(writer, target.name);
   const list = nameList(namesOf(columns));
-  const compared = comparedOf(columns, changes);
+  const compared = namesOf(comparedOf(columns, changes));
+  // Their bytes are compared, since Citus refuses the casts that some types would need.
   const onConflict = sql`on conflict (${nameList(target.key)})
     do update set (${list}) = row(${nameList(namesOf(columns), 'excluded')})
-    where row(${comparable(compared, 't')}) is distinct from row(${comparable(compared, 'excluded')})`;
+    where record_image_ne(row(${nameList(compared, 't')}), row(${nameList(compared, 'excluded')}))`;
   const written = sql`with winners as ${winners}, written as (
     insert into ${table} as t (${list}) select ${list} from winners where not _deleted
     ${target.key.length ? onConflict : text('')} returning 1)`;

@@ -258,19 +258,24 @@ test('no answer has part of a batch, or lacks one that was acknowledged', async 
   expect(seen.filter((each) => each % 20)).toEqual([]);
 });
 
+function writerWaits() {
+  const waiting = `select from pg_stat_activity where state = 'active' and query like 'lock % in access exclusive mode'
+    and query_start < now() - interval '0.2 seconds'`;
+  return eventually(async () => expect(await project.rows(waiting)).toHaveLength(1));
+}
+
 test('a write does not commit while a query holds its table', async () => {
   await project.sql.begin(async (reader) => {
     await reader`lock baseview_data.clicks in access share mode`;
     await send([{ event: 'held', id: 99 }]);
-    const waiting = "select count(*) from pg_locks where relation = 'baseview_data.clicks'::regclass and not granted";
-    await eventually(async () => expect(await project.rows(waiting)).toEqual([['1']]), 5);
+    await writerWaits();
     expect(await reader`select 1 from baseview_data.clicks where _event_id = 'held'`).toHaveLength(0);
   });
   expect(await server.rows('clicks { rows { click_count } }')).toEqual([{ click_count: 307 }]);
 });
 
 test('a worker that is lost between the two phases of a commit makes queries wait, and never gives a part', async () => {
-  const { sql, rows } = project;
+  const { sql } = project;
   const [worker] = await sql`select nodename, nodeport from pg_dist_node where groupid > 0 order by groupid`;
   const url = Object.assign(new URL(project.url ?? ''), { hostname: worker.nodename, port: worker.nodeport });
   const onWorker = createPool(url.href, { max: 1 });
@@ -285,8 +290,7 @@ test('a worker that is lost between the two phases of a commit makes queries wai
     await sql.begin(async (reader) => {
       await reader`lock baseview_data.clicks in access share mode`;
       await send(Array.from({ length: 40 }, (_, n) => ({ event: `torn-${n}` })));
-      const waiting = "select count(*) from pg_locks where relation = 'baseview_data.clicks'::regclass and not granted";
-      await eventually(async () => expect(await rows(waiting)).toEqual([['1']]));
+      await writerWaits();
       await awaitStandby('absent');
       await sleep(300);
     });
