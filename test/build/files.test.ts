@@ -73,10 +73,54 @@ describe('CSV as people save it', () => {
     expect(await p.read('select ip from $t')).toEqual(['192.168.100.200']);
   });
 
-  test('a stray value in a first load is named', async () => {
-    expect((await load('id,n\n1,5\n2,6\n3,7x\n')).said).toMatch(
-      /data.csv:4: n is loaded as text, not bigint, because of "7x"/,
-    );
+  test('a value that makes text of a column in a first load is named', async () => {
+    const columns = {
+      stray: ['5', '6', '7x'],
+      tie: ['5', 'five'],
+      day: ['2024-01-31', '2024-02-30'],
+      zeros: ['0000-00-00', '0000-00-00', '2024-01-31'],
+      orders: ['25/03/2024', '03/26/2024', '27/03/2024'],
+      price: ['€5', ...Array(300).fill('$6')],
+      late: [...Array(30).fill('soon'), ...Array(40).fill('1')],
+      sizes: ['S', 'M', '42'],
+      codes: ['007', '12'],
+    };
+    const rows = columns.price.map((_, row) => Object.values(columns).map((values) => values[row] ?? ''));
+    const { said } = await load([Object.keys(columns), ...rows].join('\n'));
+    expect(said.replaceAll(/\. Correct it.*/g, '').split('\n')).toEqual([
+      'data.csv:4: stray is loaded as text, not bigint, because of "7x"',
+      'data.csv:3: tie is loaded as text, not bigint, because of "five"',
+      'data.csv:3: day is loaded as text, not date, because of "2024-02-30", which is no real date or time',
+      'data.csv:2: zeros is loaded as text, not date, because of "0000-00-00", which is no real date or time',
+      'data.csv:3: orders is loaded as text, not date, because of "03/26/2024", which is not in dmy order like the others',
+      'data.csv:3: price is loaded as text, not bigint, because of "$6", which is not in € like those before it',
+      'data.csv:2: late is loaded as text, not bigint, because of "soon"',
+    ]);
+    p.write('data.csv', 'day,price\n2024-02-29,１２．５\n');
+    await p.build({ fullRefresh: true });
+    expect(await p.read('select day + 1, price * 2 from $t')).toEqual(['2024-03-01|25.0']);
+  });
+
+  test("Excel's serial dates are named, and read when asked", async () => {
+    const content = 'salary,Order Date,paid_at\n45000,45292,45351.427083333\n46000,45351,45352\n';
+    expect((await load(content)).said.split('\n')).toEqual([
+      expect.stringMatching(/^data.csv:2: order_date is loaded as numbers, such as 45292\. .*order_date: date }/),
+      expect.stringMatching(/^data.csv:2: paid_at .*paid_at: timestamp }/),
+    ]);
+    const types = 'types: { order_date: date, paid_at: timestamp }';
+    expect((await load(content, { options: types })).said).toMatch(/"45292" does not fit.*excel_dates/);
+    const read = async (system) => {
+      await p.model(`tables: { t: { load: { file: data.csv, excel_dates: ${system}, ${types} } } }`);
+      await p.build({ fullRefresh: true });
+      return p.read('select salary, order_date + 0, paid_at from $t order by 1');
+    };
+    expect(await read(1900)).toEqual(['45000|2024-01-01|2024-02-29 10:15:00', '46000|2024-02-29|2024-03-01 00:00:00']);
+    expect((await read(1904))[0]).toBe('45000|2028-01-02|2028-03-01 10:15:00');
+  });
+
+  test('a record too long for a sample of the layout still loads', async () => {
+    await load(`a;b\n1;${'x'.repeat(1_100_000)}\n`);
+    expect(await p.read('select a, length(b) from $t')).toEqual(['1|1100000']);
   });
 });
 
@@ -134,13 +178,14 @@ describe('JSON Lines', () => {
 
   test('reads dates as CSV does, and says when types are mixed', async () => {
     const { said } = await load('{"day":"25.03.2024","n":1}\n{"day":null,"n":"n/a"}', { file });
-    expect(said).toMatch(/n is loaded as text/);
+    expect(said).toMatch(/data.jsonl:2: n is loaded as text, not bigint, because of "n\/a"/);
     expect(await p.read('select day, n from $t order by 1')).toEqual(['2024-03-25|1', '∅|n/a']);
   });
 
   test('names a bad line, and refuses an empty file', async () => {
     await load('{"n":1}\n', { file });
     expect((await load('', { file })).said).toMatch(/data.jsonl is empty/);
+    expect((await load('[\n{"n":1}\n]', { file })).said).toMatch(/data.jsonl:1: this is a JSON array/);
     expect((await load('{"n":1}\n{"n":', { file })).said).toMatch(/data.jsonl:2: .*one whole JSON object/);
     expect((await load('{"n":1}\n{"n":"x"}', { file })).said).toMatch(
       /data.jsonl:2: "x" does not fit the bigint column n/,

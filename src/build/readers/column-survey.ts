@@ -1,10 +1,20 @@
 // Works out what a column of text in a file holds, from every value in it.
-import { widerType } from '../../tables/columns.ts';
-import { breaksType, declaredType, type FileRequest, fileError, misfit, type Sighting, shown } from './file-format.ts';
-import { CURRENCY, LEADING_ZERO, SHORT_YEAR, SPELLINGS, type Spelling } from './spellings.ts';
+import { isTimeType, widerType } from '../../tables/columns.ts';
+import {
+  breaksType,
+  declaredType,
+  type FileRequest,
+  fileError,
+  loadedAsText,
+  misfit,
+  type Sighting,
+  shown,
+} from './file-format.ts';
+import { isLikelySerial, isNamedLikeDate, serialAdvice, withSerials } from './serial-dates.ts';
+import { CURRENCY, LEADING_ZERO, looksLikeDate, SHORT_YEAR, SPELLINGS, type Spelling, TIMES } from './spellings.ts';
 
 /** After this many values that it cannot read, a spelling is no longer tried. */
-const PATIENCE = 20;
+const PATIENCE = 200;
 /** How databases write null. In a column of text they are text. */
 const NULL_WORDS = new Set(['NULL', 'null', '\\N']);
 const MAYBE_NULL = /^(#?n\/?a|nan|none|[-–—?])$/i;
@@ -15,6 +25,9 @@ interface Candidate {
   fits: number;
   /** Values that it cannot read, but for those that may stand for null. */
   misfits: number;
+  /** Those misfits that are of its kind all the same, such as 30 February. */
+  nearMisses: number;
+  /** The first value that it cannot read; while there are misfits, the first of those. */
   firstMisfit?: Sighting;
 }
 
@@ -30,6 +43,9 @@ export interface Survey {
   /** The first value that two spellings read differently. */
   ambiguous?: Sighting;
   shortYear?: Sighting;
+  /** Whether its name and all its values so far suggest Excel's dates. */
+  maybeSerials: boolean;
+  first?: Sighting;
 }
 
 export interface Reading {
@@ -40,13 +56,16 @@ export interface Reading {
 }
 
 export function newSurvey(file: FileRequest, name: string, choices = SPELLINGS): Survey {
-  const { decimal, date_order } = file.entry;
+  const { decimal, date_order, excel_dates } = file.entry;
   const declared = declaredType(file, name);
   const allowed = ({ family, convention }: Spelling): boolean =>
     ((family === 'number' ? decimal : family === 'time' ? date_order : undefined) ?? convention) === convention;
-  const spellings = (declared ?? file.storedType(name)) === 'text' ? [] : choices.filter(allowed);
-  const candidates = spellings.map((spelling) => ({ spelling, fits: 0, misfits: 0 }));
-  return { name, declared, candidates, values: 0, nullWords: 0, leadingZeros: false };
+  const expected = declared ?? file.storedType(name);
+  const written = expected === 'text' ? [] : choices.filter(allowed);
+  const spellings = excel_dates && isTimeType(expected) ? withSerials(written, excel_dates) : written;
+  const candidates = spellings.map((spelling) => ({ spelling, fits: 0, misfits: 0, nearMisses: 0 }));
+  const maybeSerials = !expected && isNamedLikeDate(name);
+  return { name, declared, candidates, values: 0, nullWords: 0, leadingZeros: false, maybeSerials };
 }
 
 /** A declared type says that leading zeros are only padding. */
@@ -59,13 +78,18 @@ export function observe(survey: Survey, written: string, line: number): void {
   if (NULL_WORDS.has(value)) return void survey.nullWords++;
   survey.leadingZeros ||= LEADING_ZERO.test(value);
   survey.commas ||= value.includes(',');
+  survey.maybeSerials &&= isLikelySerial(value);
+  survey.first ??= { line, value };
   let agreed: string | undefined;
   for (const candidate of survey.candidates) {
     if (candidate.misfits > PATIENCE) continue;
     const typed = candidate.spelling.read(value);
     if (!typed || (candidate.spelling.family === 'number' && !isSameCurrency(survey, value))) {
-      candidate.firstMisfit ??= { line, value };
-      if (!MAYBE_NULL.test(value)) candidate.misfits++;
+      noteMisfit(candidate, {
+        line,
+        value,
+        why: typed ? `is not in ${survey.currency} like those before it` : undefined,
+      });
       continue;
     }
     candidate.fits++;
@@ -74,6 +98,21 @@ export function observe(survey: Survey, written: string, line: number): void {
     if (candidate.spelling.family === 'time' && SHORT_YEAR.test(value)) survey.shortYear ??= { line, value };
     agreed = typed.text;
   }
+}
+
+function noteMisfit(candidate: Candidate, sighting: Sighting): void {
+  candidate.firstMisfit ??= sighting;
+  if (MAYBE_NULL.test(sighting.value)) return;
+  const { family, convention } = candidate.spelling;
+  const isBadDate = family === 'time' && looksLikeDate(sighting.value);
+  const why = isBadDate ? whyNoDate(sighting.value, convention) : sighting.why;
+  if (why) candidate.nearMisses++;
+  if (!candidate.misfits++) candidate.firstMisfit = { ...sighting, why };
+}
+
+function whyNoDate(value: string, order: string | undefined): string {
+  const isDateInOtherOrder = TIMES.some((each) => each.read(value));
+  return isDateInOtherOrder ? `is not in ${order} order like the others` : 'is no real date or time';
 }
 
 function isSameCurrency(survey: Survey, value: string): boolean {
@@ -116,7 +155,13 @@ export function settle(file: FileRequest, survey: Survey, evidence: Evidence): R
       `${shown(value)} in ${name} has a two-digit year. Set "date_order" to dmy or mdy to read it as 1970 to 2069.`,
     );
   }
-  return { type: declared ?? type, spelling };
+  return { type: declared ?? type, spelling, warning: serialWarning(file, survey, type) };
+}
+
+function serialWarning(file: FileRequest, { name, maybeSerials, first }: Survey, type: string): string | undefined {
+  if (!maybeSerials || !first) return undefined;
+  const advice = serialAdvice(name, type === 'bigint' ? 'date' : 'timestamp');
+  return `${file.label}:${first.line}: ${name} is loaded as numbers, such as ${first.value}. ${advice} Then build with --full-refresh.`;
 }
 
 function choose(
@@ -138,18 +183,15 @@ function choose(
 
 function asText(file: FileRequest, survey: Survey, expected: string | undefined): Reading {
   const { name, candidates, leadingZeros } = survey;
-  if (leadingZeros && (!expected || expected === 'bigint')) return { type: 'text' };
   const possible = candidates.filter(({ type }) => !expected || !type || !breaksType(expected, type));
-  const [nearest] = possible.toSorted((a, b) => b.fits - a.fits);
+  const [nearest] = possible.toSorted((a, b) => b.fits + b.nearMisses - a.fits - a.nearMisses || b.fits - a.fits);
   if (!nearest?.firstMisfit) return { type: 'text' };
-  const { type = 'text', fits, misfits, firstMisfit } = nearest;
+  const { spelling, type = 'date', fits, misfits, nearMisses, firstMisfit } = nearest;
+  if (leadingZeros && (expected ? expected === 'bigint' : spelling.family === 'number')) return { type: 'text' };
   if (expected || (fits && !misfits)) throw misfit(file, name, expected ?? type, firstMisfit);
-  if (fits <= misfits) return { type: 'text' };
-  const where = `${file.label}:${firstMisfit.line}`;
-  return {
-    type: 'text',
-    warning: `${where}: ${name} is loaded as text, not ${type}, because of ${shown(firstMisfit.value)}.`,
-  };
+  const alike = fits + nearMisses;
+  if (!alike || alike < misfits - nearMisses) return { type: 'text' };
+  return { type: 'text', warning: loadedAsText(file, name, type, firstMisfit) };
 }
 
 /** Turns a column's values into Postgres's text. It gives undefined for one that the survey did not allow for. */

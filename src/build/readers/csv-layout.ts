@@ -1,12 +1,13 @@
 // Finds a CSV file's delimiter and header, and reads its records.
 import { pipeline, Readable } from 'node:stream';
 import { CsvError, parse } from 'csv-parse';
-import { type FileRequest, fileError, textOf } from './file-format.ts';
+import { type FileRequest, fileError, MAX_RECORD_SIZE, recordTooLarge, textOf } from './file-format.ts';
 import { SPELLINGS } from './spellings.ts';
 
 const DELIMITERS = [',', ';', '\t', '|'];
 const SAMPLE_RECORDS = 100;
-const MAX_RECORD_MEGABYTES = 64;
+/** A sample ends at a longer record, which would otherwise be parsed once for each delimiter. */
+const SAMPLE_RECORD_SIZE = 2 ** 20;
 
 export interface CsvRecord {
   /** Where it starts. */
@@ -25,14 +26,18 @@ export interface Layout {
 export const widthOf = ({ cells }: CsvRecord): number => cells.findLastIndex((cell) => cell !== '') + 1;
 
 /** The records that have any value. */
-export async function* recordsOf(file: FileRequest, delimiter: string): AsyncIterable<CsvRecord> {
+export async function* recordsOf(
+  file: FileRequest,
+  delimiter: string,
+  maxSize = MAX_RECORD_SIZE,
+): AsyncIterable<CsvRecord> {
   const parser = parse({
     delimiter,
     record_delimiter: ['\r\n', '\n', '\r'],
     relax_column_count: true,
     relax_quotes: true,
     trim: true,
-    max_record_size: MAX_RECORD_MEGABYTES * 2 ** 20,
+    max_record_size: maxSize,
   });
   let line = 1;
   try {
@@ -51,7 +56,11 @@ export async function* recordsOf(file: FileRequest, delimiter: string): AsyncIte
     }
   } catch (error) {
     if (!(error instanceof CsvError)) throw error;
-    throw Object.assign(fileError(file, Number(error.lines), error.message), { cause: error });
+    const refusal =
+      error.code === 'CSV_MAX_RECORD_SIZE'
+        ? recordTooLarge(file, line, 'Look for a quote that is never closed.')
+        : fileError(file, Number(error.lines), error.message);
+    throw Object.assign(refusal, { cause: error });
   }
 }
 
@@ -66,7 +75,7 @@ interface Sample {
 async function sample(file: FileRequest, delimiter: string): Promise<Sample> {
   const records: CsvRecord[] = [];
   try {
-    for await (const record of recordsOf(file, delimiter)) {
+    for await (const record of recordsOf(file, delimiter, SAMPLE_RECORD_SIZE)) {
       if (record.line >= (file.entry.header_line ?? 1) && records.push(record) >= SAMPLE_RECORDS) break;
     }
   } catch (error) {

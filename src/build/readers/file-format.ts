@@ -1,8 +1,9 @@
 import { createReadStream } from 'node:fs';
 import { flatName } from '../../ingest/flatten/names.ts';
 import type { LoadEntry } from '../../model/schema/pipeline.ts';
-import { widerType } from '../../tables/columns.ts';
+import { isTimeType, widerType } from '../../tables/columns.ts';
 import type { OpenRequest, SourceColumn } from './reader.ts';
+import { SERIAL, serialAdvice } from './serial-dates.ts';
 
 export interface FileRequest extends Pick<OpenRequest, 'storedType' | 'isKey' | 'signal'> {
   readonly path: string;
@@ -22,9 +23,12 @@ export interface SurveyedFile {
 export interface Sighting {
   readonly line: number;
   readonly value: string;
+  /** What is wrong with it, where that is not plain to see. */
+  readonly why?: string;
 }
 
 const SHOWN_LENGTH = 60;
+export const MAX_RECORD_SIZE = 64 * 2 ** 20;
 
 export function fileError({ label }: FileRequest, line: number | undefined, message: string): Error {
   return new Error(`${label}${line ? `:${line}` : ''}: ${message}`);
@@ -57,9 +61,25 @@ export function breaksType(type: string, found: string): boolean {
   return type !== 'text' && widerType(type, found) === 'text';
 }
 
-export function misfit(file: FileRequest, column: string, type: string, { line, value }: Sighting): Error {
+export function misfit(file: FileRequest, column: string, type: string, { line, value, why }: Sighting): Error {
   const ways = `Correct it, list it under "nulls", or set "types: { ${column}: text }".`;
-  return fileError(file, line, `${shown(value)} does not fit the ${type} column ${column}. ${ways}`);
+  const advice = isTimeType(type) && SERIAL.test(value) ? serialAdvice(column, type) : ways;
+  return fileError(
+    file,
+    line,
+    `${shown(value)} does not fit the ${type} column ${column}${why ? `, as it ${why}` : ''}. ${advice}`,
+  );
+}
+
+/** A stored column of text stays so, and the warning is given only once. */
+export function loadedAsText(file: FileRequest, column: string, type: string, { line, value, why }: Sighting): string {
+  const cause = `${shown(value)}${why ? `, which ${why}` : ''}`;
+  const ways = `Correct it or list it under "nulls", and build with --full-refresh; or set "types: { ${column}: text }".`;
+  return `${file.label}:${line}: ${column} is loaded as text, not ${type}, because of ${cause}. ${ways}`;
+}
+
+export function recordTooLarge(file: FileRequest, line: number, hint: string): Error {
+  return fileError(file, line, `this record is over ${MAX_RECORD_SIZE / 2 ** 20} MB. ${hint}`);
 }
 
 export async function* textOf(file: FileRequest): AsyncIterable<string> {

@@ -28,8 +28,11 @@ import {
   declaredType,
   type FileRequest,
   fileError,
+  loadedAsText,
+  MAX_RECORD_SIZE,
   misfit,
   missingKey,
+  recordTooLarge,
   type Sighting,
   type SurveyedFile,
   textOf,
@@ -37,6 +40,7 @@ import {
 import { SPELLINGS, TIMES } from './spellings.ts';
 
 const MAX_COLUMNS = 1000;
+const RULE = 'Each line must be one whole JSON object.';
 
 interface Field {
   /** Of its strings. */
@@ -106,8 +110,27 @@ function settleField(file: FileRequest, { survey, others }: Field, proven: Evide
   }
   if (!others.size || declared || expected === 'text') return strings;
   const type = [...others.keys(), ...(strings.blank ? [] : [strings.type])].reduce(widerType);
-  const mixed = `${file.label}: ${name} is loaded as text, because its values are of several types.`;
-  return { type, spelling: strings.spelling, warning: type === 'text' ? mixed : undefined };
+  if (type !== 'text') return { type, spelling: strings.spelling };
+  const typed = [...others, ...(survey.first ? [[strings.type, survey.first] as const] : [])];
+  return {
+    type,
+    warning: mixedTypes(
+      file,
+      name,
+      typed.toSorted(([, a], [, b]) => a.line - b.line),
+    ),
+  };
+}
+
+/** Names the first value that makes a column text: a string, or one that does not go with those before it. */
+function mixedTypes(
+  file: FileRequest,
+  column: string,
+  firsts: readonly (readonly [string, Sighting])[],
+): string | undefined {
+  const [expected] = firsts.find(([type]) => type !== 'text') ?? [];
+  const [, stray] = firsts.find(([type]) => expected && breaksType(expected, type)) ?? [];
+  return expected && stray && loadedAsText(file, column, expected, stray);
 }
 
 /** Each line's values by column. `names` remembers the column of each key. */
@@ -116,8 +139,8 @@ async function* objectsOf(
   names: Map<string, string>,
 ): AsyncIterable<{ line: number; values: Map<string, Json> }> {
   const { nulls = [] } = file.entry;
-  const input = Readable.from(textOf(file));
   let line = 0;
+  const input = Readable.from(withBoundedLines(textOf(file), () => recordTooLarge(file, line + 1, RULE)));
   try {
     for await (const text of createInterface({ input, crlfDelay: Infinity })) {
       line++;
@@ -136,14 +159,27 @@ async function* objectsOf(
   }
 }
 
+/** A line is held whole until it ends. */
+async function* withBoundedLines(chunks: AsyncIterable<string>, refusal: () => Error): AsyncIterable<string> {
+  let size = 0;
+  for await (const chunk of chunks) {
+    const end = chunk.search(/[\r\n]/);
+    size += end < 0 ? chunk.length : end;
+    if (size > MAX_RECORD_SIZE) throw refusal();
+    if (end >= 0) size = chunk.length - 1 - Math.max(chunk.lastIndexOf('\n'), chunk.lastIndexOf('\r'));
+    yield chunk;
+  }
+}
+
 function parseObject(file: FileRequest, text: string, line: number): JsonObject {
-  const rule = 'Each line must be one whole JSON object.';
+  if (text.trimStart().startsWith('['))
+    throw fileError(file, line, `this is a JSON array. ${RULE} jq -c ".[]" converts it.`);
   try {
     JSON.parse(text);
   } catch (error) {
-    throw fileError(file, line, `${(error as Error).message}. ${rule}`);
+    throw fileError(file, line, `${(error as Error).message}. ${RULE}`);
   }
   const value = parseExact(text);
-  if (!isObject(value)) throw fileError(file, line, `this is not an object. ${rule}`);
+  if (!isObject(value)) throw fileError(file, line, `this is not an object. ${RULE}`);
   return value;
 }

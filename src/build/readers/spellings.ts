@@ -16,6 +16,7 @@ export interface Spelling {
 const PLAIN_WHOLE = /^(?:0|-?[1-9]\d{0,17})$/;
 const PLAIN_FRACTION = /^-?(?:0|[1-9]\d*)\.\d+$/;
 const PHONE_NUMBER = /^\+\d{7,}$/;
+const FULL_WIDTH = /[０-９＋，－．]/g;
 export const LEADING_ZERO = /^0\d+$/;
 export const CURRENCY = /\s?([$€£¥₹])\s?/;
 
@@ -32,6 +33,7 @@ function numbers(decimal: '.' | ','): Spelling {
       if (PLAIN_WHOLE.test(value)) return { type: 'bigint', text: value };
       if (decimal === '.' && PLAIN_FRACTION.test(value)) return { type: 'numeric', text: value };
       const signed = value
+        .replace(FULL_WIDTH, (character) => character.normalize('NFKC'))
         .replace(CURRENCY, '')
         .replace('−', '-')
         .replace(/^\((.*)\)$|^(.*)-$/, '-$1$2');
@@ -55,6 +57,7 @@ export const SHORT_YEAR = /^\d\d?[-/. ](?:\d\d?|[a-z]{3,9})[-/. ]\d\d(?!\d)/i;
 
 type DateParts = readonly [year: string | undefined, month: string | undefined, day: string | undefined];
 
+const NO_MONTH = '0';
 const monthNumber = (word = ''): string =>
   String(MONTHS.findIndex((month) => month.startsWith(word.toLowerCase())) + 1);
 
@@ -102,6 +105,12 @@ function times(order: 'dmy' | 'mdy'): Spelling {
       return { type: zone ? 'timestamptz' : 'timestamp', text };
     },
   };
+}
+
+/** Whether it is written as a date with a full year, whether or not there is such a day or hour. */
+export function looksLikeDate(value: string): boolean {
+  const [year, month] = (value.length <= LONGEST_TIME && dateParts(value.replace(CLOCK, ''), 'dmy')) || [];
+  return year?.length === 4 && month !== NO_MONTH;
 }
 
 const booleans: Spelling = {

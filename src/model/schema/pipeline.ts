@@ -20,6 +20,7 @@ const fileKeys = {
   header_line: z.int().positive().optional(),
   decimal: z.enum(['.', ',']).optional(),
   date_order: z.enum(['dmy', 'mdy']).optional(),
+  excel_dates: z.literal([1900, 1904]).optional(),
   nulls: oneOrMany(z.string()).optional(),
   types: z.record(word, z.enum(FILE_TYPES)).optional(),
 };
