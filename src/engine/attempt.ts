@@ -5,6 +5,7 @@ import { BaseviewError } from '../query/errors.ts';
 import type { QueryContext } from './api.ts';
 import { asBaseviewError, cancelled, isTransient, namesMissingRelation, suggestsStaleModel } from './errors.ts';
 import { createMemory, type Memory } from './memory.ts';
+import { unlessSilent } from './silence.ts';
 import type { Work } from './work.ts';
 
 export interface AttemptOptions {
@@ -82,7 +83,7 @@ export function createAttempt({ database, models, catchUp }: AttemptOptions): At
     await models.refresh();
   }
 
-  return async (context, plan, use) => {
+  const attempt: Attempt = async (context, plan, use) => {
     let work: Work | undefined;
     try {
       try {
@@ -98,4 +99,7 @@ export function createAttempt({ database, models, catchUp }: AttemptOptions): At
       throw context.signal?.aborted ? cancelled() : asBaseviewError(error);
     }
   };
+
+  return (context, plan, use) =>
+    unlessSilent(database, models.current().model.settings.query_timeout, attempt(context, plan, use));
 }

@@ -1,4 +1,5 @@
 import type { LiveModel } from '../bind/generation.ts';
+import { limitedTo } from '../db/pool.ts';
 import { remember } from '../query/collections.ts';
 import { applyPending, type Batch } from './apply/drain.ts';
 import { withTarget } from './apply/target.ts';
@@ -46,6 +47,8 @@ function shared<Result>(work: () => Promise<Result>): () => Promise<Result> {
 
 /** Each pending row leaves a dead index entry that every later look must pass, and autovacuum comes only once a minute. */
 const VACUUM_AFTER_EVENTS = 20_000;
+/** Every query waits for the same look, so one on a lost connection must end. */
+const STATUS_PATIENCE_MS = 10_000;
 
 export function createApplier({ database, log }: Context, models: Pick<LiveModel, 'refresh'>, pace: Pace): Applier {
   const { targets, pending } = stateTables(database);
@@ -55,9 +58,10 @@ export function createApplier({ database, log }: Context, models: Pick<LiveModel
   const layoutOf = ({ id, revision }: { id: number; revision: number }) => `${id}.${revision}`;
   let sinceVacuum = 0;
 
+  const looking = database.embedded ? database.sql : limitedTo(database.sql, STATUS_PATIENCE_MS);
   const statuses = shared(() =>
     run<TargetStatus>(
-      database.sql,
+      looking,
       `select id, table_name as "table", staged, revision, reread_after < reread_to as rereading,
          (select max(seq) from ${pending} where target = t.id)::text as "newestPending",
          ${IS_ABANDONED} as idle

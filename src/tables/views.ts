@@ -116,7 +116,7 @@ export function changeUnderViews(outer: Writer, { table, onlyAdds = false, apply
 
 /** Shorter than Postgres's default `deadlock_timeout`, so that it is never a reader that gives way. */
 const LOCK_WAIT = '400ms';
-const PATIENCE_MS = 5 * 60_000;
+const PATIENCE_MINUTES = 5;
 
 const isLockFailure = (error: unknown): boolean => ['55P03', '40P01'].includes(sqlState(error) ?? '');
 
@@ -129,7 +129,7 @@ export async function changeTogether(outer: Writer, work: (writer: Writer) => Pr
   const usual = await firstValue(outer, sql`select current_setting('lock_timeout')`);
   const setWait = (writer: Writer, wait = '0') =>
     run(writer, sql`select set_config('lock_timeout', ${parameter(wait)}, true)`);
-  for (const deadline = Date.now() + PATIENCE_MS; ; await sleep(100 + Math.random() * 400)) {
+  for (const deadline = Date.now() + PATIENCE_MINUTES * 60_000; ; await sleep(100 + Math.random() * 400)) {
     try {
       return await savepoint(outer, async (writer) => {
         await setWait(writer, LOCK_WAIT);
@@ -137,7 +137,12 @@ export async function changeTogether(outer: Writer, work: (writer: Writer) => Pr
         await setWait(writer, usual);
       });
     } catch (error) {
-      if (!isLockFailure(error) || Date.now() > deadline) throw error;
+      if (!isLockFailure(error)) throw error;
+      if (Date.now() < deadline) continue;
+      const advice = 'End the long query or transaction that holds it, and try again.';
+      throw new Error(`The table was in use for ${PATIENCE_MINUTES} minutes, so it could not be changed. ${advice}`, {
+        cause: error,
+      });
     }
   }
 }

@@ -88,6 +88,84 @@ views: { days: { base: days, fields: { n: days.n } } }`,
     past: /^exit 1 .*long\.csv.*(64 MB|67108864)/s,
   },
   {
+    what: 'bytes of a JSON line',
+    sizes: [64 * MB - 10, 64 * MB + 10],
+    send: (size) => load('long.jsonl', `{"note":"short"}\n{"note":"${'x'.repeat(size - 11)}"}\n`),
+    served,
+    past: /^exit 1 .*long\.jsonl.*64 MB/s,
+  },
+  {
+    what: 'columns of a load',
+    sizes: [1598, 1599],
+    send: (size) =>
+      load(
+        `wide${size}.csv`,
+        `${times(size, (at) => `c${at}`)}\n${`${times(size, (at) => (at < 500 ? at : ''))}\n`.repeat(1000)}`,
+      ),
+    served,
+    past: /^exit 1 .*1600 columns/s,
+  },
+  {
+    what: "bytes of a loaded column's name",
+    sizes: [63, 64],
+    send: (size) => load(`name${size}.csv`, `id,${'n'.repeat(size)}\n1,2\n`),
+    served,
+    past: /^exit 1 .*63 bytes/s,
+  },
+  {
+    what: "bytes of a webhook table's name",
+    sizes: [50, 51],
+    send: (size) =>
+      run(
+        'check',
+        `webhooks: { w: { provider: token, secret_env: HOME } }\ntables: { ${'n'.repeat(size)}: { webhook: w } }`,
+      ),
+    served,
+    past: /^exit 1 .*50 bytes/s,
+  },
+  {
+    what: 'days of query_timeout',
+    sizes: [24, 25],
+    send: (size) =>
+      run('query {items{rows{last}}}', `${withDimensions(['id'])}settings: { query_timeout: ${size} days }`),
+    served,
+    past: /^exit 1 .*24 days/s,
+  },
+  {
+    what: 'bytes that a secret lacks',
+    sizes: [0, 1],
+    send: (size) =>
+      run('token --profile baseview:admin', withDimensions(['id']), { BASEVIEW_JWT_SECRET: 's'.repeat(32 - size) }),
+    served,
+    past: /^exit 1 .*32 bytes/s,
+  },
+  {
+    what: 'years of snapshots to fill in',
+    sizes: [9, 11],
+    async send(size) {
+      const name = `ago${size}`;
+      const since = `select 1 as id, (now() - interval '${size} years')::date as since, null::date as until`;
+      const built = await run(
+        'build',
+        `tables: { ${name}: { sql: "${since}", key: id, materialize: table, valid: [since, until], snapshot: daily } }`,
+      );
+      const years = `select round((max(_as_of) - min(_as_of)) / 365.25, 1) from baseview_data.${name}_snapshots`;
+      return served.test(built) ? `${await commands.project.rows(years)} years` : built;
+    },
+    served: '9.0 years',
+    past: '10.0 years',
+  },
+  {
+    what: 'problems that are shown',
+    sizes: [200, 201],
+    async send(size) {
+      commands.project.write('semantic/model.yml', withDimensions(times(size, (at) => `missing${at}`)));
+      return (await commands.project.cli('check')).output.slice(-600);
+    },
+    served: /missing199(?!.*more\.)/s,
+    past: 'and 1 more.',
+  },
+  {
     what: 'keys of a JSON Lines file',
     sizes: [1000, 1001],
     send: (size) => load('wide.jsonl', times(10_000, (index) => `{"k${index % size}":${index}}`).join('\n')),

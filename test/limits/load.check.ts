@@ -2,8 +2,10 @@ import { once } from 'node:events';
 import { type ClientRequest, type IncomingMessage, request } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterEach, describe, expect, test } from '@jest/globals';
-import { ADMIN_CLAIMS, eventually, token } from '../support/index.ts';
+import { ADMIN_CLAIMS, eventually, needs, onRealServer, realServer, token } from '../support/index.ts';
 import { cappedServer, GATE, MB, SENDER, times } from './sweep.ts';
+
+const onEmbedded = needs('the embedded database', !realServer);
 
 type Site = ReturnType<typeof cappedServer>;
 
@@ -70,7 +72,7 @@ describe('with the default settings', () => {
   afterEach(() => void hangUp());
   const site = cappedServer();
 
-  test('9 queries run and 1,000 wait, and the caller with the most is refused first', async () => {
+  onRealServer.test('9 queries run and 1,000 wait, and the caller with the most is refused first', async () => {
     let [greedy, modest] = [{}, {}];
     await withGateShut(site, async () => {
       greedy = tally(times(1009, () => gated(site, 'greedy')));
@@ -85,7 +87,7 @@ describe('with the default settings', () => {
     await reaches(modest, { 200: 3 });
   });
 
-  test('5 exports run and 100 wait', async () => {
+  onRealServer.test('5 exports run and 100 wait', async () => {
     const download = (sub: string) => post(site, '/export', { view: 'gated', fields: ['n'] }, caller(sub));
     let [greedy, modest] = [{}, {}];
     await withGateShut(site, async () => {
@@ -98,6 +100,17 @@ describe('with the default settings', () => {
     });
     await reaches(greedy, { 200: 103, '503 OVERLOADED': 2 });
     await reaches(modest, { 200: 2 });
+  });
+
+  onEmbedded.test('4 exports run and 100 wait', async () => {
+    const body = { view: 'items', fields: ['id', 'page'], records: true, where: { id: { lte: 2000 } } };
+    const download = (sub: string) => post(site, '/export', body, caller(sub));
+    // They keep their places, since nothing reads them.
+    await Promise.all(['greedy', 'greedy', 'greedy', 'modest'].map(download));
+    const waiting = tally(times(101, () => download('late')));
+    await reaches(waiting, { '503 OVERLOADED': 1 });
+    await sleep(500);
+    expect(waiting).toEqual({ '503 OVERLOADED': 1 });
   });
 
   test('5,000 subscriptions all hear of a change, and one more is refused', async () => {
@@ -161,12 +174,26 @@ describe('with a query_timeout of 2 seconds', () => {
   afterEach(() => void hangUp());
   const site = cappedServer('settings: { query_timeout: 2 seconds }');
 
-  test('running queries time out, and those that wait as long are refused', () =>
+  onRealServer.test('running queries time out, and those that wait as long are refused', () =>
     withGateShut(site, async () => {
       const counts = tally(times(30, () => gated(site, 'greedy')));
       await eventually(() => expect(counts['200 TIMEOUT'] + counts['200 OVERLOADED']).toBe(30));
       await runningReaches(site, 0);
-    }));
+    }),
+  );
+
+  test('a slow query is stopped, and no query or delivery behind it is left waiting', async () => {
+    const slow = outcome(post(site, '/graphql', { query: '{ slow { total { n } } }' }, caller('slow')));
+    await sleep(500);
+    const count = (id: number) => ({ query: `{ items(where: { id: { eq: ${id} } }) { total { n } } }` });
+    const behind = times(1100, (id) => outcome(post(site, '/graphql', count(id), caller('greedy'))));
+    const delivered = outcome(post(site, '/webhooks/intake', { type: 'behind' }, SENDER));
+    expect([await slow, await delivered]).toEqual(['200 TIMEOUT', '202']);
+    for (const each of await Promise.all(behind)) expect(each).toMatch(/^200( OVERLOADED)?$/);
+    expect(await site.project.rows(`select count(*) from baseview.webhook_events where event_type = 'behind'`)).toEqual(
+      [['1']],
+    );
+  });
 
   test('an export that is not read is dropped', async () => {
     const body = { view: 'items', fields: ['id', 'page'], records: true, where: { id: { lte: 11_000 } } };

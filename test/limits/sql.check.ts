@@ -1,7 +1,7 @@
 import { expect, test } from '@jest/globals';
 import { bind, execute, frame, parse, type Reply, rawClient, SYNC } from '../pgwire/raw-client.ts';
 import { eventually } from '../support/index.ts';
-import { cappedServer, MB, nested, sweep, times } from './sweep.ts';
+import { cappedServer, LASTING, MB, nested, sweep, times } from './sweep.ts';
 
 const site = cappedServer();
 
@@ -104,6 +104,62 @@ sweep([
     served: 'last 100000.',
     past: '54000',
   },
+  {
+    what: 'bytes of a token',
+    sizes: [48_000, 50_000],
+    // Base 64 makes four bytes of three.
+    async send(size) {
+      const client = await rawClient(site.sqlPort);
+      const reply = await client.signIn({ ...LASTING, note: 'x'.repeat(size) });
+      client.socket.destroy();
+      return outcome(reply);
+    },
+    served: /^0 rows/,
+    past: '08P01',
+  },
+  {
+    what: 'megabytes of prepared statements',
+    sizes: [16, 17],
+    send: (size) =>
+      send(...times(size, (at) => parse(`s${at}`, `select ${at}`.padEnd(MB - 100))), bind('s15'), execute(), SYNC),
+    served: 'last 15.',
+    past: '54000',
+  },
+  {
+    what: 'savepoints',
+    sizes: [1000, 1001],
+    send: (size) => select(`begin; ${times(size, (at) => `savepoint s${at};`).join(' ')} rollback to s0; select 1`),
+    served: 'last 1.',
+    past: '54000',
+  },
+  {
+    what: 'columns',
+    sizes: [1600, 1601],
+    send: (size) => select(`select ${times(size, (at) => `${at + 7} as c${at}`)}`),
+    served: 'last 7.',
+    past: '54011',
+  },
+  {
+    what: 'terms',
+    sizes: [190_000, 200_001],
+    send: (size) => select(`select coalesce(${times(size, () => 'n')}) from generate_series(7, 7) n`),
+    served: 'last 7.',
+    past: '54001',
+  },
+  {
+    what: 'length of a char(n)',
+    sizes: [10_000, 10_001],
+    send: (size) => select(`select octet_length('x'::char(${size}))`),
+    served: 'last 10000.',
+    past: '22023',
+  },
+  {
+    what: 'megabytes of a result',
+    sizes: [250, 257],
+    send: (size) => select(`select id, page from items where id <= ${size * 64} order by 1`),
+    served: `${250 * 64} rows, last ${250 * 64}.`,
+    past: '54000',
+  },
   ...[`repeat('x', SIZE)`, `lpad('x', SIZE)`, `rpad('x', SIZE)`, `format('%s', repeat('x', SIZE))`].map((call) => ({
     what: `bytes built by ${call}`,
     sizes: [4_000_000, 4 * MB + 1] as const,
@@ -119,6 +175,12 @@ sweep([
     past: '54000',
   },
 ]);
+
+test('cursors that are each within the limit of a result are refused together', async () => {
+  const open = (at: number) =>
+    `declare c${at} cursor for select id, page from items where id > ${at} and id <= ${at + 3200}; fetch c${at};`;
+  expect(await select(`begin; ${times(32, open).join(' ')}`)).toMatch(/^5[34]000/);
+}, 60_000);
 
 test('200 sessions are served, and one more is refused', async () => {
   const clients = await Promise.all(times(200, () => rawClient(site.sqlPort)));

@@ -15,7 +15,8 @@ import { capEachCase, embeddedPids, expectWithinCap, HEAP_CAP } from './memory.t
 
 export const MB = 2 ** 20;
 export const ROWS = 120_000;
-export const SENDER = { authorization: 'Bearer a-token-for-the-sweep' };
+export const TOKEN = 'a-token-for-the-sweep';
+export const SENDER = { authorization: `Bearer ${TOKEN}` };
 /** An admin whose token outlasts any jump of the clock. */
 export const LASTING = { ...ADMIN_CLAIMS, exp: Math.floor(Date.now() / 1000) + 7 * 86_400 };
 /** A query of the view `gated` waits for as long as this advisory lock is held. */
@@ -44,12 +45,31 @@ export function sweep(limits: readonly Limit[]): void {
   });
 }
 
+/**
+ * For sizes that have no limit. Ten times the usual size may take twenty times as long, which leaves room for noise
+ * and none for work that grows with the square. `send` checks its own outcome.
+ */
+export function tenfold(what: string, usual: number, send: (size: number) => Promise<unknown>, define = test): void {
+  const timed = async (size: number) => {
+    const startedAt = performance.now();
+    await send(size);
+    return Math.round(performance.now() - startedAt);
+  };
+  const compare = async () => {
+    const [small, large] = [await timed(usual), await timed(10 * usual)];
+    process.stderr.write(`${usual} ${what}: ${small} ms. Ten times as many: ${large} ms\n`);
+    expect(large).toBeLessThan(20 * small);
+  };
+  define(`${10 * usual} ${what} take time in proportion to ${usual}`, compare, 120_000);
+}
+
 const SQL = `
   create table items (id int primary key, kind text, at timestamptz);
   insert into items select n, 'k' || n % 10, '2024-01-01Z'::timestamptz + n * interval '1 minute'
     from generate_series(1, ${ROWS}) n;
   analyze items;
   create function gate() returns int language sql as 'select pg_advisory_xact_lock_shared(${GATE}); select 1';
+  create view slow as select 1 as id from pg_sleep(600);
   create view gated as select gate() as id;`;
 
 const MODEL = `
@@ -61,8 +81,10 @@ tables:
     track_changes: true
     dimensions: { page: "rpad(id::text, 16384, 'x')" }
     measures: { n: count(*) }
+  slow: { from: public.slow, measures: { n: count(*) } }
   gated: { from: public.gated, measures: { n: count(*) } }
 views:
+  slow: { base: slow, fields: { n: slow.n } }
   items:
     base: items
     fields: { id: items.id, kind: items.kind, at: items.at, page: items.page, n: items.n }
@@ -73,20 +95,28 @@ views:
 
 const preload = (name: string) => `--import=${new URL(`preload/${name}.js`, import.meta.url)}`;
 
-export interface ServerOptions extends Pick<ProjectOptions, 'sql' | 'env'> {
+export interface ServerOptions extends Omit<ProjectOptions, 'model'> {
   /** Whether `jump` can move the server's clock. */
   readonly clock?: boolean;
 }
 
 /** The built server under caps on memory. A case fails if the server does not answer after it. */
-export function cappedServer(moreModel = '', { sql = '', env, clock }: ServerOptions = {}) {
-  const site = { jump } as ReturnType<typeof clientOf> & {
+export function cappedServer(moreModel = '', { sql = '', files, env, clock }: ServerOptions = {}) {
+  const site = { start, jump } as ReturnType<typeof clientOf> & {
     project: Project;
     run: CliRun;
     sqlPort: number;
+    start: typeof start;
     jump: typeof jump;
   };
   const isRunning = () => site.run?.child.exitCode === null && site.run.child.signalCode === null;
+
+  async function start() {
+    site.run = startCli('serve --port 0 --sql-port 0', { cwd: site.project.folder, env: site.project.env });
+    await eventually(() => expect(site.run.output()).toMatch(/SQL +port \d+/));
+    const [, url = '', port] = /ready at (\S+).*?SQL +port (\d+)/s.exec(site.run.output()) ?? [];
+    Object.assign(site, clientOf(url), { sqlPort: Number(port) });
+  }
 
   async function jump(seconds: number) {
     site.project.write('jump', String(seconds * 1000));
@@ -98,22 +128,16 @@ export function cappedServer(moreModel = '', { sql = '', env, clock }: ServerOpt
     site.project = await createProject({
       sql: SQL + sql,
       model: MODEL,
-      files: { 'semantic/more.yml': moreModel },
+      files: { 'semantic/more.yml': moreModel, ...files },
       env: {
         NODE_OPTIONS: clock ? `${HEAP_CAP} ${preload('clock')}` : HEAP_CAP,
-        INTAKE_TOKEN: SENDER.authorization.split(' ')[1],
+        INTAKE_TOKEN: TOKEN,
         ...env,
       },
     });
   });
   // A server that one case has killed is replaced, so that the others still tell something.
-  beforeEach(async () => {
-    if (isRunning()) return;
-    site.run = startCli('serve --port 0 --sql-port 0', { cwd: site.project.folder, env: site.project.env });
-    await eventually(() => expect(site.run.output()).toMatch(/SQL +port \d+/));
-    const [, url = '', port] = /ready at (\S+).*?SQL +port (\d+)/s.exec(site.run.output()) ?? [];
-    Object.assign(site, clientOf(url), { sqlPort: Number(port) });
-  });
+  beforeEach(async () => void (isRunning() || (await start())));
   capEachCase('server', () => (isRunning() ? [Number(site.run.child.pid)] : []));
   capEachCase('embedded database', () => embeddedPids(site.project.folder));
   afterEach(async () => {

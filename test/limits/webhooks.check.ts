@@ -1,10 +1,28 @@
 import { expect } from '@jest/globals';
+import Stripe from 'stripe';
 import { eventually } from '../support/index.ts';
-import { cappedServer, MB, nested, SENDER, sweep, times } from './sweep.ts';
+import { cappedServer, MB, nested, SENDER, sweep, TOKEN, times } from './sweep.ts';
 
-const TABLES = ['body', 'batch', 'deep', 'wide', 'full', 'path', 'lists', 'inner', 'list', 'digits', 'exponent'];
+const TABLES = [
+  'body',
+  'batch',
+  'deep',
+  'wide',
+  'full',
+  'path',
+  'lists',
+  'inner',
+  'list',
+  'digits',
+  'exponent',
+  'label',
+  'name',
+  'widen',
+];
 
 const site = cappedServer(`
+webhooks:
+  signed: { provider: stripe, secret_env: INTAKE_TOKEN }
 tables:
 ${TABLES.map((name) => `  ${name}_rows: { webhook: intake, events: [${name}] }`).join('\n')}
   root_rows: { webhook: intake, events: [root], root: v }
@@ -15,13 +33,13 @@ const object = (count: number, value: string, from = 0) => `{${times(count, (at)
 const zeros = (count: number) => `[${'0,'.repeat(count - 1)}0]`;
 
 /** Posts a body. If it is taken, waits until it is applied, and gives what `select` then finds in its table. */
-async function deliver(type: string, body: string, select = 'count(*)') {
-  const response = await site.post('/webhooks/intake', body, SENDER);
+async function deliver(type: string, body: string, select = 'count(*)', headers = SENDER) {
+  const response = await site.post('/webhooks/intake', body, headers);
   const text = await response.text();
   if (response.status !== 202) return `${response.status} ${text}`;
   const { setAside } = await eventually(async () => {
     const { webhooks } = await site.result('admin { webhooks { tables { table pending setAside } } }');
-    const status = webhooks[0].tables.find(({ table }) => table === `${type}_rows`);
+    const status = webhooks.flatMap(({ tables }) => tables).find(({ table }) => table === `${type}_rows`);
     expect(status.pending).toBe(0);
     return status;
   }, 30);
@@ -104,6 +122,54 @@ sweep([
     send: (size) => deliver('root', event('root', `[${times(size, (id) => `{"id":${id}}`)}]`)),
     served: 'stored 200000.',
     past: 'set aside',
+  },
+  {
+    what: "characters of an event's id",
+    sizes: [500, 501],
+    async send(size) {
+      const headers = { ...SENDER, 'idempotency-key': 'k'.repeat(size) };
+      await site.post('/webhooks/intake', event('label', `${size}`), headers);
+      return deliver(
+        'label',
+        event('label', `${size}`),
+        `string_agg(_event_id, '') filter (where v = ${size})`,
+        headers,
+      );
+    },
+    served: /^stored k{500}\.$/,
+    past: /^stored sha256:\w{64}\.$/,
+  },
+  {
+    what: "bytes of a column's name",
+    sizes: [63, 64],
+    send: (size) =>
+      deliver('name', `{"type":"name","${'n'.repeat(size)}":${size}}`, `string_agg(to_jsonb(t)::text, '')`),
+    served: /"n{63}": 63/,
+    past: /"n{61}_2": 64/,
+  },
+  {
+    what: 'columns that an event widens',
+    sizes: [100, 101],
+    async send(size) {
+      await deliver('widen', event('widen', object(size, '1', size * 200)));
+      return deliver('widen', event('widen', object(size, '"x"', size * 200)));
+    },
+    served: 'stored 2.',
+    past: 'set aside',
+  },
+  {
+    what: 'seconds by which a signature is off',
+    sizes: [295, 305],
+    async send(size) {
+      const signedAt = (offset: number) => {
+        const timestamp = Math.round(Date.now() / 1000) + offset;
+        const signature = Stripe.webhooks.generateTestHeaderString({ payload: '{}', secret: TOKEN, timestamp });
+        return site.post('/webhooks/signed', '{}', { 'stripe-signature': signature });
+      };
+      return `${(await signedAt(-size)).status} ${(await signedAt(size)).status}`;
+    },
+    served: '202 202',
+    past: '401 401',
   },
   numeric('digits of a number', 10_000, 'digits', (size) => '7'.repeat(size)),
   numeric('exponent of a number', 1000, 'exponent', (size) => `1e${size}`),

@@ -5,6 +5,8 @@ import { install } from '@sinonjs/fake-timers';
 
 const toFake = ['Date', 'performance', 'setTimeout', 'clearTimeout', 'setInterval', 'clearInterval'];
 const clock = install({ now: Date.now(), toFake, shouldAdvanceTime: true, shouldClearNativeTimers: true });
+// What makes it run must not keep the process from ending.
+clock.attachedInterval.unref();
 syncBuiltinESMExports();
 
 process.on('SIGUSR2', () => {
