@@ -49,6 +49,15 @@ test('a broken model stops serve, with its place and no stack trace', async () =
   expect(stderr).not.toMatch(/^\s+at /m);
 });
 
+test('serve listens where BASEVIEW_HOST says', async () => {
+  project.write('small/model.yml', 'tables: { days: { calendar: { from: 2025-01-01, to: 2025-01-02 } } }');
+  const env = { ...project.env, BASEVIEW_HOST: 'localhost' };
+  const server = startCli('serve --port 0 --model small', { cwd: project.folder, env });
+  await eventually(() => expect(server.output()).toContain('ready at http://localhost:'));
+  server.child.kill('SIGINT');
+  await server.finished;
+});
+
 test('a command run in the wrong folder says so, and leaves nothing there', async () => {
   const cwd = scratchFolder();
   expect(await runCli('serve', { cwd })).toMatchObject({ status: 1, stderr: expect.stringContaining('baseview init') });

@@ -6,7 +6,7 @@ export function register(program: Command): void {
     .command('serve')
     .description('serve the model over GraphQL, with webhooks and the studio')
     .option('--port <number>', 'the HTTP port', portNumber, 4000)
-    .option('--host <address>', 'the address to listen on', '127.0.0.1')
+    .option('--host <address>', 'the address to listen on', process.env.BASEVIEW_HOST || '127.0.0.1')
     .option('--sql-port <number>', 'also speak the Postgres wire protocol on this port', portNumber)
     .option('--sql-tls-cert <file>', "the SQL port's certificate, in PEM")
     .option('--sql-tls-key <file>', "the SQL port's private key, in PEM")
