@@ -29,6 +29,8 @@ function newProject() {
 
 async function expectToServe({ cwd, shell }: ReturnType<typeof newProject>) {
   await shell('npx --no baseview init');
+  const modelFiles = (root: string) => readdirSync(join(root, 'semantic'), { recursive: true }).sort();
+  expect(modelFiles(cwd)).toEqual(modelFiles(CHECKOUT));
   const server = spawn('npx', ['--no', 'baseview', 'serve', '--port', '0'], { cwd, env, detached: true });
   const closed = once(server, 'close');
   const stop = () => (server.stdout.closed ? undefined : process.kill(-Number(server.pid), 'SIGINT') && closed);
@@ -49,11 +51,12 @@ describe('installed from a tarball', () => {
 
   test('init and serve work, with the studio', async () => {
     await shell(`npm pack --ignore-scripts --silent "${CHECKOUT}"`);
-    await shell(`${INSTALL} ./${readdirSync(cwd).find((name) => name.endsWith('.tgz'))} ${TOOLS}`);
+    await shell(`${INSTALL} --engine-strict ./${readdirSync(cwd).find((name) => name.endsWith('.tgz'))}`);
     await expectToServe(project);
   });
 
   test('the documented program type-checks and runs', async () => {
+    await shell(`${INSTALL} ${TOOLS}`);
     write('embed.ts', example('embedding'));
     write('embed.js', example('embedding'));
     await shell(`${TSC} embed.ts`);
