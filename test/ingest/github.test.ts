@@ -110,4 +110,5 @@ test("send-samples moves the numbers, and the manual's queries run", async () =>
     expect((await server.graphql(code)).errors).toBeUndefined();
   const unset = await project.cli(command, { env: { GITHUB_WEBHOOK_SECRET: '' } });
   expect(unset).toMatchObject({ status: 1, stderr: expect.stringContaining('Set GITHUB_WEBHOOK_SECRET') });
+  expect((await project.cli([...command, '--model', 'elsewhere'])).stderr).toContain("Cannot read the model's folder");
 });

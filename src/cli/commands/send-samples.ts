@@ -9,12 +9,15 @@ export function register(program: Command): void {
     .description('post made-up, signed GitHub events to a running server, which stores them like real ones')
     .option('--url <url>', 'the server', 'http://127.0.0.1:4000')
     .action(async ({ model: folder, url }: CommonOptions & { url: string }) => {
-      const [{ loadModel }, { secretsOf }, { sampleWork, signedRequest }] = await Promise.all([
-        import('../../model/load.ts'),
-        import('../../ingest/receive/receiver.ts'),
-        import('../../ingest/github-samples.ts'),
-      ]);
-      const { model } = await loadModel(folder);
+      const [{ loadModel }, { formatProblems, hasErrors }, { secretsOf }, { sampleWork, signedRequest }] =
+        await Promise.all([
+          import('../../model/load.ts'),
+          import('../../model/problems.ts'),
+          import('../../ingest/receive/receiver.ts'),
+          import('../../ingest/github-samples.ts'),
+        ]);
+      const { model, problems } = await loadModel(folder);
+      if (hasErrors(problems)) throw new Error(formatProblems(model, problems));
       const [name, webhook] = [...model.webhooks].find(([, { provider }]) => provider === 'github') ?? [];
       if (!webhook) throw new Error('The model has no GitHub webhook. "baseview init --template github" adds one.');
       const [secret] = secretsOf(webhook, process.env);
