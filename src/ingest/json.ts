@@ -13,11 +13,16 @@ const NUMBER = /-?(\d+)(?:\.(\d+))?(?:[eE]([+-]?\d+))?/y;
 const [QUOTE, BACKSLASH, COMMA, MINUS, ZERO, NINE] = [34, 92, 44, 45, 48, 57];
 const [OPEN_LIST, CLOSE_LIST, OPEN_OBJECT, CLOSE_OBJECT] = [91, 93, 123, 125];
 
-/** Reads text that is known to be JSON. NUL and lone surrogates become U+FFFD. */
-export function parseExact(source: string): Json {
-  const text = /\\u(?:0000|d[89a-f])/i.test(source)
+/** JSON text that Postgres can store: NUL and lone surrogates become U+FFFD. */
+export function storableJson(source: string): string {
+  return /\\u(?:0000|d[89a-f])/i.test(source)
     ? source.replace(ESCAPE, (whole, unstorable) => (unstorable ? '\uFFFD' : whole))
     : source;
+}
+
+/** Reads text that is known to be JSON. */
+export function parseExact(source: string): Json {
+  const text = storableJson(source);
   let rewritten = '';
   let copied = 0;
   for (let at = 0; at < text.length; at++) {

@@ -7,28 +7,30 @@ import mysql from 'mysql2/promise';
 import { createPipeline } from '../build/harness.ts';
 import { afterFile, eventually, freePort, needs, scratchFolder } from '../support/index.ts';
 
-const SERVER = '/usr/sbin/mariadbd';
+/** Names MySQL's own server program, to run these on it in place of MariaDB. */
+const MYSQLD = process.env.TEST_MYSQLD;
+const SERVER = MYSQLD ?? '/usr/sbin/mariadbd';
 const p = await createPipeline();
 const port = await freePort();
-const urlAs = (login: string) => `mysql://${login}@127.0.0.1:${port}/shop`;
+const urlAs = (login: string, query = MYSQLD ? '?ssl-mode=REQUIRED' : '') =>
+  `mysql://${login}@127.0.0.1:${port}/shop${query}`;
 let shop: mysql.Connection;
 
-async function startMariadb() {
+async function startServer() {
   const folder = scratchFolder();
-  const common = [
-    '--no-defaults',
-    `--datadir=${folder}/data`,
-    '--innodb-log-file-size=4M',
-    '--innodb-flush-method=nosync',
-  ];
-  execFileSync('mariadb-install-db', [...common, '--auth-root-authentication-method=normal', '--skip-test-db'], {
-    stdio: 'pipe',
-  });
+  const common = ['--no-defaults', `--datadir=${folder}/data`, '--innodb-flush-method=nosync'];
+  if (MYSQLD) execFileSync(MYSQLD, [...common, '--initialize-insecure'], { stdio: 'pipe' });
+  else {
+    common.push('--innodb-log-file-size=4M');
+    const options = ['--auth-root-authentication-method=normal', '--skip-test-db'];
+    execFileSync('mariadb-install-db', [...common, ...options], { stdio: 'pipe' });
+  }
   const own = [
     `--user=${userInfo().username}`,
     `--socket=${folder}/socket`,
     `--port=${port}`,
     '--bind-address=127.0.0.1',
+    '--loose-mysqlx=off',
   ];
   const server = spawn(SERVER, [...common, ...own, '--default-time-zone=+09:00'], { stdio: 'ignore' });
   afterFile(() => server.kill('SIGKILL') && once(server, 'close'));
@@ -43,7 +45,7 @@ const model = (table: string, settings = '{}') =>
   p.model(`settings: ${settings}\nsources: { shop: { type: mysql, url_env: SHOP_URL } }\ntables: { items: ${table} }`);
 
 needs('MariaDB', existsSync(SERVER)).describe('a MySQL source', () => {
-  beforeAll(startMariadb, 120_000);
+  beforeAll(startServer, 120_000);
   beforeEach(async () => {
     p.env.SHOP_URL = urlAs('root');
     await shop.query('drop database if exists shop; create database shop character set utf8mb4; use shop');
@@ -73,6 +75,7 @@ needs('MariaDB', existsSync(SERVER)).describe('a MySQL source', () => {
       ['time', "'-838:59:59'", '-838:59:59'],
       ['year', '2024', '2024'],
       ['json', `'{"n": 9007199254740993}'`, '{"n": 9007199254740993}'],
+      ['json', String.raw`'["a\\u0000", "\\\\u0000"]'`, '["a\uFFFD", "\\\\u0000"]'],
       ['text', "'😀\\t\\0'", '😀\t\uFFFD'],
       ['varchar(5) character set latin1', "'é'", 'é'],
       ['varchar(5) collate utf8mb4_bin', "''", ''],
@@ -104,9 +107,12 @@ needs('MariaDB', existsSync(SERVER)).describe('a MySQL source', () => {
   });
 
   test('streams a query of many batches, and keeps the old rows if the connection is lost', async () => {
-    await model('{ load: { source: shop, sql: "select seq, repeat(\'x\', 200) as pad from seq_1_to_20000;" } }');
+    await shop.query('create table numbers (seq int primary key); insert into numbers values ?', [
+      Array.from({ length: 20_000 }, (_, place) => [place + 1]),
+    ]);
+    await model('{ load: { source: shop, sql: "select seq, repeat(\'x\', 200) as pad from numbers;" } }');
     await p.build();
-    await model('{ load: { source: shop, sql: "select seq, sleep(30) as pad from seq_1_to_2" } }');
+    await model('{ load: { source: shop, sql: "select seq, sleep(30) as pad from numbers where seq < 3" } }');
     const attempt = p.attempt();
     await eventually(async () => {
       const [[{ id }]] = await shop.query(
@@ -126,6 +132,9 @@ needs('MariaDB', existsSync(SERVER)).describe('a MySQL source', () => {
     for (const [url, fix] of [
       [urlAs('loader:hunter22'), 'Check the user and password in SHOP_URL.'],
       [urlAs('loader:p%40ss%2Fword'), 'Grant the user in SHOP_URL SELECT'],
+      [urlAs('loader:hunter22', ''), MYSQLD ? 'Add ?ssl-mode=VERIFY_IDENTITY to SHOP_URL' : 'Check the user'],
+      [urlAs('root', '?ssl-mode=verify_ca'), MYSQLD ? 'self-signed certificate' : 'does not support secure'],
+      [urlAs('root', '?ssl-mode=on'), 'ssl-mode in SHOP_URL must be one of'],
       [urlAs('loader:p@ss/word'), 'SHOP_URL must look like mysql://'],
       [`mysql://loader:hunter22@127.0.0.1:${await freePort()}/shop`, 'Check the host, port and database in SHOP_URL.'],
     ]) {
@@ -140,10 +149,11 @@ needs('MariaDB', existsSync(SERVER)).describe('a MySQL source', () => {
     }
   });
 
-  test('onboards the tables of its database', async () => {
-    await shop.query('create table OrderLines (id int primary key); insert into OrderLines values (7)');
+  test('onboards the tables of its database, with a key that is invisible', async () => {
+    await shop.query(`create table OrderLines (id int invisible default 7 primary key, n int);
+      insert into OrderLines values (1)`);
     p.write('semantic/model.yml', 'sources: { shop: { type: mysql, url_env: SHOP_URL, tables: "*" } }');
     expect(await p.cli('build')).toMatchObject({ status: 0 });
-    expect(await p.read('select id from $order_lines')).toEqual(['7']);
+    expect(await p.read('select id, n from $order_lines')).toEqual(['7|1']);
   });
 });

@@ -42,9 +42,14 @@ const WRONG_LOGIN = ['28P01', '28000', 'ER_ACCESS_DENIED_ERROR', 'ER_ACCESS_DENI
 const WRONG_PLACE = ['ECONNREFUSED', 'ENOTFOUND', 'CONNECT_TIMEOUT', 'ETIMEDOUT', '3D000', 'ER_BAD_DB_ERROR'];
 const NO_RIGHT = ['42501', 'ER_TABLEACCESS_DENIED_ERROR', 'ER_COLUMNACCESS_DENIED_ERROR', 'ER_DBACCESS_DENIED_ERROR'];
 
+/** MySQL's default login. The driver's own message names options, and not how to give them. */
+const needsEncryption = (variable: string): string =>
+  `MySQL wants this password encrypted. Add ?ssl-mode=VERIFY_IDENTITY to ${variable}, or on a network that you trust, ?ssl-mode=REQUIRED.`;
+
 /** Why a source could not be read, and what to do about it. */
 export function sourceFailure({ variable }: Address, cause: unknown): Error {
   const { code = '' } = cause as NodeJS.ErrnoException;
+  if (code === 'PUBLIC_KEY_RETRIEVAL_NOT_ALLOWED') return new Error(needsEncryption(variable), { cause });
   const fixes: [string[], string][] = [
     [WRONG_LOGIN, `Check the user and password in ${variable}.`],
     [WRONG_PLACE, `Check the host, port and database in ${variable}.`],

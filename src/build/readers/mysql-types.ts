@@ -1,5 +1,6 @@
 // MySQL's values as Postgres's, from the bytes that the server sent, so that none passes through a double or a Date.
 import mysql, { type FieldPacket } from 'mysql2';
+import { storableJson } from '../../ingest/json.ts';
 
 export interface MysqlColumn {
   readonly name: string;
@@ -61,7 +62,7 @@ export function mysqlColumn(field: FieldPacket): MysqlColumn {
     case Types.TIME:
       return as('interval');
     case Types.JSON:
-      return as('jsonb');
+      return as('jsonb', (bytes) => storableJson(asText(bytes)));
     case Types.GEOMETRY:
       return as('text', asText, `st_astext(${quoted})`);
     default:

@@ -1,4 +1,4 @@
-import mysql, { type Connection, type RowDataPacket } from 'mysql2';
+import mysql, { type Connection, type RowDataPacket, type SslOptions } from 'mysql2';
 import { CONNECT_SECONDS } from '../../db/remote.ts';
 import type { LoadEntry } from '../../model/schema/pipeline.ts';
 import { isTimeType } from '../../tables/columns.ts';
@@ -11,13 +11,32 @@ import { BATCH_CHARACTERS, type Extract, type OpenRequest, type Rows, type Since
 /** The server drops a client that stops reading, as this one does while it waits for its turn to write. */
 const PATIENCE_SECONDS = 3600;
 
+/** How MySQL's own clients ask for TLS. The driver would ignore it, and connect without. */
+const SSL_MODES = new Map<string, SslOptions | undefined>([
+  ['DISABLED', undefined],
+  ['REQUIRED', { rejectUnauthorized: false }],
+  ['VERIFY_CA', { rejectUnauthorized: true }],
+  ['VERIFY_IDENTITY', { rejectUnauthorized: true, verifyIdentity: true }],
+]);
+
 function connect({ url, variable }: Address): Connection {
   if (!/^(mysql|mariadb):\/\/([^/?#]*@)?[^@]*$/.test(url) || !URL.canParse(url)) {
     throw new Error(
       `${variable} must look like mysql://user:password@host:3306/database, with any other @, /, ? or # percent-encoded.`,
     );
   }
-  const options = { uri: url, charset: 'utf8mb4', connectTimeout: CONNECT_SECONDS * 1000, flags: ['-LOCAL_FILES'] };
+  const uri = new URL(url);
+  const mode = uri.searchParams.get('ssl-mode')?.toUpperCase() ?? 'DISABLED';
+  if (!SSL_MODES.has(mode))
+    throw new Error(`ssl-mode in ${variable} must be one of ${[...SSL_MODES.keys()].join(', ')}.`);
+  uri.searchParams.delete('ssl-mode');
+  const options = {
+    uri: uri.href,
+    ssl: SSL_MODES.get(mode),
+    charset: 'utf8mb4',
+    connectTimeout: CONNECT_SECONDS * 1000,
+    flags: ['-LOCAL_FILES'],
+  };
   // A failure between two queries is reported by the second.
   return mysql.createConnection(options).on('error', () => {});
 }
@@ -56,19 +75,22 @@ async function extract(connection: Connection, entry: LoadEntry, signal: AbortSi
   await source.query('set transaction isolation level repeatable read');
   await source.query('start transaction with consistent snapshot, read only');
   const from = entry.table === undefined ? `(${entry.sql?.replace(/;\s*$/, '')}\n)` : tableName(entry.table);
-  const [, fields] = await source.query(`select * from ${from} s limit 0`);
-  const columns = fields.map(mysqlColumn);
   const [keys] =
     entry.table === undefined
       ? []
       : await source.query<RowDataPacket[]>(`show keys from ${from} where Key_name = 'PRIMARY'`);
+  const primaryKey = keys?.map((key) => String(key.Column_name));
+  // `*` leaves out an invisible key, such as the one that MySQL can generate for a table that has none.
+  const wanted = ['*', ...(primaryKey ?? []).map(quoteMysqlName)];
+  const [, fields] = await source.query(`select ${wanted.join(', ')} from ${from} s limit 0`);
+  const columns = [...new Map(fields.map((field) => [field.name, mysqlColumn(field)])).values()];
   const read = (selected: readonly MysqlColumn[], condition?: string): Rows => {
     const query = `select ${selected.map((column) => column.selected).join(', ')} from ${from} s where ${condition ?? 'true'}`;
     return { partial: condition !== undefined, batches: () => batchesOf(connection, query, selected, signal) };
   };
   return {
     columns: columns.map(({ name, type }) => ({ name, type })),
-    primaryKey: keys?.map((key) => String(key.Column_name)),
+    primaryKey,
     rows: (since) => read(columns, since && changedRows(since)),
     keys: (key) => read(key.flatMap((name) => columns.filter((column) => column.name === name))),
   };
@@ -90,7 +112,8 @@ function changedRows({ cursor, watermark, lookback }: Since): string | undefined
   const column = quoteMysqlName(cursor.name);
   if (isTimeType(cursor.type)) {
     const start = mysql.escape(rewound(watermark, lookback).replace('T', ' ').replace('Z', ''));
-    return `${column} >= ${start} or ${column} is null or ${column} < '1000-01-01'`;
+    // The last test finds zero dates. MySQL takes it as false if its bound is earlier than a TIMESTAMP can be.
+    return `${column} >= ${start} or ${column} is null or ${column} < '1970-01-02'`;
   }
   const isExact = ['smallint', 'integer', 'bigint', 'numeric'].includes(cursor.type);
   // In quotes, it would be compared as a double.
