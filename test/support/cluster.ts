@@ -9,7 +9,7 @@ const DEBIAN = '/usr/lib/postgresql';
 /** The folder that holds Postgres's server programs, if they are installed. */
 export function postgresPrograms(): string | undefined {
   const versions = existsSync(DEBIAN) ? readdirSync(DEBIAN).sort((a, b) => Number(b) - Number(a)) : [];
-  const folders = [...versions.map((each) => join(DEBIAN, each, 'bin')), ...(process.env.PATH ?? '').split(delimiter)];
+  const folders = [...(process.env.PATH ?? '').split(delimiter), ...versions.map((each) => join(DEBIAN, each, 'bin'))];
   return folders.find((folder) => existsSync(join(folder, 'initdb')) && existsSync(join(folder, 'postgres')));
 }
 
