@@ -59,8 +59,10 @@ export interface Engine {
   stream(query: Query, context: QueryContext): Promise<AnswerStream>;
   runComposed(composition: Composition, context: QueryContext): Promise<ComposedAnswer>;
   describeComposed(composition: Composition, context: QueryContext): Promise<readonly AnswerColumn[]>;
-  /** Plans without running. */
+  /** Plans over the raw tables, without running. */
   explain(query: Query, caller: Caller): Promise<CompiledPlan>;
+  /** The plan that would run now, which may read a rollup. */
+  explainChosen(query: Query, context: QueryContext): Promise<CompiledPlan>;
   /** Gives the answers now and again whenever they change, until the signal aborts. Equal watchers share executions. */
   watch(queries: readonly Query[], context: QueryContext): AsyncIterable<Answer[]>;
   close(): Promise<void>;

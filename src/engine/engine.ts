@@ -169,6 +169,19 @@ export function createEngine(options: EngineOptions): Engine {
     });
   }
 
+  function explainChosen(query: Query, context: QueryContext): Promise<CompiledPlan> {
+    const { caller, signal } = context;
+    const planning: Planning = (access) => wholeWork([query], access);
+    return attempt(context, planning, async (work, memory) => {
+      if (!(await memory.shelf(work.views))) return work.plans[0] as CompiledPlan;
+      const tracked = await memory.tracker().track(work.plans.map(({ statement }) => statement.text));
+      return executor.open({ memory, work, tracked, caller, signal }, async ({ plans, close }) => {
+        await close();
+        return plans[0] as CompiledPlan;
+      });
+    });
+  }
+
   /** Long-lived work also ends when the engine closes. */
   function untilClosed(context: QueryContext): QueryContext {
     return { ...context, signal: AbortSignal.any([closing.signal, ...(context.signal ? [context.signal] : [])]) };
@@ -199,6 +212,7 @@ export function createEngine(options: EngineOptions): Engine {
         (access) => wholeWork([query], access),
         async ({ plans }) => plans[0] as CompiledPlan,
       ),
+    explainChosen,
     async *watch(queries, outer) {
       const context = untilClosed(outer);
       for await (const answers of watchAnswers(() => answer(queries, context), context)) {

@@ -23,6 +23,8 @@ const BY_SQLSTATE: readonly (readonly [RegExp, ErrorCode, string])[] = [
   [/^(57014|55P03)/, 'TIMEOUT', 'The database cancelled the query. Narrow it with a filter, or try again.'],
 ];
 
+const ENDLESS =
+  'Some rows have an infinite time, so this window or fill has no first or last period. Give the time filter both ends.';
 const UNREACHABLE = 'The database could not answer. Try again shortly.';
 
 export const MAX_RESPONSE_CHARACTERS = 256 * 2 ** 20;
@@ -61,8 +63,9 @@ export function asBaseviewError(error: unknown): BaseviewError {
     const message = `The result is larger than ${MAX_COMPOSED_BYTES / 2 ** 20} MB. Select fewer rows or columns.`;
     return new BaseviewError('RESULT_TOO_LARGE', message);
   }
-  if (error instanceof PostgresError && error.message.includes(TOO_MANY_PERIODS))
-    return badQuery(tooManyPeriods('This window or fill'));
+  if (error instanceof PostgresError && error.message.includes(TOO_MANY_PERIODS)) {
+    return badQuery(error.message.includes('infinity') ? ENDLESS : tooManyPeriods('This window or fill'));
+  }
   const details = { adminDetail: error instanceof Error ? error.message : String(error), cause: error };
   const match = error instanceof PostgresError && BY_SQLSTATE.find(([pattern]) => pattern.test(error.code));
   return match

@@ -79,6 +79,11 @@ test('the first refresh builds, and the second has nothing to do', async () => {
   );
 });
 
+test('the plan that is explained is the one that would answer', async () => {
+  const { rollup, statement } = await fast.engine.explainChosen(monthly, { caller: ADMIN });
+  expect([rollup, statement.text]).toEqual(['daily', expect.stringContaining('rollup_daily')]);
+});
+
 test.each([
   ['weekly', ['revenue'], {}],
   ['daily', [by('MONTH'), 'mean'], {}],

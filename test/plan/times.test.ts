@@ -10,6 +10,7 @@ const project = await createProject({
     insert into pings (local) values ('2018-11-04 00:30');
     create index on pings (at);
     create table far (day date); insert into far values ('2024-01-01'), ('9999-12-31');
+    create table endless (since timestamptz, until date); insert into endless values ('2024-01-01', '2024-01-01'), ('-infinity', 'infinity');
     create table terms (id int, name text, since date, until date);
     insert into terms values (1, 'old', '2000-01-01', '2024-10-27'), (1, 'new', '2024-10-27', '9000-01-01'), (1, 'next', '9000-01-01', null);
     create table sizes (name text, low real, high real);
@@ -18,6 +19,7 @@ const project = await createProject({
   model: `
 tables:
   far: { from: public.far, measures: { n: count(*) } }
+  endless: { from: public.endless, measures: { n: count(*) } }
   terms: { from: public.terms, key: id, valid: [since, until] }
   sizes: { from: public.sizes }
   dates: { calendar: { from: 2024-01-01, to: 2024-12-31 } }
@@ -28,6 +30,7 @@ tables:
 aliases: { term_now: terms }
 views:
   far: { base: far, fields: { day: far.day, n: far.n } }
+  endless: { base: endless, fields: { since: endless.since, until: endless.until, n: endless.n } }
   pings:
     base: pings
     fields:
@@ -178,7 +181,17 @@ test.each([
   ['pings(where: { token: { eq: "zzz" } }) { rows { n } }', 'token is a UUID'],
   ['far(fill: true) { rows { day n } }', 'more than 100000 periods'],
   ['far { rows { day n(toDate: ALL) } }', 'more than 100000 periods'],
+  ['endless(fill: true) { rows { since(grain: DAY) n } }', 'an infinite time'],
+  ['endless(fill: true, where: { since: { lt: "2024-02-01" } }) { rows { since(grain: HOUR) n } }', 'an infinite time'],
+  ['endless { rows { until(grain: MONTH) n(toDate: YEAR) } }', 'an infinite time'],
   ['pings(orderBy: [{ field: day }]) { rows { n } }', 'not a selected dimension'],
 ])('%s is refused: %s', async (query, reason) => {
   expect(await errorOf(query)).toMatch(new RegExp(`^BAD_QUERY: .*${reason}`));
+});
+
+test('a filter with both ends cuts off infinite times', async () => {
+  const rows = await server.rows(
+    'endless(fill: true, where: { until: { gte: "2024-01-01", lte: "2024-01-02" } }) { rows { until n } }',
+  );
+  expect(rows.map(({ n }) => n)).toEqual([1, 0]);
 });

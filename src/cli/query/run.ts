@@ -66,7 +66,7 @@ async function print(
   const { services, context } = session;
   const queries = queriesOf(operation);
   if (sql) {
-    const plans = await Promise.all(queries.map((query) => services.engine.explain(query, context.caller)));
+    const plans = await Promise.all(queries.map((query) => services.engine.explainChosen(query, context)));
     console.log(plans.map((plan) => statementText(plan.statement)).join('\n\n'));
     return undefined;
   }

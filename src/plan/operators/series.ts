@@ -39,8 +39,8 @@ export function series(axis: Axis, grain: Grain, extent: Extent, context: Contex
   const length = GRAIN_LENGTHS[grain];
   const furthest = sql`${first} + ${interval({ ...length, count: length.count * MAX_PERIODS })}`;
   // Only the data can say how long an open range is. The cast fails with a message that the engine knows,
-  // and reads the open end so that Postgres cannot try it while planning.
-  const refusal = sql`(${text(`'${TOO_MANY_PERIODS} '`)} || ${end ? first : last})::${cast}`;
+  // and reads the open end so that Postgres cannot try it while planning. The ends show whether one is infinite.
+  const refusal = sql`(${text(`'${TOO_MANY_PERIODS} '`)} || ${first} || ' ' || (${last}))::${cast}`;
   const tooLong = sql`not isfinite(${first}) or ${last} > ${furthest}`;
   const checkedLast = start && end ? last : sql`case when ${tooLong} then ${refusal} else ${last} end`;
 
