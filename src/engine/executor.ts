@@ -62,7 +62,9 @@ export function callerName(caller: Caller): string {
  * answer many times its size, and it can outlive the answer.
  */
 function detached(result: TextResult): TextResult {
-  return Object.assign(result.splice(0), { columns: result.columns.map(({ name, type }) => ({ name, type })) });
+  const rows = Array.from(result);
+  result.length = 0;
+  return Object.assign(rows, { columns: result.columns.map(({ name, type }) => ({ name, type })) });
 }
 
 /** A rollup reads rows, fields and keys that the query does not, and their faults are not the query's. */

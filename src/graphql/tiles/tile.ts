@@ -79,7 +79,7 @@ function joinRows({ rows, bytes }: Answer, writeRow: (row: Row) => string): stri
   if (rows.length <= ROWS_IN_A_RUN && bytes < LARGE_BYTES) return rows.map(writeRow).join(',');
   let size = 0;
   const runs = inRuns(rows, (run) => {
-    const text = Buffer.from(`,${run.map(writeRow).join(',')}`);
+    const text = Buffer.from(run.reduce((before, row) => `${before},${writeRow(row)}`, ''));
     size += text.length;
     if (size > MAX_RESPONSE_CHARACTERS) throw responseTooLarge();
     return text;

@@ -1,0 +1,96 @@
+// Answers that are held in memory whole, and so can be cached.
+import type { TextResult } from '../changes/text-query.ts';
+import type { CompiledPlan } from '../plan/plan.ts';
+import type { Query } from '../query/query.ts';
+import type { Answer, ComposedAnswer, Composition, Engine, QueryContext } from './api.ts';
+import type { Planning } from './attempt.ts';
+import { auditAnswer } from './audit.ts';
+import { tooLarge } from './errors.ts';
+import type { Memory } from './memory.ts';
+import type { Parts } from './parts.ts';
+import { type Reused, reuseOrExecute } from './reuse.ts';
+import { composedWork, pagedWork, pageSize, type Work } from './work.ts';
+
+export function createAnswers({
+  log,
+  attempt,
+  executor,
+  typer,
+  refuseStaleTypes,
+}: Parts): Pick<Engine, 'run' | 'runComposed'> {
+  function fetchAll(work: Work, memory: Memory, { caller, signal }: QueryContext): Promise<Reused> {
+    return reuseOrExecute(memory, work, signal, (tracked, shared) =>
+      executor.execute({ memory, work, tracked, caller, signal: shared }),
+    );
+  }
+
+  async function answerPages(queries: readonly Query[], context: QueryContext): Promise<Answer[]> {
+    const startedAt = performance.now();
+    const planning: Planning = (access) => pagedWork(queries, access);
+    return attempt(context, planning, async (work, memory) => {
+      const { entry, cached } = await fetchAll(work, memory, context);
+      const { max_rows } = work.generation.model.settings;
+      const answers: Answer[] = [];
+      for (const [index, query] of queries.entries()) {
+        const result = entry.results[index] as TextResult;
+        const { statement, rollup, rollupsPassedOver } = entry.plans[index] as CompiledPlan;
+        // The entry may have been made for another caller, or under other aliases.
+        const plan = { ...(work.plans[index] as CompiledPlan), statement, rollup, rollupsPassedOver };
+        if (!cached) await refuseStaleTypes(work, plan, result);
+        const size = pageSize(query, max_rows);
+        const hasMore = result.length > size;
+        if (hasMore && size !== query.limit) throw tooLarge(max_rows);
+        answers.push({
+          columns: await typer.ofPlan(plan, result),
+          rows: hasMore ? result.slice(0, size) : result,
+          hasMore,
+          bytes: entry.bytes,
+          rowCount: query.countRows ? Number(result[0]?.[plan.columns.length] ?? 0) : undefined,
+          cached,
+          durationMs: performance.now() - startedAt,
+          plan,
+          rendered: (key, render) => memory.cache.rendered(entry, `${index} ${size} ${plan.timeZone} ${key}`, render),
+        });
+      }
+      return answers;
+    });
+  }
+
+  /** A page past the end has no row to carry the count, so all is asked again, with first pages to count by. */
+  async function answer(queries: readonly Query[], context: QueryContext): Promise<Answer[]> {
+    const answers = await answerPages(queries, context);
+    if (!queries.some((query, index) => query.offset && answers[index]?.rowCount === 0)) return answers;
+    const paged = queries.filter((query) => query.countRows && query.offset);
+    const again = await answerPages(
+      [...queries, ...paged.map((query) => ({ ...query, offset: 0, limit: 0 }))],
+      context,
+    );
+    return again.slice(0, queries.length).map((each, index) => {
+      const counter = paged.indexOf(queries[index] as Query);
+      return counter < 0 ? each : { ...each, rowCount: again[queries.length + counter]?.rowCount };
+    });
+  }
+
+  function runComposed(composition: Composition, context: QueryContext): Promise<ComposedAnswer> {
+    const startedAt = performance.now();
+    const planning: Planning = (access) => composedWork(composition, access);
+    return attempt(context, planning, async (work, memory) => {
+      const { entry, cached } = await fetchAll(work, memory, context);
+      const rows = entry.results[0] as TextResult;
+      const { max_rows } = work.generation.model.settings;
+      if (rows.length > max_rows) throw tooLarge(max_rows);
+      const audited = { plan: entry.plans[0] as CompiledPlan, rows: rows.length, cached };
+      auditAnswer(log, context, composition.queries, audited, performance.now() - startedAt);
+      const columns = await typer.describe(rows.columns.slice(0, -1));
+      return {
+        columns,
+        rows,
+        bytes: entry.bytes,
+        cached,
+        rendered: (key, render) => memory.cache.rendered(entry, key, render),
+      };
+    });
+  }
+
+  return { run: answer, runComposed };
+}

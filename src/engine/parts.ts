@@ -1,0 +1,39 @@
+import type { Logger } from 'pino';
+import type { TextResult } from '../changes/text-query.ts';
+import type { Database } from '../db/database.ts';
+import type { CompiledPlan } from '../plan/plan.ts';
+import { type Attempt, type AttemptOptions, createAttempt, StaleTypes } from './attempt.ts';
+import { type ColumnTyper, createColumnTyper } from './columns.ts';
+import { createExecutor, type Executor } from './executor.ts';
+import type { Work } from './work.ts';
+
+export interface EngineOptions extends AttemptOptions {
+  readonly log: Logger;
+}
+
+/** What the engine's ways of answering share. */
+export interface Parts {
+  readonly database: Database;
+  readonly log: Logger;
+  readonly attempt: Attempt;
+  readonly executor: Executor;
+  readonly typer: ColumnTyper;
+  /** Makes the attempt start again if the result shows that a column's type has changed. */
+  refuseStaleTypes(work: Work, plan: CompiledPlan, result: TextResult): Promise<void>;
+}
+
+export function createParts(options: EngineOptions): Parts {
+  const { database, models, log } = options;
+  const typer = createColumnTyper(database.reader);
+  return {
+    database,
+    log,
+    attempt: createAttempt(options),
+    executor: createExecutor(database, log),
+    typer,
+    async refuseStaleTypes(work, plan, result) {
+      if ((await typer.contradicts(plan, result)) && (await models.refresh()) !== work.generation)
+        throw new StaleTypes();
+    },
+  };
+}

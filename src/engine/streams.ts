@@ -1,0 +1,53 @@
+import type { BaseviewError } from '../query/errors.ts';
+import type { Engine } from './api.ts';
+import type { Planning } from './attempt.ts';
+import { auditAnswer, auditFailure } from './audit.ts';
+import { batchesOf, openCursor } from './cursor.ts';
+import { callerName } from './executor.ts';
+import type { Parts } from './parts.ts';
+import { createFairQueue } from './queue.ts';
+import { wholeWork } from './work.ts';
+
+const MAX_WAITING_STREAMS = 100;
+
+/** Answers of any size, which are read as the caller takes them. */
+export function createStreams({ database, log, attempt, executor, typer, refuseStaleTypes }: Parts): Engine['stream'] {
+  // A stream holds its connection for as long as its reader takes, so streams get only some of them.
+  const streamSlots = database.embedded ? 4 : Math.ceil(executor.slots / 2);
+  const streams = createFairQueue({
+    slots: streamSlots,
+    slotsPerCaller: Math.max(1, streamSlots - 1),
+    maxWaiting: MAX_WAITING_STREAMS,
+  });
+
+  return (query, context) => {
+    const startedAt = performance.now();
+    const { caller, signal } = context;
+    const planning: Planning = (access) => wholeWork([query], access);
+    return attempt(context, planning, async (work, memory) => {
+      const idleMs = work.generation.model.settings.query_timeout;
+      const tracked = await memory.tracker().track(work.plans.map(({ statement }) => statement.text));
+      const leave = await streams.enter(callerName(caller), idleMs, signal);
+      const opening = openCursor(database, executor, { memory, work, tracked, caller, signal });
+      try {
+        const cursor = await opening;
+        const { plan, first } = cursor;
+        await refuseStaleTypes(work, plan, first);
+        const columns = await typer.ofPlan(plan, first);
+        const onEnd = (rows: number, error: BaseviewError | undefined): void => {
+          leave();
+          auditAnswer(log, context, [query], { plan, rows, cached: false }, performance.now() - startedAt);
+          if (error) auditFailure(log, context, [query], error, performance.now() - startedAt);
+        };
+        return { columns, timeZone: plan.timeZone, batches: batchesOf(cursor, { signal, idleMs, onEnd }) };
+      } catch (error) {
+        await opening.then(
+          (cursor) => cursor.close(),
+          () => undefined,
+        );
+        leave();
+        throw error;
+      }
+    });
+  };
+}
