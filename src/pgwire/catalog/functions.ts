@@ -59,6 +59,8 @@ const ANSWERS: readonly [string, Answer][] = [
   ['format_type', ([type = NULL], context) => objectName(type, 'regtype', context)],
   ['to_regclass', ([name = NULL], context) => objectId(name, 'regclass', context)],
   ['to_regtype', ([name = NULL], context) => objectId(name, 'regtype', context)],
+  // As a value, psql unites it with the table itself.
+  ['pg_partition_ancestors', ([table = NULL], context) => objectId(table, 'regclass', context)],
   ['obj_description', tableDescription],
   ['col_description', columnDescription],
   ['has_table_privilege has_any_column_privilege', hasTablePrivilege(2)],

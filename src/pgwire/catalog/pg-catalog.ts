@@ -121,7 +121,6 @@ const EMPTY = {
   pg_enum: 'oid:oid enumtypid:oid enumsortorder:float4 enumlabel',
   pg_extension: 'oid:oid extname extowner:oid extnamespace:oid extrelocatable:bool extversion',
   pg_foreign_table: 'ftrelid:oid ftserver:oid ftoptions:text[]',
-  pg_get_keywords: 'word catcode:char barelabel:bool catdesc baredesc',
   pg_index: `indexrelid:oid indrelid:oid indnatts:int2 indnkeyatts:int2 indisunique:bool indnullsnotdistinct:bool
     indisprimary:bool indisexclusion:bool indimmediate:bool indisclustered:bool indisvalid:bool indisready:bool
     indislive:bool indisreplident:bool indkey:int2[] indcollation:oid[] indclass:oid[] indoption:int2[] indexprs indpred`,
@@ -148,7 +147,17 @@ const EMPTY = {
   pg_views: 'schemaname viewname viewowner definition',
 };
 
+/** Functions that tools call in FROM. They give no rows either, whatever their arguments. */
+export const EMPTY_FUNCTIONS = {
+  pg_available_extensions: 'name default_version comment',
+  pg_get_keywords: 'word catcode:char barelabel:bool catdesc baredesc',
+  pg_partition_ancestors: 'relid:oid',
+};
+
 export const PG_CATALOG: ReadonlyMap<string, Definition> = new Map([
   ...Object.entries(FILLED),
-  ...Object.entries(EMPTY).map(([name, columns]): [string, Definition] => [name, { columns }]),
+  ...Object.entries({ ...EMPTY, ...EMPTY_FUNCTIONS }).map(([name, columns]): [string, Definition] => [
+    name,
+    { columns },
+  ]),
 ]);

@@ -1,5 +1,6 @@
 import type { Alias, Node, RangeFunction, RangeVar } from 'libpg-query';
 import { didYouMean } from '../../model/suggest.ts';
+import { EMPTY_FUNCTIONS } from '../catalog/pg-catalog.ts';
 import { catalogTable } from '../catalog/tables.ts';
 import { refusal, unsupported } from '../errors.ts';
 import { type Block, columnsOf, EMPTY_BLOCK, finish } from './block.ts';
@@ -89,7 +90,8 @@ function readFunction({ functions = [], alias, ordinality, coldeflist }: RangeFu
   const [node] = itemsOf(functions[0]);
   if (functions.length > 1 || coldeflist) throw unsupported('ROWS FROM, or a list of column types,');
   const name = node && 'FuncCall' in node ? builtInName(node.FuncCall.funcname) : '';
-  if (name === 'pg_get_keywords') return readRelation({ schemaname: 'pg_catalog', relname: name, alias }, scope);
+  if (Object.hasOwn(EMPTY_FUNCTIONS, name))
+    return readRelation({ schemaname: 'pg_catalog', relname: name, alias }, scope);
   const value = scope.context.expression(node, scope);
   if (value.type === 'expanded') throw unsupported(`${name} in FROM`);
   const generated = scope.context.output.newName();
