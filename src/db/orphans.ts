@@ -10,11 +10,13 @@ interface Waiting {
   readonly pid: number;
   /** Changes with each statement, and as a COPY goes on. */
   readonly progress: string;
-  readonly copying: boolean;
+  /** Since its last statement began or ended. Null during a COPY, whose pauses Postgres does not time. */
+  readonly quietMs: number | null;
 }
 
 const WAITING = `
-  select pid, concat_ws(' ', pid, state_change, copy.bytes_processed) as progress, copy.pid is not null as copying
+  select pid, concat_ws(' ', pid, state_change, copy.bytes_processed) as progress,
+    case when copy.pid is null then extract(epoch from now() - state_change)::float8 * 1000 end as "quietMs"
   from pg_stat_activity session left join pg_stat_progress_copy copy using (pid)
   where application_name = current_setting('application_name') and usename = session_user
     and session.datname = current_database() and wait_event = 'ClientRead'
@@ -34,11 +36,13 @@ export function orphanSweeper(sql: ISql, patienceMs = PATIENCE_MS): () => Promis
   return async () => {
     const waiting = await sql.unsafe<Waiting[]>(WAITING);
     const now = performance.now();
+    // Seen only once, it may just have come to the end of a long statement.
+    const abandoned = waiting.filter(({ progress, quietMs }) => {
+      const since = firstSeen.get(progress);
+      return since !== undefined && (quietMs === null ? now - since > patienceMs.copying : quietMs > patienceMs.usual);
+    });
     firstSeen = new Map(waiting.map(({ progress }) => [progress, firstSeen.get(progress) ?? now]));
-    for (const { progress, copying } of waiting) {
-      const waitedMs = now - (firstSeen.get(progress) ?? now);
-      if (waitedMs > (copying ? patienceMs.copying : patienceMs.usual)) await sql.unsafe(END_IF_IN_THE_WAY, [progress]);
-    }
+    for (const { progress } of abandoned) await sql.unsafe(END_IF_IN_THE_WAY, [progress]);
   };
 }
 

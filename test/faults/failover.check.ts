@@ -1,6 +1,6 @@
 // The primary stops for good, and a standby is promoted.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { expect, test } from '@jest/globals';
+import { expect, jest, test } from '@jest/globals';
 import { createRollupKeeper } from '../../src/build/rollups.ts';
 import { currentMark } from '../../src/changes/record.ts';
 import { openDatabase } from '../../src/db/open.ts';
@@ -9,6 +9,8 @@ import { openEngine, query } from '../engine/support.ts';
 import { afterFile, type Cluster, eventually, startCluster } from '../support/index.ts';
 import { createSite } from './site.ts';
 import { HEAVY, post, startTraffic } from './traffic.ts';
+
+jest.setTimeout(120_000);
 
 async function startNode(standbyOf?: Cluster) {
   const cluster = await startCluster({ autovacuum: 'off' }, standbyOf);

@@ -1,6 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { beforeAll, expect, test } from '@jest/globals';
-import { type CliRun, eventually, withOwnCluster } from '../support/index.ts';
+import { startLookout } from '../../src/db/lookout.ts';
+import { orphanSweeper } from '../../src/db/orphans.ts';
+import { createPool } from '../../src/db/pool.ts';
+import { afterFile, type CliRun, eventually, withOwnCluster } from '../support/index.ts';
+import { startRelay } from './relay.ts';
 import { createSite, type Site } from './site.ts';
 import { seeded, startTraffic, type Traffic } from './traffic.ts';
 
@@ -87,6 +91,48 @@ withOwnCluster.describe('two servers, with events and queries flowing', () => {
         where backend_type = 'client backend' and pid <> pg_backend_pid()`;
     }
     await traffic.flows();
+  });
+
+  test('silent connections are given up, and new ones refused until the host answers again', async () => {
+    const relay = await startRelay(site.cluster.port);
+    const lookout = startLookout(relay.url, 60);
+    const sql = createPool(relay.url, { socket: lookout.socket, max: 1 });
+    const answers = () => eventually(() => sql`select`);
+    try {
+      for (const lose of [relay.loseOpenConnections, relay.silence]) {
+        await answers();
+        await sleep(150);
+        lose();
+        await expect(sql`select`).rejects.toMatchObject({ code: 'CONNECTION_CLOSED' });
+      }
+      await expect(sql`select`).rejects.toThrow(`${relay.address} does not answer`);
+      relay.restore();
+      await answers();
+    } finally {
+      await Promise.all([sql.end({ timeout: 0 }), lookout.stop()]);
+    }
+  });
+
+  test('an abandoned transaction is ended only if it writes and is in the way', async () => {
+    const sql = createPool(site.cluster.url, { connection: { application_name: 'swept' } });
+    afterFile(() => sql.end({ timeout: 0 }));
+    await sql`create table contested ()`;
+    const abandon = async (statement: string) => {
+      const session = await sql.reserve();
+      await session.unsafe(`begin; ${statement}`);
+      return session;
+    };
+    const spared = [await abandon('select pg_advisory_xact_lock(1)'), await abandon('select from contested')];
+    await abandon('select pg_advisory_xact_lock(2)');
+    const copier = await abandon('select pg_advisory_xact_lock(3); create temporary table half ()');
+    (await copier`copy half from stdin`.writable()).on('error', () => {});
+    const dropping = sql`drop table contested`.execute();
+    const locking = sql`select pg_advisory_xact_lock(2), pg_advisory_xact_lock(3)`.execute();
+    const sweep = orphanSweeper(sql, { usual: 0, copying: 0 });
+    await eventually(async () => expect(await Promise.race([locking, sweep()])).toHaveLength(1));
+    await sweep();
+    for (const session of spared) await session`commit`;
+    await dropping;
   });
 
   test('a crash of Postgres', async () => {

@@ -12,7 +12,7 @@ interface Link {
 export async function startRelay(port: number) {
   const links = new Set<Link>();
   let silent = false;
-  let fatal: RegExp | undefined;
+  let fatal: { text: RegExp; onLost(): void } | undefined;
 
   function join(near: Socket, far: Socket) {
     let lost = false;
@@ -22,7 +22,8 @@ export async function startRelay(port: number) {
     const link = { ends: [near, far], lose };
     links.add(link);
     near.on('data', (data) => {
-      if (!fatal?.test(data.toString('latin1'))) return;
+      if (!fatal?.text.test(data.toString('latin1'))) return;
+      fatal.onLost();
       fatal = undefined;
       link.lose();
     });
@@ -61,9 +62,10 @@ export async function startRelay(port: number) {
     cut,
     loseOpenConnections,
     /** Loses only the next connection to send this text, as it does. */
-    loseOneAt(text: RegExp) {
-      fatal = text;
-    },
+    loseOneAt: (text: RegExp) =>
+      new Promise<void>((onLost) => {
+        fatal = { text, onLost };
+      }),
     /** New connections hear nothing either, until `restore`. */
     silence() {
       silent = true;

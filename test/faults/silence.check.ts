@@ -1,10 +1,13 @@
 // Connections that neither answer nor close.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { beforeAll, describe, expect, test } from '@jest/globals';
-import { afterFile, eventually, startCluster, startPooler } from '../support/index.ts';
+import { beforeAll, describe, expect, jest, test } from '@jest/globals';
+import { openDatabase } from '../../src/db/open.ts';
+import { afterFile, createProject, eventually, startCluster, startPooler } from '../support/index.ts';
 import { type Relay, startRelay } from './relay.ts';
 import { createSite, type Server, type Site } from './site.ts';
 import { startTraffic, type Traffic } from './traffic.ts';
+
+jest.setTimeout(120_000);
 
 const QUERY_TIMEOUT_MS = 3000;
 
@@ -63,12 +66,11 @@ describe.each(['directly', 'through PgBouncer'])('connected %s', (way) => {
     await traffic.flows();
   });
 
-  test('service resumes when a single connection is lost, as it stores events or is probed', async () => {
-    for (const text of [/"step":/, /pg_current_snapshot\(\), extract/]) {
+  test('service resumes when a single connection is lost, as it stores events or looks for changes', async () => {
+    for (const text of [/"step":/, /as rereading/, /pg_current_snapshot\(\), extract/]) {
       // A prepared statement's text is sent only on a new connection.
-      relay.loseOneAt(text);
       relay.cut();
-      await sleep(2000);
+      await relay.loseOneAt(text);
       await traffic.flows(20);
     }
   });
@@ -79,7 +81,7 @@ describe.each(['directly', 'through PgBouncer'])('connected %s', (way) => {
     const vanishedAt = Date.now();
     server = site.startServer(other);
     await server.ready;
-    await eventually(() => server.client?.rows('payments { rows { line_count } }'));
+    await eventually(() => server.client?.rows('payments { rows { line_count } }'), 40);
     expect(Date.now() - vanishedAt).toBeLessThan(40_000);
     relay.restore();
     await traffic.audit();
@@ -122,4 +124,26 @@ test('the primary answers for a replica that is silent, and the replica is used 
   expect(traffic.figures.refused).toBe(0);
   await traffic.audit();
   await site.killServers();
+});
+
+test('a pooler that is too busy to pass on the heartbeat is not taken for silent', async () => {
+  const { url } = await createProject();
+  const database = await openDatabase({ url: (await startPooler(url ?? '', 1)).href });
+  afterFile(database.close);
+  const slow = database.sql`select from pg_sleep(18)`.execute();
+  await eventually(() => expect(database.inDoubt()).toBe(true));
+  expect(await slow).toHaveLength(1);
+  await eventually(() => expect(database.inDoubt()).toBe(false));
+});
+
+test('a load whose source is slow to begin keeps its turn while another build waits', async () => {
+  const project = await createProject({
+    sql: 'create view slow as select 1 as id from pg_sleep(28)',
+    model: `
+sources: { own: { type: postgres, url_env: DATABASE_URL } }
+tables: { copied: { load: { source: own, table: public.slow } } }`,
+  });
+  const builds = await Promise.all([project.cli('build'), project.cli('build')]);
+  expect(builds.map(({ status, output }) => status && output)).toEqual([0, 0]);
+  expect(await project.rows('select id from baseview_data.copied')).toEqual([['1']]);
 });

@@ -17,16 +17,28 @@ test(
     const site = await createSite();
     const traffic = startTraffic(site, HEAVY);
     const startedAt = Date.now();
-    const counts = { serving: 0, starting: 0, commands: 0, cuts: 0, crashes: 0 };
+    const counts = { serving: 0, starting: 0, writing: 0, commands: 0, cuts: 0, crashes: 0 };
     const goesOn = () => counts.serving + counts.starting < KILLS;
 
-    async function killServers(random: () => number) {
+    /** Waits a moment for this role to have written what it has not committed. */
+    async function caughtWriting(role: string) {
+      const writing = () => site.sql`select from pg_stat_activity where usename = ${role} and backend_xid is not null`;
+      return eventually(async () => expect(await writing()).not.toHaveLength(0), 1).then(
+        () => true,
+        () => false,
+      );
+    }
+
+    async function killServers(random: () => number, slot: number) {
+      const role = `server_${slot}`;
+      await site.sql`create role ${site.sql(role)} login superuser`;
       while (goesOn()) {
-        const server = site.startServer();
+        const server = site.startServer({ DATABASE_URL: `postgres://${role}@${site.relay.address}/postgres` });
         // One that starts while Postgres is away exits, for its supervisor to start again.
         const ready = server.ready.catch((error) => expect(error.message).not.toMatch(/\n\s+at /));
         await (random() < 0.8 ? ready : Promise.race([ready, sleep(500 + random() * 2000)]));
-        if (server.client) await sleep(100 + random() * 900);
+        if (server.client) await sleep(100 + random() * 4000);
+        if (server.client && (await caughtWriting(role))) counts.writing++;
         if (server.client) expect(server.child.exitCode === null || server.output()).toBe(true);
         if (server.child.exitCode === null) counts[server.client ? 'serving' : 'starting']++;
         await site.kill(server);
@@ -54,7 +66,7 @@ test(
     }
 
     await Promise.all(
-      [killServers, killServers, killServers, disturb].map((job, index) => job(seeded(SEED * 4 + index))),
+      [killServers, killServers, killServers, disturb].map((job, index) => job(seeded(SEED * 4 + index), index)),
     );
     await site.startServer().ready;
     await traffic.audit();
@@ -64,7 +76,7 @@ test(
     const { events, resent, cutOff, answers, refused } = traffic.figures;
     process.stderr.write(`
 Seed ${SEED}, ${Math.round((Date.now() - startedAt) / 1000)} seconds
-  ${counts.serving + counts.starting} kills of a server: ${counts.serving} while it served, and ${counts.starting} while it started
+  ${counts.serving + counts.starting} kills of a server: ${counts.serving} while it served (${counts.writing} just after it was seen writing), and ${counts.starting} while it started
   ${counts.commands} kills of a command, ${counts.crashes} crashes of Postgres, ${counts.cuts} cuts of every connection
   ${cutOff} deliveries cut off, and ${undone} transactions or savepoints undone after they had written
   ${events} events acknowledged and each stored once; ${resent} deliveries sent again

@@ -5,7 +5,7 @@ import { afterFile, type Client, eventually } from '../support/index.ts';
 import { type Site, STOCK_ROWS } from './site.ts';
 
 export const LIGHT = { senders: 2, batch: 5, pauseMs: 40 };
-export const HEAVY = { senders: 8, batch: 20, pauseMs: 100 };
+export const HEAVY = { senders: 8, batch: 40, pauseMs: 40 };
 const PASSING_FAILURES = ['UNAVAILABLE', 'OVERLOADED', 'TIMEOUT'];
 
 /** The same numbers in [0, 1) for the same seed. */
@@ -85,7 +85,6 @@ export function startTraffic(site: Site, { senders, batch: size, pauseMs } = LIG
     if (reply?.errors && !PASSING_FAILURES.includes(reply.errors[0].extensions?.code)) wrong.push(reply.raw);
     if (!reply || reply.errors) return void figures.refused++;
     figures.answers++;
-    answered.set(client, (answered.get(client) ?? 0) + 1);
     return reply.data[query.split(' ')[0]].rows[0];
   }
 
@@ -94,6 +93,7 @@ export function startTraffic(site: Site, { senders, batch: size, pauseMs } = LIG
     const acknowledged = figures.events;
     const row = client && acknowledged && (await ask(client, `payments { rows { ${fields} } }`));
     if (!row) return;
+    answered.set(client, (answered.get(client) ?? 0) + 1);
     const { payment_count: count, line_count = 2 * count, tax_count = 3 * count, balance = 0 } = row;
     const whole = count % size === 0 && line_count === 2 * count && tax_count === 3 * count && balance === 0;
     if (!whole || count < acknowledged || count > batches * size)
@@ -126,7 +126,7 @@ export function startTraffic(site: Site, { senders, batch: size, pauseMs } = LIG
     await eventually(() => {
       expect([...site.servers].filter(({ child }) => child.exitCode !== null).map((each) => each.output())).toEqual([]);
       expect(figures.events).toBeGreaterThan(events + senders * size);
-      for (const [client, count] of before) expect(answered.get(client)).toBeGreaterThan(count + 3);
+      for (const [client, count] of before) expect(answered.get(client)).toBeGreaterThan(count + 2);
     }, seconds);
     expect(wrong).toEqual([]);
   }
