@@ -15,6 +15,8 @@ export interface AttemptOptions {
   catchUp(tables: readonly string[], signal: AbortSignal): Promise<void>;
 }
 
+const RESTART_MS = 5000;
+
 export type Planning = (access: Access) => Work;
 
 /** Plans for the caller, and hands the work on. It fails only with a BaseviewError. */
@@ -32,6 +34,19 @@ function behind(limitMs: number): BaseviewError {
     'OVERLOADED',
     `The newest events or changes were not all applied within ${limitMs / 1000} seconds (settings.query_timeout), so the answer would be out of date. Try again shortly.`,
   );
+}
+
+/**
+ * A build can hold the embedded database's one session for any length of time, and even a look-up then waits. A query
+ * is given its time to queue, its time to run, and enough for a restart.
+ */
+function unlessOccupied<Result>(limitMs: number, work: Promise<Result>): Promise<Result> {
+  const message = 'The embedded database is busy with other work, such as a build. Try again shortly.';
+  return new Promise((resolve, reject) => {
+    const refuse = (): void => reject(new BaseviewError('OVERLOADED', message));
+    const timer = setTimeout(refuse, 2 * limitMs + RESTART_MS);
+    work.then(resolve, reject).then(() => clearTimeout(timer));
+  });
 }
 
 /** The model can fall behind the database at any moment, so a failure that may be due to that gets a second try. */
@@ -100,6 +115,9 @@ export function createAttempt({ database, models, catchUp }: AttemptOptions): At
     }
   };
 
-  return (context, plan, use) =>
-    unlessSilent(database, models.current().model.settings.query_timeout, attempt(context, plan, use));
+  return (context, plan, use) => {
+    const limitMs = models.current().model.settings.query_timeout;
+    const answer = attempt(context, plan, use);
+    return database.embedded ? unlessOccupied(limitMs, answer) : unlessSilent(database, limitMs, answer);
+  };
 }

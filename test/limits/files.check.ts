@@ -125,11 +125,11 @@ views: { days: { base: days, fields: { n: days.n } } }`,
   },
   {
     what: 'days of query_timeout',
-    sizes: [24, 25],
+    sizes: [7, 8],
     send: (size) =>
       run('query {items{rows{last}}}', `${withDimensions(['id'])}settings: { query_timeout: ${size} days }`),
     served,
-    past: /^exit 1 .*24 days/s,
+    past: /^exit 1 .*7 days/s,
   },
   {
     what: 'bytes that a secret lacks',

@@ -166,7 +166,8 @@ describe('with the default settings', () => {
       await reaches(waiting, { 503: 7 });
       expect(Date.now() - startedAt).toBeGreaterThan(8000);
     });
-    await reaches(first, { 202: 1 });
+    await reaches(first, { 503: 1 });
+    await eventually(async () => expect(await outcome(deliver(0))).toBe('202'));
   });
 });
 
@@ -195,8 +196,16 @@ describe('with a query_timeout of 2 seconds', () => {
     );
   });
 
+  test('a query that cannot get at its table fails in time', () =>
+    holding(site, 'lock table items', async () => {
+      const reply = outcome(post(site, '/graphql', { query: '{ items { rows { kind n } } }' }, caller('patient')));
+      expect(await Promise.race([reply, sleep(12_000, 'no answer', { ref: false })])).toMatch(
+        /^200 (TIMEOUT|OVERLOADED)$/,
+      );
+    }));
+
   test('an export that is not read is dropped', async () => {
-    const body = { view: 'items', fields: ['id', 'page'], records: true, where: { id: { lte: 11_000 } } };
+    const body = { view: 'items', fields: ['id', 'page'], records: true, where: { id: { lte: 2500 } } };
     const response = await post(site, '/export', body, caller('idle'));
     expect(response.statusCode).toBe(200);
     await sleep(3500);

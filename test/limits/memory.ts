@@ -4,7 +4,8 @@ import { join } from 'node:path';
 import { afterAll, afterEach, beforeEach, expect } from '@jest/globals';
 
 export const HEAP_CAP = '--max-old-space-size=1024';
-const CAP_MEGABYTES = { server: 1536, command: 1536, 'embedded database': 2048 };
+/** The embedded database has 2 GB of WebAssembly memory, and Node around it. */
+const CAP_MEGABYTES = { server: 1536, command: 1536, 'embedded database': 2560 };
 type Kind = keyof typeof CAP_MEGABYTES;
 
 const highest = new Map<Kind, { megabytes: number; test?: string }>();

@@ -4,8 +4,8 @@ import { keyword } from './fields.ts';
 
 export const WEEKDAYS = ['monday', 'tuesday', 'wednesday', 'thursday', 'friday', 'saturday', 'sunday'] as const;
 
-/** Node's timers and Postgres's count milliseconds in 31 bits. */
-const MAX_TIMEOUT_DAYS = 24;
+/** Node's timers and Postgres's end at 24 days, and some waits are twice this. */
+const MAX_TIMEOUT_DAYS = 7;
 
 export const settingsSchema = z.strictObject({
   time_zone: z.string().default('UTC'),
