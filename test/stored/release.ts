@@ -4,10 +4,11 @@ import { createProject } from '../support/project.ts';
 
 export const fileOf = (release: string, path: string) => new URL(`${release}/${path}`, import.meta.url);
 
-/** A project with a release's model and files, and an empty database. */
-export function projectOf(release: string) {
+/** A project with a release's model and files. On the embedded database of a given folder, it uses that one's secret. */
+export function projectOf(release: string, embeddedIn?: string) {
   const files = ['semantic/model.yml', 'customers.csv'].map((path) => [path, readFileSync(fileOf(release, path))]);
-  return createProject({ files: Object.fromEntries(files), env: { SHOP_TOKEN: 'secret' } });
+  const env = { SHOP_TOKEN: 'secret', ...(embeddedIn && { BASEVIEW_JWT_SECRET: undefined }) };
+  return createProject({ files: Object.fromEntries(files), env, embeddedIn });
 }
 
 export function order(id: number, day: number, status: string, prices: number[]) {

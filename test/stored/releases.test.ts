@@ -1,47 +1,77 @@
 // What each release stored must open whole in every later one. Add a folder for a new release; never change an old one.
+import { execFileSync } from 'node:child_process';
 import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { brotliDecompressSync } from 'node:zlib';
 import { beforeAll, describe, expect, test } from '@jest/globals';
-import { FOLDER_FORMAT } from '../../src/db/embedded/folder.ts';
-import { openDatabase } from '../../src/db/open.ts';
+import { migrate } from '../../src/db/migrate.ts';
+import { schemaNames } from '../../src/db/settings.ts';
 import {
-  afterFile,
-  embeddedFolder,
+  ADMIN_CLAIMS,
   eventually,
+  JWT_SECRET,
   type Project,
   scratchFolder,
   serve,
   type TestServer,
+  token,
 } from '../support/index.ts';
 import { fileOf, order, projectOf, send } from './release.ts';
 
 const RELEASES = readdirSync(new URL('.', import.meta.url)).filter((name) => /^\d/.test(name));
 
-const STATE_COLUMNS = `select table_name, column_name, udt_name, is_nullable from information_schema.columns
-  where table_schema = 'baseview' and table_name !~ '_[0-9a-f]{12}$' order by 1, 2`;
+const columnsIn = (schema: string) => `select table_name, column_name, udt_name, is_nullable
+  from information_schema.columns where table_schema = '${schema}' and table_name !~ '_[0-9a-f]{12}$' order by 1, 2`;
 
-describe.each(RELEASES)('the data of release %s', (release) => {
+const FIRST_SNAPSHOT = `select _as_of, string_agg(name, ',' order by id) from baseview_data.customers_snapshots
+  group by 1 order by 1 limit 1`;
+
+async function fromDump(release: string) {
+  const project = await projectOf(release);
+  await project.run('drop schema baseview, baseview_data cascade');
+  await project.run(readFileSync(fileOf(release, 'stored.sql'), 'utf8'));
+  return { project, secret: JWT_SECRET };
+}
+
+async function fromFolder(release: string) {
+  const cwd = scratchFolder();
+  execFileSync('tar', ['-xf', '-'], {
+    cwd,
+    input: brotliDecompressSync(readFileSync(fileOf(release, 'folder.tar.br'))),
+  });
+  const secret = readFileSync(join(cwd, '.baseview', 'secret'), 'utf8');
+  return { project: await projectOf(release, cwd), secret };
+}
+
+const STORED = RELEASES.flatMap((release) => [
+  { release, kind: 'dump', open: fromDump },
+  { release, kind: 'embedded folder', open: fromFolder },
+]);
+
+describe.each(STORED)('the $kind of release $release', ({ release, open }) => {
   let project: Project;
+  let secret: string;
+  let storedSnapshot: unknown;
   let server: TestServer;
-  let freshColumns: unknown;
-  const totals = () => server.rows('sales { rows { order_count revenue } }');
+  const sales = (fields: string) => server.rows(`sales { rows { ${fields} } }`, { as: token(ADMIN_CLAIMS, secret) });
+  const totals = () => sales('order_count revenue');
   const versions = () =>
     project.rows('select id, status, _operation from baseview_data.orders_history order by id, _valid_from');
 
   beforeAll(async () => {
-    project = await projectOf(release);
-    freshColumns = await project.rows(STATE_COLUMNS);
-    await project.run('drop schema baseview, baseview_data cascade');
-    await project.run(readFileSync(fileOf(release, 'stored.sql'), 'utf8'));
+    ({ project, secret } = await open(release));
+    storedSnapshot = await project.rows(FIRST_SNAPSHOT);
     server = await serve(project);
   });
 
   test('migrates to the state that a new installation has', async () => {
-    expect(await project.rows(STATE_COLUMNS)).toEqual(freshColumns);
+    await migrate(project.sql, schemaNames('fresh'));
+    expect(await project.rows(columnsIn('baseview'))).toEqual(await project.rows(columnsIn('fresh')));
   });
 
-  test('answers, with the event that was still pending', async () => {
+  test('answers a token signed with its secret, with the event that was still pending', async () => {
     expect(await totals()).toEqual([{ order_count: 3, revenue: 73.5 }]);
-    expect(await server.rows('sales { rows { order_count } }')).toEqual([{ order_count: 3 }]);
+    expect(await sales('order_count')).toEqual([{ order_count: 3 }]);
     expect(await project.rows('select count(*) from baseview.webhook_set_aside')).toEqual([['1']]);
   });
 
@@ -54,8 +84,8 @@ describe.each(RELEASES)('the data of release %s', (release) => {
     ]);
     const names = await project.rows('select name from baseview_data.customers_history order by _version_id');
     expect(names.flat()).toEqual(['Acme Ltd', 'Globex', 'Acme']);
-    const first = 'select count(*) from baseview_data.customers_snapshots group by _as_of order by _as_of limit 1';
-    expect(await project.rows(first)).toEqual([['2']]);
+    expect(storedSnapshot).toEqual([[expect.any(String), 'Acme,Globex']]);
+    expect(await project.rows(FIRST_SNAPSHOT)).toEqual(storedSnapshot);
   });
 
   test('knows old event ids and deleted keys, and no cached answer or derived table misses a new event', async () => {
@@ -63,17 +93,10 @@ describe.each(RELEASES)('the data of release %s', (release) => {
     for (const added of [1, 2]) {
       await send(server, order(4 + added, 5, 'paid', [100]));
       expect(await totals()).toEqual([{ order_count: 3 + added, revenue: 73.5 + 100 * added }]);
-      expect(await server.rows('sales { rows { order_count } }')).toEqual([{ order_count: 3 + added }]);
+      expect(await sales('order_count')).toEqual([{ order_count: 3 + added }]);
     }
     await eventually(async () =>
       expect(await project.rows('select sum(orders) from baseview_data.spending')).toEqual([['5']]),
     );
   });
-});
-
-test('the embedded database has the major version of Postgres that its folder format stands for', async () => {
-  const database = await openDatabase({ folder: await embeddedFolder(scratchFolder()) });
-  afterFile(database.close);
-  const [row] = await database.sql`select current_setting('server_version_num')::int / 10000 as major`;
-  expect([FOLDER_FORMAT, row?.major]).toEqual([1, 19]);
 });

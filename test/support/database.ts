@@ -66,11 +66,14 @@ export async function embeddedFolder(workingFolder: string): Promise<string> {
   return folder;
 }
 
-/** An open, migrated database that is thrown away when the test file ends. */
-export async function createDatabase(script?: string): Promise<TestDatabase> {
-  const folder = scratchFolder();
-  const url = process.env.TEST_DATABASE_URL ? await createServerDatabase() : undefined;
-  if (!url) await embeddedFolder(folder);
+/**
+ * An open, migrated database that is thrown away when the test file ends. Given a working folder, it is the embedded
+ * database there, whichever kind the other tests use.
+ */
+export async function createDatabase(script?: string, embeddedIn?: string): Promise<TestDatabase> {
+  const folder = embeddedIn ?? scratchFolder();
+  const url = !embeddedIn && process.env.TEST_DATABASE_URL ? await createServerDatabase() : undefined;
+  if (!embeddedIn && !url) await embeddedFolder(folder);
   const database = await openDatabase(databaseSettings({ DATABASE_URL: url }, folder));
   afterFile(() => database.close());
   const { sql } = database;

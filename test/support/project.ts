@@ -12,6 +12,8 @@ export interface ProjectOptions {
   /** Other files, by their path in the working folder. */
   readonly files?: Record<string, string | Uint8Array>;
   readonly env?: Record<string, string | undefined>;
+  /** A working folder whose embedded database is used, whichever kind the other tests use. */
+  readonly embeddedIn?: string;
 }
 
 export interface Project extends TestDatabase {
@@ -23,8 +25,9 @@ export interface Project extends TestDatabase {
 }
 
 /** A working folder with a model and a database of its own. */
-export async function createProject({ sql, model, files = {}, env: extra }: ProjectOptions = {}): Promise<Project> {
-  const database = await createDatabase(sql);
+export async function createProject(options: ProjectOptions = {}): Promise<Project> {
+  const { sql, model, files = {}, env: extra, embeddedIn } = options;
+  const database = await createDatabase(sql, embeddedIn);
   const { folder, url } = database;
   const env = { DATABASE_URL: url, BASEVIEW_JWT_SECRET: JWT_SECRET, ...extra };
   const write = (path: string, content: string | Uint8Array) => {
