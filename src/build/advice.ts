@@ -6,7 +6,7 @@ import type { Database } from '../db/database.ts';
 import { type LoggedShape, readShapes } from '../engine/shapes.ts';
 import { certain, groupBy } from '../query/collections.ts';
 import { adviseRollups, type RollupAdvice } from './advice-rollups.ts';
-import { indexStatement, lacksIndex, type StoredColumn, storedColumn } from './rollup-checks.ts';
+import { indexStatement, lacksIndex, type StoredColumn, storedColumn } from './indexes.ts';
 
 interface IndexAdvice {
   readonly statement: string;
@@ -81,7 +81,7 @@ async function adviseIndexes(
   const advice: IndexAdvice[] = [];
   for (const alike of groupBy(uses, ({ column }) => indexStatement(column))) {
     const [{ column }] = alike;
-    if (!(await lacksIndex(column, database)) || !(await isSelective(column, database))) continue;
+    if (!(await lacksIndex(column, database.sql)) || !(await isSelective(column, database))) continue;
     advice.push({ statement: indexStatement(column), queries: [...new Set(alike.map(({ logged }) => logged))] });
   }
   return advice;

@@ -1,19 +1,11 @@
-import type { Generation, Table } from '../bind/generation.ts';
+import type { Generation } from '../bind/generation.ts';
 import { createReadsFinder, type Reads } from '../changes/reads.ts';
-import { type Relation, relationKey } from '../changes/record.ts';
+import { relationKey } from '../changes/record.ts';
 import type { Database } from '../db/database.ts';
 import type { Problem } from '../model/model.ts';
 import { type Rollup, rollupsOf } from '../plan/rollup/definition.ts';
-import { uniqueBy } from '../query/collections.ts';
-import { quoteName } from '../sql/print.ts';
-import { holes } from '../sql/tree.ts';
+import { indexStatement, lacksIndex, timeColumns } from './indexes.ts';
 import { type WantedTracking, wantedTracking } from './rollup-tracking.ts';
-
-export interface StoredColumn {
-  readonly table: Table;
-  readonly relation: Relation;
-  readonly column: string;
-}
 
 /** What would keep `track_changes` or a rollup from working. It needs a sound generation, and only reads. */
 export async function checkSpeed(generation: Generation, database: Database): Promise<Problem[]> {
@@ -55,52 +47,16 @@ function unknowable(name: string, reads: Reads, wanted: readonly WantedTracking[
   return [{ ...at, message: `Rollup "${name}" cannot be stored: ${reads.volatile}`, hint }];
 }
 
-async function unindexedTimes(
-  { name, view, parts }: Rollup,
-  generation: Generation,
-  database: Database,
-): Promise<Problem[]> {
-  const columns = parts.flatMap(
-    ({ time, scan }) => (time && storedColumn(generation, view, time.field, scan.base)) || [],
-  );
+async function unindexedTimes(rollup: Rollup, generation: Generation, database: Database): Promise<Problem[]> {
   const problems: Problem[] = [];
-  for (const each of uniqueBy(columns, indexStatement)) {
-    if (!(await lacksIndex(each, database))) continue;
+  for (const each of timeColumns(rollup, generation)) {
+    if (each.relation.schema === database.schemas.data || !(await lacksIndex(each, database.sql))) continue;
     problems.push({
-      at: ['rollups', name, 'time', 'field'],
+      at: ['rollups', rollup.name, 'time', 'field'],
       warning: true,
       message: `${each.table.name}.${each.column} has no index, so reading a changed period reads the whole table`,
       hint: `Run: ${indexStatement(each)}`,
     });
   }
   return problems;
-}
-
-/** The column that a view's field is, if it is nothing more. */
-export function storedColumn(
-  generation: Generation,
-  view: string,
-  field: string,
-  base: string,
-): StoredColumn | undefined {
-  const found = generation.views.get(view)?.fields.get(field);
-  const expression = (found?.kind === 'dimension' && found.byBase.get(base)?.expression) || [];
-  const [only] = holes(expression);
-  if (expression.length !== 1 || only?.kind !== 'field') return undefined;
-  const table = generation.tables.get(only.path.at(-1) ?? base);
-  const isStored = table?.dimensions.get(only.name)?.definition.kind === 'column';
-  return isStored && table.relation ? { table, relation: table.relation, column: only.name } : undefined;
-}
-
-/** Whether it is a table's column with which no index begins. */
-export async function lacksIndex({ relation, column }: StoredColumn, { sql }: Database): Promise<boolean> {
-  const rows = await sql`
-    select from pg_class c join pg_attribute a on a.attrelid = c.oid and a.attname = ${column}
-    where c.oid = to_regclass(${relationKey(relation)}) and c.relkind in ('r', 'p', 'm')
-      and not exists (select from pg_index i where i.indrelid = c.oid and i.indkey[0] = a.attnum and i.indisvalid and i.indpred is null)`;
-  return rows.length > 0;
-}
-
-export function indexStatement({ relation, column }: StoredColumn): string {
-  return `create index on ${relationKey(relation)} (${quoteName(column)});`;
 }

@@ -11,6 +11,7 @@ import { syncTriggers } from '../changes/triggers.ts';
 import type { Database } from '../db/database.ts';
 import { rollupsOf } from '../plan/rollup/definition.ts';
 import { BaseviewError } from '../query/errors.ts';
+import { indexFilledTimes } from './indexes.ts';
 import { dropOtherStorage, isAging, type PartRefresh, refreshPart } from './rollup-refresh.ts';
 import { type WantedTracking, wantedTracking } from './rollup-tracking.ts';
 
@@ -70,6 +71,7 @@ export function createRollupKeeper({ database, models, log }: KeeperOptions): Ro
     const possible = wanted.filter(({ refusal }) => !refusal);
     const failures = known?.length === 0 ? [] : await syncTriggers(database, possible, known !== undefined);
     if (!known) {
+      await indexFilledTimes(generation, database);
       const rollups = rollupsOf(generation);
       const waiting = rollups.filter(({ fault }) => fault).map(({ name }) => name);
       await dropOtherStorage(

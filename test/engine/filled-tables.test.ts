@@ -18,8 +18,10 @@ tables:
     measures: { paid: sum(amount) }
 views:
   payments: { base: payments, fields: { day: days.date, tier: plans.tier, paid: payments.paid } }
+  times: { base: payments, fields: { at: payments.paid_at, paid: payments.paid } }
 rollups:
-  daily: { view: payments, dimensions: [tier], time: { field: day, grain: day }, measures: [paid] }`,
+  daily: { view: payments, dimensions: [tier], time: { field: day, grain: day }, measures: [paid] }
+  hourly: { view: times, time: { field: at, grain: hour }, measures: [paid] }`,
 });
 const server = await serve(project);
 const MONTHLY = '{ payments { rows { day(grain: MONTH) tier paid } meta { rollup cached } } }';
@@ -50,4 +52,9 @@ test('a rollup over webhook, loaded and calendar tables shows each event and loa
   const { status, output } = await project.cli('build');
   expect([status, output]).toEqual([0, expect.stringContaining('daily')]);
   expect(await monthly()).toMatchObject({ rows: [['2024-02-01', 'top', 20], moved[1]], rollup: 'daily' });
+});
+
+test("a rollup's time column gets an index, where Baseview fills the table", async () => {
+  const indexes = "select indexdef from pg_indexes where tablename = 'payments' and indexdef like '%(paid_at)'";
+  expect(await project.rows(indexes)).toHaveLength(1);
 });
