@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from '@jest/globals';
-import { eventually } from '../support/index.ts';
+import { eventually, realServer } from '../support/index.ts';
 import { cappedServer, SENDER, times } from './sweep.ts';
 
 type Site = ReturnType<typeof cappedServer>;
@@ -44,7 +44,8 @@ describe('under senders that never rest', () => {
     await Promise.all(senders);
     process.stderr.write(`${sent} events. Slowest 202: ${slowestReply} ms. Slowest query: ${slowestQuery} ms\n`);
     expect((await site.result(COUNT)).total.n).toBe(sent);
-    expect(site.run.output()).toContain('senders are being slowed');
+    // The embedded database slows them by itself, since storing and applying take turns in its one session.
+    if (realServer) expect(site.run.output()).toContain('senders are being slowed');
     expect(slowestReply).toBeLessThan(5000);
     expect(slowestQuery).toBeLessThan(20_000);
   }, 120_000);

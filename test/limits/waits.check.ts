@@ -1,11 +1,13 @@
 // Waits that Postgres or Node's HTTP server times, so that no test clock reaches them. They run side by side.
 import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
 import { request } from 'node:http';
 import { type AddressInfo, createServer } from 'node:net';
 import { expect, test } from '@jest/globals';
 import { createPool } from '../../src/db/pool.ts';
 import { afterFile, postgresPrograms, startCluster } from '../support/index.ts';
-import { cappedCommands, cappedServer, SENDER, times } from './sweep.ts';
+import { expectWithinCap } from './memory.ts';
+import { cappedCommands, cappedServer, ROWS, SENDER, times } from './sweep.ts';
 
 const site = cappedServer();
 const [connecting, notifying, locked, copying] = times(4, () => cappedCommands());
@@ -69,11 +71,15 @@ givesUp(
   'a request that is never finished is refused',
   [120, 40],
   async () => {
+    await site.start();
     const outgoing = request(`${site.url}/webhooks/intake`, { method: 'POST', agent: false, headers: SENDER });
     outgoing.on('error', () => {}).write('{');
-    return String((await once(outgoing, 'response'))[0].statusCode);
+    const [{ statusCode }] = await once(outgoing, 'response');
+    // Jest runs no hooks around concurrent cases.
+    expectWithinCap('server', readFileSync(`/proc/${site.run.child.pid}/status`, 'utf8'));
+    return `${statusCode}, then ${(await site.result('items { total { n } }')).total.n} rows`;
   },
-  /^408$/,
+  new RegExp(`^408, then ${ROWS} rows$`),
 );
 
 givesUp(
