@@ -20,11 +20,20 @@ export const historyName = (table: string): string => `${table}_history`;
 export const changesName = (table: string): string => `${table}_changes`;
 export const snapshotsName = (table: string): string => `${table}_snapshots`;
 
+/** All the tables that may be kept beside one, by this model or by an earlier one. */
+export const companionNames = (table: string): string[] =>
+  [changesName, historyName, snapshotsName].map((nameFor) => nameFor(table));
+
 /** A table in the data schema with all the columns of the table that it is kept for, and some more. */
 export interface KeptTable {
   readonly name: string;
   readonly key: readonly string[];
   readonly addedColumns: Columns;
+}
+
+/** `settings.history` passes over a loaded table whose source turns out to have no primary key. */
+export function versionsKept({ keepsHistory, config }: ModelTable, key: readonly string[]): boolean {
+  return keepsHistory && (key.length > 0 || config.history === true);
 }
 
 /** `key` is the table's own: as written, or else its primary key. */

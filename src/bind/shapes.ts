@@ -11,7 +11,7 @@ import { type CatalogRelation, isNamed, readRelations, type Wanted } from './cat
 import type { Describer } from './describe.ts';
 import { type Fault, fault, type Outcome, type Report } from './faults.ts';
 import { filledShape, keptShape, listShape, type Storage } from './filled-shapes.ts';
-import { historyName, keptVersions, snapshotsName } from './kept-tables.ts';
+import { historyName, keptVersions, snapshotsName, versionsKept } from './kept-tables.ts';
 import type { Shape } from './shape.ts';
 import { collated, describeTypes } from './types.ts';
 import type { WebhookList } from './webhook-tables.ts';
@@ -147,14 +147,15 @@ export function requireColumns(
 }
 
 /** Applies `key`, `valid` and `history`. */
-function withKeys(shape: Shape, { name, config, keepsHistory }: ModelTable, schema: string): Shape {
+function withKeys(shape: Shape, table: ModelTable, schema: string): Shape {
+  const { name, config } = table;
   const at = ['tables', name];
   const key = config.key ?? shape.key;
   // A webhook table can be counted before an event has brought its key.
   if (config.webhook && key.some((column) => !shape.columns.has(column) && shape.awaits?.(column)))
     return { ...shape, key };
   requireColumns(shape, name, key, [...at, 'key']);
-  if (keepsHistory) {
+  if (versionsKept(table, key)) {
     return { ...shape, key, versions: keptVersions({ schema, table: name, key, columns: [...shape.columns.keys()] }) };
   }
   if (!config.valid) return { ...shape, key };

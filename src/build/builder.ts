@@ -7,8 +7,11 @@ import { BaseviewError, badQuery } from '../query/errors.ts';
 import { type BuilderParts, type Context, messageOf } from './context.ts';
 import { runGraph, type Step, type Work } from './graph.ts';
 import { notifyFailure } from './notify.ts';
+import { type Purged, purgeKey } from './purge.ts';
 import { keepFresh } from './refresh.ts';
+import { isReplicated } from './replication/feed.ts';
 import { applyLive, followSources } from './replication/follow.ts';
+import { landPending } from './replication/replicate.ts';
 import { dropUnusedSlots, type SlotStatus, slotStatuses } from './replication/slots.ts';
 import { createRollupKeeper, type RollupResult } from './rollups.ts';
 import { AUTOMATIC, logStep, recordRun } from './runs.ts';
@@ -50,6 +53,8 @@ export interface Builder {
   buildMissing(): Promise<RunResult | undefined>;
   /** Applies the landed changes of the replicated tables with `live` that a query of these tables reads. */
   catchUp(tables: readonly string[]): Promise<void>;
+  /** Erases a key. `failures` says what may still hold it, or bring it back. */
+  purge(table: string, key: readonly string[]): Promise<Purged & { readonly failures: readonly string[] }>;
   slots(): Promise<SlotStatus[]>;
   /** Runs schedules, and keeps up with sources' changes, changed inputs and a changed model. */
   start(): void;
@@ -140,6 +145,18 @@ export function createBuilder(parts: BuilderParts): Builder {
     return undefined;
   }
 
+  async function purge(name: string, key: readonly string[]): ReturnType<Builder['purge']> {
+    const context = contextFor();
+    const table = context.model.tables.get(name);
+    // Other tables must take their own rows from an event before it is erased.
+    await parts.ingest.catchUp([...context.model.tables.keys()], { all: true });
+    // A change that still waited in the source's log would write the key into the history again.
+    const unread = table && isReplicated(table) ? await landPending(context, table) : [];
+    const purged = await purgeKey(database, context.model, name, key);
+    const stale = (await refreshRollups({})).flatMap((step) => step.errors.map((error) => `${step.table}: ${error}`));
+    return { ...purged, failures: [...unread, ...stale] };
+  }
+
   function start(): void {
     if (!database.writable) return;
     const schedule = (model: Model) =>
@@ -166,7 +183,7 @@ export function createBuilder(parts: BuilderParts): Builder {
   }
 
   const catchUp = (tables: readonly string[]): Promise<void> => applyLive(contextFor(), tables);
-  return { plan, build, buildMissing, catchUp, slots: () => slotStatuses(contextFor()), start, stop };
+  return { plan, build, buildMissing, purge, catchUp, slots: () => slotStatuses(contextFor()), start, stop };
 }
 
 function stepOf({ name, mode, rows, durationMs, error }: RollupResult): Step {

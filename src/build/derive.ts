@@ -1,21 +1,21 @@
 import { isMaterialized } from '../bind/kept-tables.ts';
-import type { InputsRead } from '../db/state/build.ts';
+import type { InputsRead, SourceState } from '../db/state/build.ts';
 import type { ModelTable } from '../model/model.ts';
 import { columnNamer } from '../model/naming.ts';
 import { join, name, type Sql, sql, text } from '../sql/tree.ts';
 import { type Column, columnsOfQuery, namesOf, sameKey } from '../tables/columns.ts';
-import { type Renames, shapeOf } from '../tables/shape.ts';
+import { shapeOf } from '../tables/shape.ts';
 import { changeUnderViews, createView, viewDefinition } from '../tables/views.ts';
 import { relation, run, type Writer } from '../tables/writer.ts';
 import type { Context, Filled } from './context.ts';
 import { definitionOf, resolveSql } from './definitions.ts';
 import { type Increment, planIncrement } from './increment.ts';
 import { noteInputs } from './inputs.ts';
-import { checkNames, renamesOf, requireColumn } from './naming.ts';
+import { checkNames, type Naming, namingWith, renamedIn, renamesOf, requireColumn } from './naming.ts';
 import { checkSavedQuery, savedQuerySql } from './saved-query.ts';
 import { analyzeStage } from './stage.ts';
 import { readBuilt, saveBuilt } from './state.ts';
-import { type Scope, store } from './store.ts';
+import { firstValuesAmong, type Scope, store, typeBlankColumns } from './store.ts';
 import { writeTable } from './turn.ts';
 
 const STAGE = name('pg_temp', 'baseview_derived');
@@ -39,11 +39,15 @@ export async function derive(context: Context, table: ModelTable): Promise<Fille
     const built = await readBuilt(writer, table.name);
     const then = !context.fullRefresh && built?.definition === definition ? (built.inputs ?? undefined) : undefined;
     const now = await noteInputs(writer, query);
-    const derivation = await describe(writer, table, query);
+    const derivation = await describe(writer, table, query, built?.sources.query);
     const increment = await incrementOf(writer, derivation, now, then);
-    const filled = await materialize(writer, derivation, increment?.recent, context.fullRefresh);
+    const filled = await materialize(writer, derivation, increment?.recent, {
+      fullRefresh: context.fullRefresh,
+      redefined: !then,
+    });
     const inputs = { ...now, rowCounts: increment?.rowCounts };
-    await saveBuilt(writer, { table: table.name, definition, inputs, passed: !table.config.tests?.length });
+    const sources = { query: { columns: '', renamed: renamedIn(derivation.namings) } };
+    await saveBuilt(writer, { table: table.name, definition, inputs, sources, passed: !table.config.tests?.length });
     return filled;
   });
 }
@@ -69,17 +73,17 @@ interface Derivation {
   readonly query: string;
   /** Under the table's names. */
   readonly columns: readonly Column[];
-  readonly renames: Renames;
+  readonly namings: readonly Naming[];
   /** Gives the query's rows those columns. */
   named(rows: Sql): Sql;
 }
 
-async function describe(writer: Writer, table: ModelTable, query: string): Promise<Derivation> {
+async function describe(writer: Writer, table: ModelTable, query: string, last?: SourceState): Promise<Derivation> {
   const computed = await columnsOfQuery(writer, text(query));
   const nameOf = columnNamer(table);
   const columns = computed.map((column): Column => ({ ...column, name: nameOf(column.name) }));
-  const pairs = computed.map((column) => [column.name, nameOf(column.name)] as const);
-  const selected = pairs.map(([original, column]) => sql`${name(original)} as ${name(column)}`);
+  const namings = namesOf(computed).map(namingWith(nameOf, last));
+  const selected = namings.map((column) => sql`${name(column.original)} as ${name(column.name)}`);
   if (table.config.late_arriving && !namesOf(columns).includes('_placeholder')) {
     columns.push({ name: '_placeholder', type: 'boolean' });
     selected.push(sql`false as _placeholder`);
@@ -89,7 +93,7 @@ async function describe(writer: Writer, table: ModelTable, query: string): Promi
     table,
     query,
     columns,
-    renames: renamesOf(pairs),
+    namings,
     named: (rows) => sql`(select ${join(selected)} from ${rows} q)`,
   };
 }
@@ -114,9 +118,9 @@ async function materialize(
   writer: Writer,
   derivation: Derivation,
   recent: Sql | undefined,
-  fullRefresh: boolean,
+  { fullRefresh, redefined }: { readonly fullRefresh: boolean; readonly redefined: boolean },
 ): Promise<Filled> {
-  const { table, query, columns, renames, named } = derivation;
+  const { table, query, columns, namings, named } = derivation;
   const { key = [], on_schema_change, deletes } = table.config;
   // Unlike an insert, this can use parallel workers.
   const rows = sql`select * from (${text(query)}) q where ${recent ?? text('true')}`;
@@ -126,5 +130,7 @@ async function materialize(
   const scope: Scope = recent ? { kind: 'some', gone: deletes ? gone : undefined } : { kind: 'all' };
   const usual = recent ? 'append_new_columns' : 'sync_all_columns';
   const strategy = fullRefresh ? 'sync_all_columns' : (on_schema_change ?? usual);
-  return store(writer, { table, key, rows: named(STAGE), columns, renames, scope, strategy, retypes: true });
+  const renames = renamesOf(namings);
+  await typeBlankColumns(writer, table, await firstValuesAmong(writer, table, columns));
+  return store(writer, { table, key, rows: named(STAGE), columns, renames, scope, strategy, retypes: true, redefined });
 }

@@ -6,6 +6,7 @@ import type { Model, ModelTable } from '../model/model.ts';
 import type { TestConfig } from '../model/schema/pipeline.ts';
 import { related } from '../model/selection.ts';
 import { fillWebhookTable } from './backfill.ts';
+import { refuseToOverwrite } from './companions.ts';
 import { type Context, type Filled, messageOf } from './context.ts';
 import { derive } from './derive.ts';
 import { exportTable } from './export.ts';
@@ -143,6 +144,7 @@ function explain({ database }: Context, error: unknown): string {
 }
 
 async function fillOrigin(context: Context, table: ModelTable): Promise<Filled> {
+  if (table.origin !== 'from' && table.origin !== 'calendar') await refuseToOverwrite(context, table);
   if (table.config.incremental === 'changes') return replicateTable(context, table);
   if (table.origin === 'load') return loadTable(context, table);
   if (table.origin === 'sql' || table.origin === 'query') return derive(context, table);

@@ -8,7 +8,7 @@ import { type Column, isTimeType, namesOf, typeIn } from '../tables/columns.ts';
 import { firstValue, type Writer } from '../tables/writer.ts';
 import type { Context } from './context.ts';
 import { hashOf } from './definitions.ts';
-import { checkNames, requireColumn } from './naming.ts';
+import { checkNames, type Naming, namingWith, renamedIn, requireColumn } from './naming.ts';
 import type { Extract, Rows, SourceColumn } from './readers/reader.ts';
 import type { EntryReader } from './readers/readers.ts';
 
@@ -17,13 +17,16 @@ export interface Intake {
   readonly extract: Extract;
   /** Under the table's names, and with `_source` if the rows give their own. */
   readonly columns: readonly SourceColumn[];
-  readonly pairs: readonly (readonly [original: string, name: string])[];
+  readonly namings: readonly Naming[];
   readonly rows: Rows;
   readonly cursor: Column | undefined;
   readonly previous: SourceState | undefined;
 }
 
 export interface Known {
+  /** What the last load saved. */
+  readonly last?: SourceState;
+  /** The same, if this one may go on from there. */
   readonly previous: SourceState | undefined;
   readonly stored: readonly Column[];
 }
@@ -43,13 +46,16 @@ export async function openIntake(
   known: Known,
 ): Promise<Intake> {
   const nameOf = sourceNamer(table, reader.entry);
+  const naming = namingWith(nameOf, known.last);
+  const storedType = ({ earlier = '', name: column }: Naming) =>
+    typeIn(known.stored, earlier) ?? typeIn(known.stored, column);
   const incremental = typeof table.config.incremental === 'object' ? table.config.incremental : undefined;
   const extract = await reader.open({
     previous: known.previous,
     lookback: incremental?.lookback,
     timeZone: zoneName(context.model.settings.time_zone),
     signal: context.signal,
-    storedType: (original) => typeIn(known.stored, nameOf(original)),
+    storedType: (original) => storedType(naming(original)),
     isKey: (original) => table.config.key?.includes(nameOf(original)) ?? false,
   });
   try {
@@ -65,7 +71,7 @@ export async function openIntake(
       reader,
       extract,
       columns: rows.labelled ? [...columns, { name: '_source', type: 'text' }] : columns,
-      pairs: extract.columns.map((column) => [column.name, nameOf(column.name)]),
+      namings: namesOf(extract.columns).map(naming),
       rows,
       cursor: columns[place],
       previous: previous ?? (rows.partial ? known.previous : undefined),
@@ -76,8 +82,8 @@ export async function openIntake(
   }
 }
 
-export function primaryKeyOf({ extract, pairs }: Intake): string[] {
-  const names = new Map(pairs);
+export function primaryKeyOf({ extract, namings }: Intake): string[] {
+  const names = new Map(namings.map((column) => [column.original, column.name]));
   return (extract.primaryKey ?? []).map((column) => names.get(column) ?? column);
 }
 
@@ -91,10 +97,10 @@ export function keyOf({ config }: ModelTable, [first]: readonly Intake[]): strin
 /** What to save once these rows of the intake are stored. */
 export async function stateAfter(
   writer: Writer,
-  { extract, cursor, previous }: Intake,
+  { extract, cursor, previous, namings }: Intake,
   rows: Sql,
 ): Promise<SourceState> {
-  const state = { columns: hashOf(extract.columns), position: extract.position };
+  const state = { columns: hashOf(extract.columns), position: extract.position, renamed: renamedIn(namings) };
   if (!cursor) return state;
   // One row dated in the future must not hide all that come before then.
   const plausible = isTimeType(cursor.type) ? sql`${name(cursor.name)} <= statement_timestamp()` : text('true');

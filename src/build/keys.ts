@@ -1,6 +1,6 @@
 import { join, name, or, type Sql, sql, text } from '../sql/tree.ts';
 import { nameList } from '../tables/columns.ts';
-import { run, type Writer } from '../tables/writer.ts';
+import { run, sqlState, type Target, type Writer } from '../tables/writer.ts';
 
 /** Fails, naming the key, if one is null or comes twice. `labelled` says that the rows have a `_source`. */
 export async function checkKeys(writer: Writer, rows: Sql, key: readonly string[], labelled: boolean): Promise<void> {
@@ -21,4 +21,11 @@ export async function checkKeys(writer: Writer, rows: Sql, key: readonly string[
   throw new Error(
     `The key ${shown} comes ${count === '2' ? 'twice' : `${count} times`}${from}. Nothing was changed.${way}`,
   );
+}
+
+/** Explains a failure to give a stored table a new key. Any other failure is given back as it is. */
+export function keyMisfit(cause: unknown, { name: table, key }: Target, advice: string): unknown {
+  if (!sqlState(cause)?.startsWith('23')) return cause;
+  const fault = `The rows stored in ${table} lack or repeat its new key (${key.join(', ')}).`;
+  return new Error(`${fault} ${advice}`, { cause });
 }

@@ -52,7 +52,7 @@ export async function loadFrom(
   const [only, second] = readers;
   // A series of files can have a key twice, which is settled on a stage.
   const series = only?.entry.file && table.config.incremental;
-  if (only && !second && !shape && !series && !context.database.embedded)
+  if (only && !second && !shape && !built && !series && !context.database.embedded)
     return loadInPlace(load, await open(load, only));
   try {
     const { staged, failures } = await stageAll(load);
@@ -70,9 +70,14 @@ async function open(
 ): Promise<Intake> {
   // When the entry that wins a key deletes it, the row of the next must be read again.
   const uncovers = table.config.on_conflict === 'first' && table.config.deletes && readers.length > 1;
-  const previous = shape && !redefined && !uncovers ? built?.sources[reader.name] : undefined;
+  const last = built?.sources[reader.name];
+  const previous = shape && !redefined && !uncovers ? last : undefined;
   try {
-    const intake = await openIntake(context, table, reader, { previous, stored: context.fullRefresh ? [] : typed });
+    const intake = await openIntake(context, table, reader, {
+      last,
+      previous,
+      stored: context.fullRefresh ? [] : typed,
+    });
     return reader.shard && !context.database.embedded ? await spooled(intake, context.signal) : intake;
   } catch (cause) {
     throw failureOf(reader, cause);
@@ -152,7 +157,7 @@ async function stageIntake({ context, table, transact, stages, onRows }: Load, i
     if (!intake.rows.partial || !table.config.deletes || !intake.extract.keys) return { ...intake, stage };
     const key = keyOf(table, [intake]);
     const rows = intake.extract.keys(
-      intake.pairs.flatMap(([original, column]) => (key.includes(column) ? original : [])),
+      intake.namings.flatMap((column) => (key.includes(column.name) ? column.original : [])),
     );
     const keyStage = newStage();
     const columns = intake.columns.filter((column) => key.includes(column.name));

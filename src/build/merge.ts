@@ -64,13 +64,22 @@ export async function merge(
   failed: readonly string[],
 ): Promise<Filled> {
   const { table, built, readers } = load;
-  const own = unionColumns(staged, load.typed);
+  const renames = renamesOf(staged.flatMap((each) => each.namings));
+  const renamed = (column: string): string => renames.get(column) ?? column;
+  const own = unionColumns(
+    staged,
+    load.typed.map((column) => ({ ...column, name: renamed(column.name) })),
+  );
   const columns = [...own, ...stampsOf(table)];
   const key = keyOf(table, staged);
   for (const column of key) requireColumn('key column', column, namesOf(columns));
   const arrival = { staged, failed, key: columns.filter((column) => key.includes(column.name)) };
   const sources = await statesAfter(writer, load, arrival);
-  const firstValues = own.filter((column) => !column.blank && built?.blankColumns.includes(column.name));
+  const firstValues = (built?.blankColumns ?? []).flatMap((stored) =>
+    own
+      .filter((column) => !column.blank && column.name === renamed(stored))
+      .map(({ type }) => ({ name: stored, type })),
+  );
   await typeBlankColumns(writer, table, firstValues);
   for (const each of staged) await dropSuperseded(writer, load, each, key);
   const filled = await store(writer, {
@@ -79,10 +88,11 @@ export async function merge(
     provenKey: readers.length === 1 && staged.every((each) => primaryKeyOf(each).join() === key.join()),
     rows: await settledRows(writer, load, arrival, own),
     columns,
-    renames: renamesOf(staged.flatMap((each) => each.pairs)),
+    renames,
     scope: scopeOf(load, arrival),
     strategy: strategyOf(load, arrival),
     retypes: load.redefined,
+    redefined: load.redefined,
   });
   await saveLoad(writer, load, sources, own);
   return filled;

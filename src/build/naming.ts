@@ -1,7 +1,8 @@
+import type { SourceState } from '../db/state/build.ts';
+import { MAX_NAME_BYTES } from '../model/naming.ts';
 import { suggest } from '../model/suggest.ts';
-import type { Renames } from '../tables/shape.ts';
-
-const MAX_NAME_BYTES = 63;
+import { groupBy } from '../query/collections.ts';
+import type { Renames } from '../tables/rename.ts';
 
 export function checkNames(columns: readonly string[]): void {
   const seen = new Set<string>();
@@ -14,10 +15,38 @@ export function checkNames(columns: readonly string[]): void {
   }
 }
 
-/** Stored columns that still have their original names are renamed, so that they keep their values and history. */
-export function renamesOf(pairs: readonly (readonly [original: string, name: string])[]): Renames {
-  const inUse = new Set(pairs.map(([, name]) => name));
-  return new Map(pairs.filter(([original]) => !inUse.has(original)));
+export interface Naming {
+  /** As the column's origin has it. */
+  readonly original: string;
+  readonly name: string;
+  /** What it would have been stored as until now. */
+  readonly earlier: string | undefined;
+}
+
+/** `last` is what the last build saved. */
+export function namingWith(nameOf: (original: string) => string, last?: SourceState): (original: string) => Naming {
+  const earlier = new Map(last?.renamed);
+  const given = new Set(earlier.values());
+  return (original) => ({
+    original,
+    name: nameOf(original),
+    earlier: earlier.get(original) ?? (given.has(original) ? undefined : original),
+  });
+}
+
+/** What the next build needs to know of these names. */
+export function renamedIn(namings: readonly Naming[]): SourceState['renamed'] {
+  const renamed = namings.filter(({ original, name }) => original !== name);
+  return renamed.length ? renamed.map(({ original, name }) => [original, name]) : undefined;
+}
+
+/** A stored column follows its name, and so keeps its values and history, unless a union's entries now disagree on it. */
+export function renamesOf(namings: readonly Naming[]): Renames {
+  return new Map(
+    groupBy(namings, ({ earlier }) => earlier ?? '').flatMap(([{ name, earlier }, ...others]) =>
+      earlier && earlier !== name && others.every((other) => other.name === name) ? [[earlier, name] as const] : [],
+    ),
+  );
 }
 
 export function requireColumn(role: string, column: string, columns: readonly string[]): void {

@@ -1,4 +1,4 @@
-import { changesName, historyName, isMaterialized, snapshotsName } from '../bind/kept-tables.ts';
+import { changesName, companionNames, isMaterialized, snapshotsName } from '../bind/kept-tables.ts';
 import type { Database } from '../db/database.ts';
 import { EVENT_ID, eraseKey } from '../ingest/erase.ts';
 import type { Model, ModelTable } from '../model/model.ts';
@@ -50,7 +50,7 @@ async function erase(
   values: readonly string[],
 ): Promise<Omit<Purged, 'copies'>> {
   // What an earlier model kept is erased too, unless the name is now another table's.
-  const kept = [changesName, historyName, snapshotsName].map((nameFor) => nameFor(table.name));
+  const kept = companionNames(table.name);
   const names = [...(storesRows(table) ? [table.name] : []), ...kept.filter((each) => !model.tables.has(each))];
   if (table.origin === 'load') await lockTable(writer, changesName(table.name));
   if (table.origin !== 'webhook') await lockTable(writer, table.name);

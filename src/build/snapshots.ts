@@ -1,5 +1,5 @@
 import { Temporal } from 'temporal-polyfill';
-import { historyName, snapshotsName } from '../bind/kept-tables.ts';
+import { historyName, snapshotsName, versionsKept } from '../bind/kept-tables.ts';
 import type { Model, ModelTable } from '../model/model.ts';
 import { WEEKDAYS } from '../model/schema/settings.ts';
 import { printInline } from '../sql/print.ts';
@@ -11,8 +11,8 @@ import { firstValue, relation, type Writer } from '../tables/writer.ts';
 import type { Context } from './context.ts';
 import { hashOf, sourceOf } from './definitions.ts';
 import { noteInputs } from './inputs.ts';
-import { checkKeys } from './keys.ts';
-import { readBuilt, saveBuilt } from './state.ts';
+import { checkKeys, keyMisfit } from './keys.ts';
+import { type Built, readBuilt, saveBuilt } from './state.ts';
 import { writeTable } from './turn.ts';
 
 /** Versions are often dated from a stand-in such as 1900-01-01. */
@@ -35,6 +35,9 @@ export function snapshotDefinition(model: Model, table: ModelTable): string {
   return hashOf([table.config.snapshot, currentPeriod(model, table).toString()]);
 }
 
+/** No source of a load leaves its columns unnoted. */
+export const isSnapshotState = ({ sources }: Built): boolean => sources.history?.columns === '';
+
 /** Makes the open period's snapshot the table's present rows, and fills in any periods that are missing before it. */
 export async function takeSnapshots(context: Context, table: ModelTable): Promise<void> {
   const source = sourceOf(context, table.name);
@@ -51,12 +54,19 @@ export async function takeSnapshots(context: Context, table: ModelTable): Promis
       key: key.length ? [...key, '_as_of'] : [],
       distributeBy: table.config.distribute_by,
     };
-    const stored = await growTable(writer, target, [...columns, { name: '_as_of', type: 'date' }]);
+    const stored = await growTable(writer, target, [...columns, { name: '_as_of', type: 'date' }]).catch((cause) => {
+      throw keyMisfit(
+        cause,
+        target,
+        `Restore the key, or rename the table ${snapshots} in the database to start anew.`,
+      );
+    });
     const seen = (await readBuilt(writer, snapshots))?.sources.history?.watermark;
-    const newest = table.keepsHistory
+    const hasHistory = versionsKept(table, key);
+    const newest = hasHistory
       ? await firstValue(writer, sql`select max(_version_id) from ${relation(writer, historyName(table.name))}`)
       : undefined;
-    const { rows, from } = await periodRows(context, writer, { table, source, columns, stored, seen });
+    const { rows, from } = await periodRows(context, writer, { table, source, columns, stored, hasHistory, seen });
     await checkKeys(writer, rows, target.key, false);
     await replaceRows(writer, target, {
       rows,
@@ -81,13 +91,14 @@ interface Subject {
   readonly columns: readonly Column[];
   /** The snapshot table's columns. */
   readonly stored: readonly Column[];
+  readonly hasHistory: boolean;
   /** The newest version that the snapshots already reflect. */
   readonly seen: string | undefined;
 }
 
 /** The rows of every period that ends on or after `from`. */
 async function periodRows({ model }: Context, writer: Writer, subject: Subject): Promise<{ rows: Sql; from: string }> {
-  const { table, source, columns, stored, seen } = subject;
+  const { table, source, columns, stored, hasHistory, seen } = subject;
   const snapshots = relation(writer, snapshotsName(table.name));
   const current = currentPeriod(model, table);
   const last = await firstValue(writer, sql`select max(_as_of) from ${snapshots}`);
@@ -102,7 +113,7 @@ async function periodRows({ model }: Context, writer: Writer, subject: Subject):
   const list = conformed(stored, [...namesOf(columns), '_as_of']);
   const across = (days: readonly string[]): Sql => sql`unnest(${parameter(days, 'date[]')}) period (_as_of)`;
   const real = text(namesOf(columns).includes('_placeholder') ? '_placeholder is not true' : 'true');
-  const [start, end] = table.keepsHistory ? ['_valid_from', '_valid_to'] : (table.config.valid ?? []);
+  const [start, end] = hasHistory ? ['_valid_from', '_valid_to'] : (table.config.valid ?? []);
   if (start === undefined || end === undefined) {
     // With no versions, all that is known of a period that had no build is how the one before it ended.
     const missed = periodsFrom(last)
@@ -117,8 +128,8 @@ async function periodRows({ model }: Context, writer: Writer, subject: Subject):
         select ${kept}, period._as_of from ${snapshots} s, ${across(missed)} where s._as_of = ${parameter(last ?? null, 'date')}) carried)`;
     return { rows, from: missed[0] ?? current.toString() };
   }
-  const versions = table.keepsHistory ? relation(writer, historyName(table.name)) : source;
-  const unseen = table.keepsHistory ? sql`_version_id > ${parameter(seen ?? '0', 'bigint')}` : text(String(!last));
+  const versions = hasHistory ? relation(writer, historyName(table.name)) : source;
+  const unseen = hasHistory ? sql`_version_id > ${parameter(seen ?? '0', 'bigint')}` : text(String(!last));
   const earliest = parameter(current.subtract({ years: MAX_YEARS_BACK }).toString(), 'date');
   const first = sql`select least(min(greatest(${name(start)}::date, ${earliest})), ${parameter(last ?? null, 'date')}, ${parameter(current.toString(), 'date')})
     from ${versions} v where ${unseen} and isfinite(${name(start)})`;

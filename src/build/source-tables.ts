@@ -4,7 +4,7 @@ import { type BoundModel, bindModel } from '../bind/bind.ts';
 import type { Database } from '../db/database.ts';
 import { flatName } from '../ingest/flatten/names.ts';
 import { type LoadedModel, loadModel } from '../model/load.ts';
-import type { Problem } from '../model/model.ts';
+import type { Model, Problem } from '../model/model.ts';
 import type { SourceTable } from '../model/onboarding.ts';
 import type { SourceConfig } from '../model/schema/pipeline.ts';
 import { quoteName } from '../sql/print.ts';
@@ -38,17 +38,27 @@ export async function withSourceTables(loaded: LoadedModel, surroundings: Surrou
   const problems: Problem[] = [];
   for (const [source, config] of sources) {
     const at = ['sources', source, 'tables'];
-    const listed = await listTables(source, config, env).then(
-      (tables) => keep(database, source, tables),
-      async (error) => {
-        const last = await recall(database, source);
-        const message = `Cannot list the tables of ${source}${last ? ', so the last list is used' : ''}: ${messageOf(error)}`;
-        problems.push({ at, message, warning: last !== undefined });
-        return last;
-      },
-    );
-    if (!listed) continue;
+    const last = await recall(database, source);
+    const present = await listTables(source, config, env).catch((error) => {
+      const message = `Cannot list the tables of ${source}${last ? ', so the last list is used' : ''}: ${messageOf(error)}`;
+      problems.push({ at, message, warning: last !== undefined });
+      return last;
+    });
+    if (!present) continue;
+    const missed = missedTables(loaded.model, config, last ?? [], present);
+    const listed = [...present, ...missed];
+    if (JSON.stringify(last) !== JSON.stringify(listed)) await keep(database, source, listed);
     found.set(source, matching(listed, config.tables ?? []));
+    for (const { name, table } of matching(missed, config.tables ?? [])) {
+      const message = `${source} no longer has ${table}, so "${name}" keeps its last rows`;
+      problems.push({
+        at,
+        message,
+        hint: `Restore it, or take "${name}" out of the model or leave it out with "!".`,
+        warning: true,
+        failsCheck: true,
+      });
+    }
     if (found.get(source)?.length) continue;
     const hint = `Write a pattern such as "${config.type === 'mysql' ? '*' : 'public.*'}", and check the user's rights.`;
     problems.push({ at, message: `No table of ${source} matches`, hint, warning: true, failsCheck: true });
@@ -70,13 +80,30 @@ async function listTables(source: string, config: SourceConfig, env: NodeJS.Proc
   throw failure;
 }
 
-async function keep(database: Database, source: string, tables: string[][]): Promise<string[][]> {
+/** The tables that have left the source while the model still names them. Without them, it could not load at all. */
+function missedTables(
+  model: Model,
+  { tables: patterns = [] }: SourceConfig,
+  last: string[][],
+  present: string[][],
+): string[][] {
+  const names = new Set(matching(present, patterns).map(({ name }) => name));
+  const gone = last.filter((parts) => matching([parts], patterns).some(({ name }) => !names.has(name)));
+  if (!gone.length) return [];
+  const files = new Set(
+    [...model.locations.values()].flatMap((section) => [...section.values()].map(({ file }) => file)),
+  );
+  const words = new Set(
+    [...files].flatMap(({ text }) => text.replace(/(^|\s)#.*/g, '').match(/[\p{L}\p{M}\p{N}_]+/gu) ?? []),
+  );
+  return gone.filter((parts) => words.has(flatName(parts.slice(-1))));
+}
+
+async function keep(database: Database, source: string, tables: string[][]): Promise<void> {
+  if (!database.writable) return;
   const { sourceTables } = stateOf(database);
-  if (database.writable && JSON.stringify(await recall(database, source)) !== JSON.stringify(tables)) {
-    const change = { target: sourceTables.source, set: { tables } };
-    await database.orm.insert(sourceTables).values({ source, tables }).onConflictDoUpdate(change);
-  }
-  return tables;
+  const change = { target: sourceTables.source, set: { tables } };
+  await database.orm.insert(sourceTables).values({ source, tables }).onConflictDoUpdate(change);
 }
 
 async function recall(database: Database, source: string): Promise<string[][] | undefined> {

@@ -1,5 +1,5 @@
 // The end of every load and derivation: staged rows become the table's.
-import { historyName, snapshotsName, stampedColumns } from '../bind/kept-tables.ts';
+import { stampedColumns, versionsKept } from '../bind/kept-tables.ts';
 import type { ModelTable } from '../model/model.ts';
 import { FALSE, name, or, parameter, type Sql, sql, TRUE, text } from '../sql/tree.ts';
 import {
@@ -13,12 +13,15 @@ import {
   widerType,
 } from '../tables/columns.ts';
 import { analyzeTable } from '../tables/distribute.ts';
+import { reconcileHistory } from '../tables/history.ts';
+import { type Renames, withRenamed } from '../tables/rename.ts';
 import { replaceRows } from '../tables/replace.ts';
-import { type Renames, renamed, shapeOf, shapeTable } from '../tables/shape.ts';
+import { shapeOf, shapeTable } from '../tables/shape.ts';
 import { deleteRows, upsertRows } from '../tables/upsert.ts';
 import { firstValue, oidOf, relation, run, savepoint, sqlState, type Target, type Writer } from '../tables/writer.ts';
+import { companionsOf } from './companions.ts';
 import type { Filled } from './context.ts';
-import { checkKeys } from './keys.ts';
+import { checkKeys, keyMisfit } from './keys.ts';
 import { requireColumn } from './naming.ts';
 import { nextSchema, type SchemaRules } from './schema-change.ts';
 
@@ -40,23 +43,32 @@ export interface Delivery {
   readonly strategy: SchemaRules['strategy'];
   /** Whether the stored columns may take the new types even where those are not wider. */
   readonly retypes: boolean;
+  /** The stored rows come from another definition of the table. */
+  readonly redefined: boolean;
 }
 
 function targetOf({ table, key, columns }: Pick<Delivery, 'table' | 'key' | 'columns'>): Target {
   const { incremental, late_arriving } = table.config;
   for (const column of key) requireColumn('key column', column, namesOf(columns));
-  const needing = Object.entries({ incremental, late_arriving, history: table.keepsHistory }).find(([, on]) => on);
+  const keepsVersions = versionsKept(table, key);
+  const needing = Object.entries({ incremental, late_arriving, history: keepsVersions }).find(([, on]) => on);
   if (needing && !key.length) throw new Error(`"${needing[0]}" needs a "key", and the source has no primary key.`);
   const cursor = columns.find((column) => typeof incremental === 'object' && column.name === incremental.cursor);
   const datedBy = cursor && isTimeType(cursor.type) ? name(cursor.name) : undefined;
   const ignored = table.origin === 'load' ? [] : ['_row_id'];
-  const history = table.keepsHistory ? { datedBy, ignored } : undefined;
+  const history = keepsVersions ? { datedBy, ignored } : undefined;
   return { name: table.name, key, history, distributeBy: table.config.distribute_by };
 }
 
 export async function store(writer: Writer, delivery: Delivery): Promise<Filled> {
-  const { table, columns } = delivery;
+  const { table, renames } = delivery;
   targetOf(delivery);
+  const companions = renames.size ? await companionsOf(writer, table) : [];
+  return withRenamed(writer, [table.name, ...companions], renames, (inner) => createOrUpdate(inner, delivery));
+}
+
+async function createOrUpdate(writer: Writer, delivery: Delivery): Promise<Filled> {
+  const { table, columns } = delivery;
   const shape = await shapeOf(writer, table.name);
   if (shape?.kind === 'table') return update(writer, delivery, shape);
   await shapeTable(writer, { name: table.name, key: [] }, columns);
@@ -87,10 +99,10 @@ export async function finishNewTable(
 }
 
 async function update(writer: Writer, delivery: Delivery, shape: Shape): Promise<Filled> {
-  const { table, key, scope, renames } = delivery;
+  const { table, key, scope } = delivery;
   const target = targetOf(delivery);
   const replacesAll = scope.kind === 'all' && !scope.keep;
-  const stored = renamed(shape.columns, renames);
+  const stored = shape.columns;
   const { columns, warnings } = nextSchema(stored, delivery.columns, {
     strategy: delivery.strategy,
     retypes: delivery.retypes && replacesAll && !target.history,
@@ -105,7 +117,9 @@ async function update(writer: Writer, delivery: Delivery, shape: Shape): Promise
   if (namesOf(stored).includes('_placeholder') && !given.includes('_placeholder')) {
     await deleteRows(writer, { name: table.name, key: [] }, text('_placeholder'));
   }
-  await shapeTable(writer, target, columns, renames);
+  await shapeTable(writer, target, columns).catch((cause) => {
+    throw keyMisfit(cause, target, 'To replace them with the rows that it now gets, build with --full-refresh.');
+  });
   const incoming = { rows, columns: given, uncompared: table.origin === 'load' ? ['_loaded_at'] : [] };
   const placeholder = table.config.late_arriving ? text('_placeholder') : FALSE;
   let count = 0;
@@ -114,6 +128,8 @@ async function update(writer: Writer, delivery: Delivery, shape: Shape): Promise
   } else {
     if (scope.gone) count = await deleteRows(writer, target, sql`${placeholder} is not true and ${scope.gone}`);
     count += await upsertRows(writer, target, incoming);
+    // Rows that came while history was off need not come again.
+    if (target.history && delivery.redefined) await reconcileHistory(writer, target);
   }
   await analyzeIfMoved(writer, table.name, count);
   return { rows: count, warnings };
@@ -137,11 +153,28 @@ async function analyzeIfMoved(writer: Writer, table: string, count: number): Pro
   if (count && (await firstValue(writer, moved))) await analyzeTable(writer, table);
 }
 
+/** Those of the columns that are stored as text only because their input had no value to take a type from. */
+export async function firstValuesAmong(
+  writer: Writer,
+  table: ModelTable,
+  columns: readonly Column[],
+): Promise<Column[]> {
+  const stored = (await shapeOf(writer, table.name))?.columns ?? [];
+  const blank = new Set(columns.filter((column) => column.type !== 'text' && typeIn(stored, column.name) === 'text'));
+  for (const holder of blank.size ? [table.name, ...(await companionsOf(writer, table))] : []) {
+    const held = namesOf((await shapeOf(writer, holder))?.columns ?? []);
+    for (const column of [...blank].filter((each) => held.includes(each.name))) {
+      const anyValue = sql`select 1 from ${relation(writer, holder)} where ${name(column.name)} is not null limit 1`;
+      if (await firstValue(writer, anyValue)) blank.delete(column);
+    }
+  }
+  return [...blank];
+}
+
 /** Gives columns that have held only nulls their first real type, wherever the table's rows are kept. */
 export async function typeBlankColumns(writer: Writer, table: ModelTable, typed: readonly Column[]): Promise<void> {
   if (!typed.length) return;
-  const kept = [table.keepsHistory && historyName(table.name), table.config.snapshot && snapshotsName(table.name)];
-  for (const stored of [table.name, ...kept.filter((each) => typeof each === 'string')]) {
+  for (const stored of [table.name, ...(await companionsOf(writer, table))]) {
     const shape = await shapeOf(writer, stored);
     const columns = shape?.columns.map((column) => typed.find((each) => each.name === column.name) ?? column);
     if (shape && columns) await shapeTable(writer, { name: stored, key: shape.key }, columns);

@@ -2,6 +2,7 @@ import { BaseviewError } from '../query/errors.ts';
 import { zoneName } from '../query/time-zone.ts';
 import { ownerOf } from './inputs.ts';
 import { isLeftOut, type Model, type ModelPath, type Problem } from './model.ts';
+import { MAX_NAME_BYTES } from './naming.ts';
 import { checkPipeline } from './schema/pipeline-checks.ts';
 import { checkFreshnessKeys } from './schema/rollups.ts';
 import { checkWebhooks, webhookTableKeys } from './schema/webhooks.ts';
@@ -34,13 +35,26 @@ function checkTimeZone(zone: string, at: ModelPath): Problem[] {
 }
 
 function checkTableNames(model: Model): Problem[] {
-  return [...model.tables.values()].flatMap(({ name, config, keepsHistory }): Problem[] => {
+  return [...model.tables.values()].flatMap(({ name, origin, config, keepsHistory }): Problem[] => {
     const kept = [keepsHistory && `${name}_history`, config.snapshot && `${name}_snapshots`];
     const taken = kept.find((each) => each && model.tables.has(each));
-    if (!taken) return [];
-    return [
-      { at: ['tables', taken], within: 'key', message: `The name "${taken}" is needed for what "${name}" keeps` },
-    ];
+    if (taken) {
+      const hint = `Give one of them another name, or turn off the ${taken.slice(name.length + 1)} of "${name}".`;
+      return [
+        {
+          at: ['tables', taken],
+          within: 'key',
+          message: `The name "${taken}" is needed for what "${name}" keeps`,
+          hint,
+        },
+      ];
+    }
+    const isStored = origin === 'load' || origin === 'sql' || origin === 'query';
+    const stored = [isStored && name, ...kept, config.incremental === 'changes' && `${name}_changes`];
+    const long = stored.find((each) => each && Buffer.byteLength(each) > MAX_NAME_BYTES);
+    if (!long) return [];
+    const message = `Postgres would cut "${long}" to ${MAX_NAME_BYTES} bytes`;
+    return [{ at: ['tables', name], within: 'key', message, hint: 'Give the table an entry with a shorter name.' }];
   });
 }
 

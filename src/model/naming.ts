@@ -1,5 +1,8 @@
 import type { ModelTable } from './model.ts';
 
+/** Postgres cuts a longer name without a word. */
+export const MAX_NAME_BYTES = 63;
+
 interface Naming {
   readonly rename?: Readonly<Record<string, string>>;
   readonly prefix?: string;

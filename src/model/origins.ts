@@ -46,7 +46,9 @@ export function arrangeTables(
 
 function keepsHistory(origin: Origin, config: TableConfig, { settings }: Context): boolean {
   const isStored = origin === 'load' || origin === 'webhook' || config.materialize === 'table';
-  return config.history ?? (settings.history && isStored && config.key !== undefined && !config.valid);
+  // A load of one table takes that table's primary key.
+  const mayHaveKey = config.key !== undefined || (config.load?.length === 1 && config.load[0]?.table !== undefined);
+  return config.history ?? (settings.history && isStored && mayHaveKey && !config.valid);
 }
 
 function inInputOrder(

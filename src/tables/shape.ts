@@ -15,39 +15,26 @@ import { reconcileHistory } from './history.ts';
 import { changeTogether, changeUnderViews } from './views.ts';
 import { firstValue, oidOf, relation, run, type Target, type Writer } from './writer.ts';
 
-/** Old names to new ones. */
-export type Renames = ReadonlyMap<string, string>;
-
 export function shapeOf(writer: Writer, table: string): Promise<Shape | undefined> {
   return readShape(writer, relation(writer, table));
 }
 
 /** Creates the table, or adds and widens columns until it can take these. Gives the columns that it then has. */
-export async function growTable(
-  writer: Writer,
-  target: Target,
-  columns: readonly Column[],
-  renames: Renames = new Map(),
-): Promise<Column[]> {
+export async function growTable(writer: Writer, target: Target, columns: readonly Column[]): Promise<Column[]> {
   const existing = await shapeOf(writer, target.name);
-  const merged = mergeColumns(renamed(existing?.columns ?? [], renames), columns);
-  await shapeTable(writer, target, merged, renames);
+  const merged = mergeColumns(existing?.columns ?? [], columns);
+  await shapeTable(writer, target, merged);
   return merged;
 }
 
 /** Gives the table exactly these columns and its key. Its history follows, but never loses a column or a value. */
-export async function shapeTable(
-  writer: Writer,
-  target: Target,
-  columns: readonly Column[],
-  renames: Renames = new Map(),
-): Promise<void> {
+export async function shapeTable(writer: Writer, target: Target, columns: readonly Column[]): Promise<void> {
   const before = await shapeOf(writer, target.name);
   const seeds = target.history && !(await shapeOf(writer, historyName(target.name)));
   await changeTogether(writer, async (inner) => {
-    if (target.history) await shapeHistory(inner, target, before, columns, renames);
+    if (target.history) await shapeHistory(inner, target, before, columns);
     if (before) await recallIfMisplaced(inner, target, before.columns, columns);
-    if (before?.kind === 'table') await alterTable(inner, target, before, columns, renames);
+    if (before?.kind === 'table') await alterTable(inner, target, before, columns);
     else await createTable(inner, target, columns);
     await distribute(inner, target, columns);
   });
@@ -68,42 +55,22 @@ export async function dropTable(writer: Writer, table: string): Promise<void> {
   await changeUnderViews(writer, { table, apply: async (inner) => void (await run(inner, drop)) });
 }
 
-/** The columns with the renames that would overwrite nothing applied. */
-export function renamed(columns: readonly Column[], renames: Renames): Column[] {
-  const taken = new Set(namesOf(columns));
-  return columns.map((column) => {
-    const to = renames.get(column.name);
-    return to === undefined || taken.has(to) ? column : { ...column, name: to };
-  });
-}
-
 async function alterTable(
   writer: Writer,
   { name: table, key }: Target,
   before: Shape,
   columns: readonly Column[],
-  renames: Renames,
 ): Promise<void> {
-  const present = renamed(before.columns, renames);
-  const types = new Map(present.map((column) => [column.name, column.type]));
+  const types = new Map(before.columns.map((column) => [column.name, column.type]));
   const wanted = new Set(namesOf(columns));
-  const renaming = before.columns.flatMap(({ name: from }, index) => {
-    const to = present[index]?.name ?? from;
-    return to === from ? [] : [sql`rename ${name(from)} to ${name(to)}`];
-  });
   const adding = columns.filter((column) => !types.has(column.name)).map((column) => sql`add ${definitions([column])}`);
-  const oldKey = before.key.map((column) => present[namesOf(before.columns).indexOf(column)]?.name ?? column);
-  const rekeying = await keyChanges(writer, table, oldKey, key);
-  const dropping = present.filter((column) => !wanted.has(column.name)).map((column) => sql`drop ${name(column.name)}`);
+  const rekeying = await keyChanges(writer, table, before.key, key);
+  const dropping = before.columns
+    .filter((column) => !wanted.has(column.name))
+    .map((column) => sql`drop ${name(column.name)}`);
   const retypes = columns.flatMap((column) => retyping(column, types.get(column.name)));
-  // Postgres takes a rename only on its own, and Citus a new key.
-  const groups = [
-    ...inGroups(renaming, 1),
-    ...inGroups(retypes, RETYPED_AT_ONCE),
-    adding,
-    ...inGroups(rekeying, 1),
-    dropping,
-  ];
+  // Citus takes a new key only on its own.
+  const groups = [...inGroups(retypes, RETYPED_AT_ONCE), adding, ...inGroups(rekeying, 1), dropping];
   const statements = groups.filter((actions) => actions.length);
   if (!statements.length) return;
   await changeUnderViews(writer, {
@@ -154,7 +121,6 @@ async function shapeHistory(
   target: Target,
   before: Shape | undefined,
   columns: readonly Column[],
-  renames: Renames,
 ): Promise<void> {
   const name = historyName(target.name);
   // Citus wants the shard column in the key.
@@ -165,10 +131,10 @@ async function shapeHistory(
   const clash = columns.find((column) => HISTORY_COLUMNS.has(column.name));
   if (clash) throw new Error(`${target.name} cannot keep history and have a column ${clash.name}. Rename the column.`);
   const existing = await shapeOf(writer, history.name);
-  if (existing && before) refuseNewIdentity(target, before, renames);
+  if (existing && before) refuseNewIdentity(target, before);
   // A new one gets its identity column before it is distributed.
   const placed = { ...history, distributeBy: target.distributeBy };
-  const grown = await growTable(writer, existing ? placed : history, [...columns, ...own], renames);
+  const grown = await growTable(writer, existing ? placed : history, [...columns, ...own]);
   if (!existing) {
     const stored = relation(writer, history.name);
     await run(writer, sql`alter table ${stored} alter _version_id add generated by default as identity`);
@@ -178,9 +144,9 @@ async function shapeHistory(
 }
 
 /** Old versions can follow a key that gains a column which they already have, and no other change of key. */
-function refuseNewIdentity({ name: table, key }: Target, before: Shape, renames: Renames): void {
-  const known = namesOf(renamed(before.columns, renames));
-  const keeps = before.key.every((column) => key.includes(column) || key.includes(renames.get(column) ?? ''));
+function refuseNewIdentity({ name: table, key }: Target, before: Shape): void {
+  const known = namesOf(before.columns);
+  const keeps = before.key.every((column) => key.includes(column));
   if (keeps && key.every((column) => known.includes(column))) return;
   throw new Error(
     `The history of ${table} is kept by (${before.key.join(', ')}) and cannot follow the key (${key.join(', ')}). ` +

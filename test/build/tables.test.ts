@@ -205,6 +205,70 @@ describe('a changed schema', () => {
     expect(await p.read('select id, p_kept, label from $t_history')).toEqual(['1|1|a']);
   });
 
+  test.each([
+    ['a load', 'load: { file: t.csv }'],
+    ['a derivation', 'sql: "select id, a, b from public.t", materialize: table'],
+  ])('carries the past of %s through every change of names', async (_, origin) => {
+    p.write('t.csv', 'id,a,b\n1,5,x\n');
+    await p.run("create table t as select 1 as id, 5 as a, 'x' as b");
+    const build = async (keys) => {
+      await p.model(`tables: { t: { ${origin}, ${keys} }, v: { sql: select * from t } }`);
+      expect((await p.build({ select: ['t'] })).t.said).toBe('');
+    };
+    const kept = 'history: true, snapshot: daily';
+    await build(`key: id, ${kept}, prefix: p_`);
+    await p.build();
+    await p.run("insert into baseview_data.t_snapshots (id, p_a, p_b, _as_of) values (1, 5, 'x', '2020-01-01')");
+    await build(`key: n, ${kept}, rename: { id: n, a: b, b: a }`);
+    await build('key: id, rename: { a: c }');
+    await build(`key: id, ${kept}`);
+    expect(await p.read('select id, a, b from $t_history')).toEqual(['1|5|x']);
+    expect(await p.read('select id, a, b from $t_snapshots')).toEqual(['1|5|x', '1|5|x']);
+    expect(await p.types('v')).toMatch(/^id \w+, a \w+, b text$/);
+  });
+
+  test('gives a column with no value yet its first type in what is derived from it', async () => {
+    await p.model(`tables: { t: { load: { file: t.csv } },
+      d: { sql: "select id, n from t", key: id, history: true, snapshot: daily } }`);
+    for (const value of ['', '3']) {
+      p.write('t.csv', `id,n\n1,${value}\n`);
+      await p.build();
+    }
+    for (const table of ['d', 'd_history', 'd_snapshots']) expect(await p.types(table)).toBe('id bigint, n bigint');
+  });
+
+  test('catches history up with rows that came while it was off, and lets no table overwrite it', async () => {
+    const load = async (row, keys, others = '') => {
+      p.write('t.csv', `id,at\n${row}\n`);
+      await p.model(
+        `tables: { t: { load: { file: t.csv }, key: id, incremental: { cursor: at }, ${keys} }, ${others} }`,
+      );
+      return p.attempt();
+    };
+    await load('1,1', 'history: true, snapshot: daily');
+    const steps = await load('2,2', '', 't_history: { sql: select 1 as id }, t_snapshots: { load: { file: t.csv } }');
+    expect(steps.t_history.said).toMatch(/t_history still holds the history of t/);
+    expect(steps.t_snapshots.said).toMatch(/t_snapshots still holds the snapshots of t/);
+    await load('3,3', 'history: true');
+    expect(await p.read('select id from $t_history order by 1')).toEqual(['1', '2', '3']);
+  });
+
+  test.each([
+    ['incremental: { cursor: id }', /stored in t lack or repeat its new key \(new\).*--full-refresh/],
+    ['snapshot: daily', /stored in t_snapshots lack or repeat its new key.*rename the table/],
+  ])('with %s, says that stored rows lack a new key', async (keys, message) => {
+    await change(keys, 'id,kept,old\n1,1,a\n');
+    p.write('t.csv', 'id,new\n1,x\n');
+    await p.model(`tables: { t: { load: { file: t.csv }, key: new, ${keys} } }`);
+    expect((await p.attempt()).t.said).toMatch(message);
+  });
+
+  test('refuses a name that Postgres would cut', async () => {
+    const model = (length) => p.model(`tables: { ${'t'.repeat(length)}: { load: { file: t.csv }, history: true } }`);
+    await model(55);
+    await expect(model(56)).rejects.toThrow(/Postgres would cut "t+_history" to 63 bytes/);
+  });
+
   test('cannot move history to another key', async () => {
     await change('history: true', 'id,kept,old\n1,1,a\n');
     await p.model('tables: { t: { load: { file: t.csv }, key: old, history: true } }');

@@ -49,3 +49,43 @@ onRealServer.test('two tables that would share a name are refused until one is l
     { message: 'No table of crm matches' },
   ]);
 });
+
+onRealServer.test(
+  'a table that leaves its source fails alone while the model names it, and keeps its rows',
+  async () => {
+    await p.source(`create table plans as select 1 as id; create table subs as select 1 as plan;
+    create table scratch (id int)`);
+    const source = 'sources: { crm: { type: postgres, url_env: CRM_URL, tables: "public.*" } } # not scratch';
+    const model = `${source}\ntables: { plans: { key: id }, subs: { joins: { plans: plan } } }`;
+    const build = () => p.cli('build', { env: { CRM_URL: p.env.SOURCE_URL } });
+    await load(model);
+    await build();
+    await p.source('drop table plans, scratch; insert into subs values (2)');
+    expect(await build()).toMatchObject({ status: 1, output: expect.stringMatching(/failed +plans/) });
+    expect(await p.read('select (select count(*) from $plans), count(*) from $subs')).toEqual(['1|2']);
+    expect(await load(model)).toMatchObject({
+      tables: ['plans', 'subs'],
+      problems: [{ message: 'crm no longer has public.plans, so "plans" keeps its last rows', failsCheck: true }],
+    });
+    expect(await load(source)).toEqual({ tables: ['subs'], problems: [] });
+  },
+);
+
+onRealServer.test(
+  'settings.history covers the tables that take their key from their source, and no others',
+  async () => {
+    await p.source(`create table keyed (id int primary key); insert into keyed values (1);
+    create table loose as select 2 as id`);
+    await p.model(`
+    settings: { history: true }
+    sources: { crm: { type: postgres, url_env: SOURCE_URL } }
+    tables:
+      keyed: { load: { source: crm, table: public.keyed } }
+      loose: { load: { source: crm, table: public.loose }, snapshot: daily }`);
+    await p.build();
+    await p.build();
+    expect(
+      await p.read("select k.id, l.id, to_regclass('$loose_history') from $keyed_history k, $loose_snapshots l"),
+    ).toEqual(['1|2|∅']);
+  },
+);

@@ -31,6 +31,24 @@ withSource.describe('replication', () => {
     expect((await p.build()).items.rows).toBe(0);
   });
 
+  test('purge also erases the changes that still wait at the source, and refreshes rollups', async () => {
+    await p.run(ITEMS);
+    await p.model(`${replicated('history: true, measures: { n: count(*) }')}
+views: { v: { base: items, fields: { name: items.name, n: items.n } } }
+rollups: { by_name: { view: v, dimensions: [name], measures: [n] } }`);
+    await p.build();
+    await p.run("update items set name = 'secret' where id = 1");
+    await p.run('delete from items where id = 1');
+    expect(await p.newBuilder().purge('items', ['1'])).toMatchObject({ failures: [] });
+    const [storage] = await p.read("select storage from baseview.rollup_states where rollup = 'by_name'");
+    expect(await p.read(`select count(*) from baseview.${storage}`)).toEqual(['1']);
+    await p.build();
+    expect([await versions(), await p.read('select id from $items_changes')]).toEqual([['2|b|insert'], []]);
+    p.env.ERP_URL = p.cluster.url.replace(/\/\w+$/, '/absent');
+    expect((await p.newBuilder().purge('items', ['2'])).failures).toEqual([expect.stringMatching(/^Cannot read erp/)]);
+    expect(await items()).toEqual([]);
+  });
+
   test.each(['default', 'full'])('keeps large values that did not change, with replica identity %s', async (kind) => {
     await p.run(`create table items (id int primary key, n int, body text); alter table items replica identity ${kind};
       insert into items values (1, 0, ${longText(1)})`);

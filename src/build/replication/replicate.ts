@@ -8,11 +8,10 @@ import { lockTable, sqlState } from '../../tables/writer.ts';
 import { type Context, type Filled, messageOf } from '../context.ts';
 import { definitionOf } from '../definitions.ts';
 import { loadFrom } from '../load.ts';
-import { renamesOf } from '../naming.ts';
 import { sourceFailure } from '../readers/addresses.ts';
 import { connectPostgres } from '../readers/postgres.ts';
 import type { EntryReader } from '../readers/readers.ts';
-import { readAllBuilt, readBuilt } from '../state.ts';
+import { readAllBuilt } from '../state.ts';
 import { withTurn, writeTable } from '../turn.ts';
 import { applyChanges, pruneChanges, shapeChanges } from './changes-table.ts';
 import { openCopy, unchanged } from './copy.ts';
@@ -72,6 +71,17 @@ export async function replicateTable(context: Context, table: ModelTable): Promi
   return { ...copied, rows: rows + (copied.rows ?? 0), warnings };
 }
 
+/** Lands what the table's sources have committed, and applies none of it. Says why, for each that cannot be read. */
+export async function landPending(context: Context, table: ModelTable): Promise<string[]> {
+  const land = (feed: Feed) =>
+    withSource(context, feed, (source) => landChanges(context, feed, source, async () => {})).then(
+      () => [],
+      (cause) => [`Cannot read ${feed.reader.name}: ${messageOf(sourceFailure(feed.address, cause))}`],
+    );
+  const limit = pLimit(FEEDS_AT_ONCE);
+  return (await Promise.all((await feedsOf(context, table)).map((feed) => limit(land, feed)))).flat();
+}
+
 function catchUpFeed(context: Context, feed: Feed, afterRound: (landing: Landing) => Promise<void>): Promise<Outcome> {
   return withSource(context, feed, async (source) => {
     const landing = await landChanges(context, feed, source, afterRound).catch((error): Landing => {
@@ -98,11 +108,8 @@ function copyFeeds(context: Context, table: ModelTable, outcomes: readonly Outco
     });
     const filled = await loadFrom(context, table, outcomes.map(readerOf), transact);
     await transact(async (writer) => {
-      const states = Object.values((await readBuilt(writer, table.name))?.sources ?? {});
-      const columns = states.flatMap((state) => positionIn(state)?.columns ?? []);
       const shape = await shapeOf(writer, table.name);
-      if (shape)
-        await shapeChanges(writer, table.name, shape, renamesOf(columns.map(({ original, name }) => [original, name])));
+      if (shape) await shapeChanges(writer, table.name, shape);
     });
     return { ...filled, rows: applied + (filled.rows ?? 0) };
   });

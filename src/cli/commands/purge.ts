@@ -12,15 +12,14 @@ export function register(program: Command): void {
       (value: string, earlier: string[] = []) => [...earlier, value],
     )
     .action(async (table: string, options: CommonOptions & { readonly key: string[] }) => {
-      const { purgeKey } = await import('../../build/purge.ts');
-      const { rows, events, copies } = await withRuntime(options, async ({ database, models, ingest }) => {
-        // Other tables must take their own rows from an event before it is erased.
-        await ingest.catchUp([...models.current().model.tables.keys()], { all: true });
-        return purgeKey(database, models.current().model, table, options.key);
-      });
+      const { rows, events, copies, failures } = await withRuntime(options, ({ builder }) =>
+        builder.purge(table, options.key),
+      );
       for (const [name, count] of rows) console.log(`${name}: ${count} erased`);
       if (events !== undefined && !rows.has(table)) console.log(`${table}: erased, with its lists`);
       if (events !== undefined) console.log(`raw events: ${events} erased`);
       if (copies.length) console.log(`Build or purge what is made from it too: ${copies.join(', ')}.`);
+      if (failures.length)
+        throw new Error(`The erasure may be incomplete. Mend this and purge again.\n${failures.join('\n')}`);
     });
 }

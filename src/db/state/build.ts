@@ -22,6 +22,8 @@ export interface SourceState {
   readonly watermark?: string;
   /** Whatever else its reader needs to go on from there. */
   readonly position?: string;
+  /** Its columns that are stored under other names. */
+  readonly renamed?: readonly (readonly [original: string, name: string])[];
 }
 
 /** The state of a table's inputs just before they were read. */
