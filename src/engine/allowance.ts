@@ -21,24 +21,29 @@ export function openHold(): Hold {
   let held = 0;
   function resize(bytes: number): void {
     const wanted = bytes < LARGE_BYTES ? 0 : bytes;
-    if (taken - held + wanted > ALLOWANCE) throw wanted > ALLOWANCE ? neverFits() : noRoom();
+    checkCouldFit(wanted);
+    if (taken - held + wanted > ALLOWANCE) throw new NoRoom(wanted);
     taken += wanted - held;
     held = wanted;
   }
   return { resize, release: () => resize(0) };
 }
 
-function neverFits(): BaseviewError {
+/** Throws if this much would not fit even with nothing else held. */
+export function checkCouldFit(bytes: number): void {
+  if (bytes <= ALLOWANCE) return;
   const megabytes = Math.floor(ALLOWANCE / 2 ** 20);
-  return new BaseviewError(
+  throw new BaseviewError(
     'RESULT_TOO_LARGE',
     `The answer needs more than the ${megabytes} MB of memory that this server has for answers. Use "limit", or POST /export.`,
   );
 }
 
-function noRoom(): BaseviewError {
-  return new BaseviewError(
-    'OVERLOADED',
-    'The server is busy with other large answers. Try again shortly, or use POST /export.',
-  );
+export class NoRoom extends BaseviewError {
+  readonly wantedBytes: number;
+
+  constructor(wantedBytes: number) {
+    super('OVERLOADED', 'The server is busy with other large answers. Try again shortly, or use POST /export.');
+    this.wantedBytes = wantedBytes;
+  }
 }

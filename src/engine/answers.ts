@@ -44,6 +44,7 @@ export function createAnswers({
           columns: await typer.ofPlan(plan, result),
           rows: hasMore ? result.slice(0, size) : result,
           hasMore,
+          characters: entry.characters,
           bytes: entry.bytes,
           rowCount: query.countRows ? Number(result[0]?.[plan.columns.length] ?? 0) : undefined,
           cached,

@@ -24,7 +24,9 @@ export interface Answer {
   /** A row may have more cells than there are columns; ignore them. */
   readonly rows: readonly Row[];
   readonly hasMore: boolean;
-  /** About how much memory the rows take, with those of the answers that were asked with it. */
+  /** The length of all the values that were read for this answer and those asked with it. */
+  readonly characters: number;
+  /** About how much memory those take. */
   readonly bytes: number;
   /** Given if the query has `countRows`. */
   readonly rowCount: number | undefined;

@@ -27,6 +27,12 @@ test('an answer that could never fit in memory is refused', async () => {
   expect(await outcome(70)).toBe('RESULT_TOO_LARGE');
 });
 
+test('root fields that are too large together are told so, and not to try again', async () => {
+  const fields = [20, 21, 22, 23].map((count) => `p${count}: ${pages(count).slice(1, -1)}`);
+  const { errors } = await server.graphql(`{ ${fields.join(' ')} }`);
+  expect(errors.map(({ extensions }) => extensions.code)).toEqual(['RESULT_TOO_LARGE', 'RESULT_TOO_LARGE']);
+});
+
 test('an unread response keeps other large answers out, but not small ones, until its client leaves', async () => {
   const headers = { authorization: `Bearer ${token()}`, 'content-type': 'application/json' };
   const unread = request(`${url}/graphql`, { method: 'POST', headers }).on('error', () => {});

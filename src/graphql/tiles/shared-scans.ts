@@ -1,13 +1,13 @@
 import DataLoader from 'dataloader';
 import type { View } from '../../bind/generation.ts';
-import { type Hold, openHold } from '../../engine/allowance.ts';
+import { NoRoom } from '../../engine/allowance.ts';
 import type { Answer, Engine, QueryContext } from '../../engine/api.ts';
 import { BaseviewError } from '../../query/errors.ts';
 import { type Column, type Having, isMeasure, type Query } from '../../query/query.ts';
+import { type Ask, gatherResponse } from './gather.ts';
 import type { Tile } from './tile.ts';
 
 type Outcome = Answer[] | Error;
-type Ask = (queries: readonly Query[]) => Promise<Answer[]>;
 
 /** Answers the tiles of one request. Those that differ only in measures share a scan, where that changes none of them. */
 export function tileLoader(
@@ -16,8 +16,7 @@ export function tileLoader(
   views: ReadonlyMap<string, View>,
 ): DataLoader<Tile, Answer[]> {
   return new DataLoader(async (tiles) => {
-    const hold = openHold();
-    const ask = holdingRows(engine, context, hold);
+    const { ask, release } = gatherResponse(engine, context);
     const shapes = tiles.map((tile) => shapeOf(tile, views));
     const groups = new Map<unknown, Tile[]>();
     for (const [index, tile] of tiles.entries()) {
@@ -32,21 +31,12 @@ export function tileLoader(
       const results = await runTogether(group, ask, context);
       for (const [index, tile] of group.entries()) outcomes.set(tile, results[index]);
     };
-    await Promise.all([...groups.values()].map(run)).finally(hold.release);
+    await Promise.all([...groups.values()].map(run));
+    // They may only have crowded each other out.
+    for (const tile of tiles) if (outcomes.get(tile) instanceof NoRoom) await run([tile]);
+    release();
     return tiles.map((tile) => outcomes.get(tile) as Outcome);
   });
-}
-
-/** Every tile's rows are held until the last arrives, so those that there is no room for are let go at once. */
-function holdingRows(engine: Engine, context: QueryContext, hold: Hold): Ask {
-  let held = 0;
-  return async (queries) => {
-    const answers = await engine.run(queries, context);
-    const bytes = answers[0]?.bytes ?? 0;
-    hold.resize(held + bytes);
-    held += bytes;
-    return answers;
-  };
 }
 
 /** The tile's queries without their measures; undefined if its measures could add groups or are named by alias. */
