@@ -73,6 +73,7 @@ async function createBinder(model: Model, database: Database): Promise<Binder> {
   const outlines = outlineModel(model, shapes, lists);
   return {
     model,
+    dataSchema: database.schemas.data,
     report,
     describer,
     kindOf,

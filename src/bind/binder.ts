@@ -45,6 +45,8 @@ export interface RoutedAggregate {
 /** The state of one binding of a model. */
 export interface Binder extends Connections {
   readonly model: Model;
+  /** Where the tables that Baseview fills are stored. */
+  readonly dataSchema: string;
   readonly outlines: ReadonlyMap<string, Outline>;
   readonly describer: Describer;
   readonly kindOf: FunctionKinds;

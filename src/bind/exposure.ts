@@ -1,8 +1,11 @@
+import type { ModelTable } from '../model/model.ts';
 import type { ProfileConfig } from '../model/schema/profiles.ts';
+import { repeatsOrigin } from '../model/shared-origins.ts';
 import type { QualifiedName } from '../sql/parse.ts';
 import { namedBy } from '../sql/statement.ts';
 import type { Binder } from './binder.ts';
 import { isFailure } from './faults.ts';
+import { companionNames } from './kept-tables.ts';
 import { splitField } from './profiles.ts';
 import { identities, rulesOver } from './routes.ts';
 
@@ -13,6 +16,7 @@ export class Exposure {
   readonly #withFields: ReadonlySet<string>;
   readonly #byRelation = new Map<string, { table: string; schema: string }[]>();
   readonly #origins = new Map<string, string | undefined>();
+  #protectedFilled: readonly ModelTable[] | undefined;
 
   constructor(binder: Binder, { hide, mask }: ProfileConfig, ruled: readonly string[]) {
     this.#binder = binder;
@@ -20,9 +24,17 @@ export class Exposure {
     this.#withFields = new Set([...hide, ...mask.keys()].map((field) => splitField(field)?.table ?? ''));
     for (const { name: table, aliasOf, shape } of binder.outlines.values()) {
       if (aliasOf || isFailure(shape) || !shape.relation) continue;
-      const { schema, name } = shape.relation;
-      this.#byRelation.set(name, [...(this.#byRelation.get(name) ?? []), { table, schema }]);
+      this.#note(table, shape.relation.schema, shape.relation.name);
     }
+    // Changes, and what an earlier model kept, are no tables of the model, but plain SQL can name them.
+    for (const table of binder.model.tables.keys()) {
+      for (const name of companionNames(table))
+        if (!binder.outlines.has(name)) this.#note(table, binder.dataSchema, name);
+    }
+  }
+
+  #note(table: string, schema: string, name: string): void {
+    this.#byRelation.set(name, [...(this.#byRelation.get(name) ?? []), { table, schema }]);
   }
 
   of(table: string): string | undefined {
@@ -65,12 +77,23 @@ export class Exposure {
     return origin;
   }
 
-  /** The other tables over its relation, or over those behind it. */
+  /** The other tables over its relation or over those behind it, and those filled from the same place. */
   #twins(table: string): string[] {
-    const shape = this.#binder.outlines.get(table)?.shape;
-    return shape && !isFailure(shape) && shape.relation
-      ? this.#tablesOver(shape.relation).filter((other) => other !== table)
-      : [];
+    const { shape, modelTable } = this.#binder.outlines.get(table) ?? {};
+    const over = shape && !isFailure(shape) && shape.relation ? this.#tablesOver(shape.relation) : [];
+    const alike = modelTable ? this.#filledAlike(modelTable) : [];
+    return [...over, ...alike].filter((other) => other !== table);
+  }
+
+  /** Only protected tables are compared, since a source can bring thousands. */
+  #filledAlike(table: ModelTable): string[] {
+    if (table.origin !== 'load' && table.origin !== 'webhook') return [];
+    this.#protectedFilled ??= [...this.#binder.model.tables.values()].filter(
+      ({ name, origin }) => (origin === 'load' || origin === 'webhook') && this.#isProtected(name),
+    );
+    return this.#protectedFilled
+      .filter((other) => other !== table && repeatsOrigin(table, other))
+      .map(({ name }) => name);
   }
 
   /** The model tables whose rows a name in FROM gives. */

@@ -15,7 +15,7 @@ import { checkNames, type Naming, namingWith, renamedIn, renamesOf, requireColum
 import { checkSavedQuery, savedQuerySql } from './saved-query.ts';
 import { analyzeStage } from './stage.ts';
 import { readBuilt, saveBuilt } from './state.ts';
-import { firstValuesAmong, type Scope, store, typeBlankColumns } from './store.ts';
+import { type Scope, store } from './store.ts';
 import { writeTable } from './turn.ts';
 
 const STAGE = name('pg_temp', 'baseview_derived');
@@ -131,6 +131,5 @@ async function materialize(
   const usual = recent ? 'append_new_columns' : 'sync_all_columns';
   const strategy = fullRefresh ? 'sync_all_columns' : (on_schema_change ?? usual);
   const renames = renamesOf(namings);
-  await typeBlankColumns(writer, table, await firstValuesAmong(writer, table, columns));
   return store(writer, { table, key, rows: named(STAGE), columns, renames, scope, strategy, retypes: true, redefined });
 }

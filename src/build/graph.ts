@@ -114,8 +114,16 @@ async function fill({ context, plan, limit, onStep }: GraphRun, table: ModelTabl
       await onStep(step);
       const { rows, warnings = [], failures = [] } = work === 'all' ? await fillOrigin(context, table) : {};
       if (work !== 'tests') await addPlaceholders(context, table);
-      if (work !== 'tests' && table.config.snapshot) await takeSnapshots(context, table);
-      return { step: { ...step, rows, warnings, errors: failures, durationMs: performance.now() - started } };
+      const noted = work !== 'tests' && table.config.snapshot ? await takeSnapshots(context, table) : [];
+      return {
+        step: {
+          ...step,
+          rows,
+          warnings: [...warnings, ...noted],
+          errors: failures,
+          durationMs: performance.now() - started,
+        },
+      };
     } catch (error) {
       context.log.debug({ err: error, table: table.name }, 'A table failed');
       const errors = [context.signal.aborted ? 'The run was stopped.' : explain(context, error)];

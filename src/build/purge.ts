@@ -3,6 +3,7 @@ import type { Database } from '../db/database.ts';
 import { EVENT_ID, eraseKey } from '../ingest/erase.ts';
 import type { Model, ModelTable } from '../model/model.ts';
 import { related } from '../model/selection.ts';
+import { sharesEvents } from '../model/shared-origins.ts';
 import { suggest } from '../model/suggest.ts';
 import { badQuery } from '../query/errors.ts';
 import { quoteLiteral } from '../sql/print.ts';
@@ -33,11 +34,6 @@ export function purgeKey(database: Database, model: Model, tableName: string, ke
     const { rows, events } = await erase(writer, model, table, key);
     return { rows, events, copies: copies.filter((each) => !rows.has(each)) };
   });
-}
-
-function sharesEvents({ config: one }: ModelTable, { config: other }: ModelTable): boolean {
-  if (one.webhook === undefined || one.webhook !== other.webhook) return false;
-  return !one.events || !other.events || one.events.some((type) => other.events?.includes(type));
 }
 
 const storesRows = (table: ModelTable): boolean =>

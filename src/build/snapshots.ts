@@ -5,6 +5,7 @@ import { WEEKDAYS } from '../model/schema/settings.ts';
 import { printInline } from '../sql/print.ts';
 import { name, parameter, type Sql, sql, text } from '../sql/tree.ts';
 import { type Column, columnsOfQuery, conformed, nameList, namesOf } from '../tables/columns.ts';
+import { narrowText } from '../tables/narrow.ts';
 import { replaceRows } from '../tables/replace.ts';
 import { growTable, shapeOf } from '../tables/shape.ts';
 import { firstValue, relation, type Writer } from '../tables/writer.ts';
@@ -38,17 +39,18 @@ export function snapshotDefinition(model: Model, table: ModelTable): string {
 /** No source of a load leaves its columns unnoted. */
 export const isSnapshotState = ({ sources }: Built): boolean => sources.history?.columns === '';
 
-/** Makes the open period's snapshot the table's present rows, and fills in any periods that are missing before it. */
-export async function takeSnapshots(context: Context, table: ModelTable): Promise<void> {
+/** Makes the open period's snapshot the table's present rows, and fills in any periods that are missing before it. Gives warnings. */
+export async function takeSnapshots(context: Context, table: ModelTable): Promise<string[]> {
   const source = sourceOf(context, table.name);
   const key = (await context.models.refresh()).tables.get(table.name)?.key ?? [];
   const snapshots = snapshotsName(table.name);
-  await writeTable(context, snapshots, async (writer) => {
-    if (!source) return;
+  return writeTable(context, snapshots, async (writer) => {
+    if (!source) return [];
     const inputs = await noteInputs(writer, printInline(sql`select from ${source} s`));
     const state = { table: snapshots, definition: snapshotDefinition(context.model, table), inputs };
-    if (await awaitsEvents(writer, table)) return saveBuilt(writer, state);
+    if (await awaitsEvents(writer, table)) return saveBuilt(writer, state).then(() => []);
     const columns = await columnsOfQuery(writer, sql`select * from ${source} s`);
+    const warnings = await narrowText(writer, columns, snapshots);
     const target = {
       name: snapshots,
       key: key.length ? [...key, '_as_of'] : [],
@@ -75,6 +77,7 @@ export async function takeSnapshots(context: Context, table: ModelTable): Promis
     });
     const sources = { history: { columns: '', watermark: newest } };
     await saveBuilt(writer, { ...state, sources });
+    return warnings;
   });
 }
 

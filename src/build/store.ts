@@ -1,5 +1,5 @@
 // The end of every load and derivation: staged rows become the table's.
-import { stampedColumns, versionsKept } from '../bind/kept-tables.ts';
+import { historyName, stampedColumns, versionsKept } from '../bind/kept-tables.ts';
 import type { ModelTable } from '../model/model.ts';
 import { FALSE, name, or, parameter, type Sql, sql, TRUE, text } from '../sql/tree.ts';
 import {
@@ -14,6 +14,7 @@ import {
 } from '../tables/columns.ts';
 import { analyzeTable } from '../tables/distribute.ts';
 import { reconcileHistory } from '../tables/history.ts';
+import { narrowText } from '../tables/narrow.ts';
 import { type Renames, withRenamed } from '../tables/rename.ts';
 import { replaceRows } from '../tables/replace.ts';
 import { shapeOf, shapeTable } from '../tables/shape.ts';
@@ -68,9 +69,16 @@ export async function store(writer: Writer, delivery: Delivery): Promise<Filled>
 }
 
 async function createOrUpdate(writer: Writer, delivery: Delivery): Promise<Filled> {
-  const { table, columns } = delivery;
+  const { table, key, columns, retypes, strategy } = delivery;
+  const narrows = retypes && strategy !== 'fail' && versionsKept(table, key);
+  const stayText = narrows ? await narrowText(writer, columns, historyName(table.name), [table.name]) : [];
   const shape = await shapeOf(writer, table.name);
-  if (shape?.kind === 'table') return update(writer, delivery, shape);
+  const filled = await (shape?.kind === 'table' ? update(writer, delivery, shape) : create(writer, delivery));
+  return { ...filled, warnings: [...stayText, ...(filled.warnings ?? [])] };
+}
+
+async function create(writer: Writer, delivery: Delivery): Promise<Filled> {
+  const { table, columns } = delivery;
   await shapeTable(writer, { name: table.name, key: [] }, columns);
   const list = nameList(namesOf(columns));
   const { count } = await run(
@@ -151,24 +159,6 @@ async function analyzeIfMoved(writer: Writer, table: string, count: number): Pro
   const stored = relation(writer, table);
   const moved = sql`select 1 from pg_class where oid = ${oidOf(stored)} and reltuples < ${parameter(String(count * 10), 'real')}`;
   if (count && (await firstValue(writer, moved))) await analyzeTable(writer, table);
-}
-
-/** Those of the columns that are stored as text only because their input had no value to take a type from. */
-export async function firstValuesAmong(
-  writer: Writer,
-  table: ModelTable,
-  columns: readonly Column[],
-): Promise<Column[]> {
-  const stored = (await shapeOf(writer, table.name))?.columns ?? [];
-  const blank = new Set(columns.filter((column) => column.type !== 'text' && typeIn(stored, column.name) === 'text'));
-  for (const holder of blank.size ? [table.name, ...(await companionsOf(writer, table))] : []) {
-    const held = namesOf((await shapeOf(writer, holder))?.columns ?? []);
-    for (const column of [...blank].filter((each) => held.includes(each.name))) {
-      const anyValue = sql`select 1 from ${relation(writer, holder)} where ${name(column.name)} is not null limit 1`;
-      if (await firstValue(writer, anyValue)) blank.delete(column);
-    }
-  }
-  return [...blank];
 }
 
 /** Gives columns that have held only nulls their first real type, wherever the table's rows are kept. */

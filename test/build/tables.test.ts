@@ -237,6 +237,22 @@ describe('a changed schema', () => {
     for (const table of ['d', 'd_history', 'd_snapshots']) expect(await p.types(table)).toBe('id bigint, n bigint');
   });
 
+  test('takes a column that history and snapshots hold as text back to its type, unless a value would change', async () => {
+    const load = async (type, row, options = {}) => {
+      p.write('t.csv', `id,n,code\n${row}\n`);
+      await p.model(`tables: { t: { load: { file: t.csv, types: { n: ${type}, code: ${type} } },
+        key: id, history: true, snapshot: daily } }`);
+      return (await p.build(options)).t.said;
+    };
+    await load('text', '1,5,007');
+    expect(await load('bigint', '1,6,7', { fullRefresh: true })).toMatch(
+      /^The column code stays text, since t_history/,
+    );
+    for (const table of ['t', 't_history', 't_snapshots'])
+      expect(await p.types(table)).toBe('id bigint, n bigint, code text');
+    expect(await p.read('select n, code from $t_history order by n')).toEqual(['5|007', '6|7']);
+  });
+
   test('catches history up with rows that came while it was off, and lets no table overwrite it', async () => {
     const load = async (row, keys, others = '') => {
       p.write('t.csv', `id,at\n${row}\n`);
@@ -333,4 +349,34 @@ describe('snapshots', () => {
       'Sat|7',
     ]);
   });
+});
+
+test.each([
+  [
+    'load: { source: erp, table: public.people }',
+    'load: { source: erp, table: people }',
+    'load: { source: erp, table: hr.people }',
+  ],
+  [
+    'load: { source: erp, table: people }',
+    'load: { source: erp, sql: table people }',
+    'load: { source: erp, sql: table pets }',
+  ],
+  ['load: { file: a.csv }', 'load: [{ file: b.csv }, { file: ./a.csv }]', 'load: { file: b.csv }'],
+  ['load: { command: [cat, a] }', 'load: { command: [cat, a] }', 'load: { command: [cat, b] }'],
+  ['webhook: app, root: user', 'webhook: app, root: user, events: [joined]', 'webhook: app, root: team'],
+  ['load: { file: a.csv }', 'from: baseview_data.people_changes', 'from: baseview_data.pets'],
+  ['load: { file: a.csv }', 'sql: table baseview_data.people_history', 'sql: table baseview_data.pets'],
+])('a mask on a table with "%s" is not escaped through one with "%s"', async (origin, twin, stranger) => {
+  const stored = ['people', 'other', 'pets', 'people_changes', 'people_history'];
+  await p.run(stored.map((table) => `create table baseview_data.${table} (name text)`).join(';'));
+  const model = (other) =>
+    p.model(`
+      sources: { erp: { type: postgres, url_env: SOURCE_URL } }
+      webhooks: { app: { provider: token, secret_env: TOKEN } }
+      tables: { people: { ${origin} }, other: { ${other} } }
+      views: { v: { base: other, fields: { name: other.name } } }
+      profiles: { clerk: { views: [v], mask: { people.name: "'x'" } } }`);
+  await expect(model(twin)).rejects.toThrow(/could see more of "other".*"people", which the profile protects/);
+  await model(stranger);
 });
