@@ -10,8 +10,8 @@ import { withDeclaredDigits } from '../engine/declared-digits.ts';
 import { FILE_FORMATS } from '../engine/formats/formats.ts';
 import { EXPORT_FILE, EXPORT_FORMATS } from '../model/schema/pipeline.ts';
 import { suggest } from '../model/suggest.ts';
+import { served } from '../plan/dimensions.ts';
 import { certain } from '../query/collections.ts';
-import { TYPES } from '../query/data-type.ts';
 import { badQuery } from '../query/errors.ts';
 import { zoneName } from '../query/time-zone.ts';
 import { printInline, quoteName } from '../sql/print.ts';
@@ -73,13 +73,8 @@ async function withRows(scope: Scope, source: Sql, use: (stream: AnswerStream) =
   );
   const typed = described.map((column) => {
     const type = certain(types.get(column.type), `type ${column.type}`);
-    const value = name('s', column.name);
-    const isNested = type.kind === 'array' || type.kind === 'json';
-    return {
-      alias: column.name,
-      type: isNested ? TYPES.json : type,
-      value: isNested ? sql`to_jsonb(${value})` : value,
-    };
+    const value = served({ sql: name('s', column.name), type });
+    return { alias: column.name, type: value.type, value: value.sql };
   });
   const columns = await withDeclaredDigits(typed, described, (lookup) => textRows(reader, lookup));
   const query = `select ${columns.map(({ value }) => printInline(value)).join(', ')} from ${printInline(source)} s`;

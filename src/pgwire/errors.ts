@@ -70,7 +70,10 @@ const DATABASE_FAILURES = new Map([
   ['42725', 'a function or operator fits several types; add a cast'],
   ['42803', 'a column must appear in GROUP BY or be used in an aggregate, and aggregates cannot be nested'],
   ['42804', 'an expression has the wrong type for its place; add a cast'],
-  ['42809', 'a function is used as the wrong kind: plain, aggregate or window'],
+  [
+    '42809',
+    'a function is used as the wrong kind: plain, aggregate or window; or ANY or ALL is given no array (a view serves arrays as jsonb)',
+  ],
   ['42846', 'a value cannot be cast to that type'],
   ['42883', 'a function or operator does not take arguments of these types; add a cast'],
   ['42P10', 'ORDER BY, DISTINCT or LIMIT refers to something that it cannot use'],

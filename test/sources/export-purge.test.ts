@@ -13,9 +13,11 @@ test('a build replaces its export whole, and not with rows that fail a test or c
   const model = (rows: string, file = 'items.csv') =>
     p.model(`settings: { time_zone: Asia/Tokyo }
 tables: { items: { sql: "${rows}", export: out/${file}, tests: [{ not_null: n }] } }`);
-  await model("select 0.10 as n, timestamptz '2025-01-01 00:00Z' as at, array['a', '=b'] as list");
+  await model(
+    "select 0.10 as n, timestamptz '2025-01-01 00:00Z' as at, array['a', '=b'] as list, interval '1 min' as span",
+  );
   await p.build();
-  const first = 'n,at,list\n0.10,2025-01-01T09:00:00+09:00,"[""a"", ""=b""]"\n';
+  const first = 'n,at,list,span\n0.10,2025-01-01T09:00:00+09:00,"[""a"", ""=b""]",60\n';
   expect(readFileSync(out('items.csv'), 'utf8')).toBe(first);
   await model('select null::int as n');
   expect((await p.attempt()).items.status).toBe('FAILED');
