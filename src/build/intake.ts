@@ -74,7 +74,7 @@ export async function openIntake(
       namings: namesOf(extract.columns).map(naming),
       rows,
       cursor: columns[place],
-      previous: previous ?? (rows.partial ? known.previous : undefined),
+      previous: rows.partial ? known.previous : undefined,
     };
   } catch (error) {
     await extract.close();

@@ -82,6 +82,7 @@ export async function merge(
   );
   await typeBlankColumns(writer, table, firstValues);
   for (const each of staged) await dropSuperseded(writer, load, each, key);
+  const scope = scopeOf(load, arrival);
   const filled = await store(writer, {
     table,
     key,
@@ -89,13 +90,24 @@ export async function merge(
     rows: await settledRows(writer, load, arrival, own),
     columns,
     renames,
-    scope: scopeOf(load, arrival),
+    scope,
     strategy: strategyOf(load, arrival),
     retypes: load.redefined,
     redefined: load.redefined,
   });
   await saveLoad(writer, load, sources, own);
-  return filled;
+  return { ...filled, warnings: [...(filled.warnings ?? []), ...strandedRows(load, key, scope)] };
+}
+
+/** Under a key with `_source`, a source that has only changed its name cannot replace the rows of its old one. */
+function strandedRows({ built, readers }: Standing, key: readonly string[], scope: Scope): string[] {
+  if (scope.kind === 'all' || scope.gone || !key.includes('_source')) return [];
+  return Object.keys(built?.sources ?? {})
+    .filter((earlier) => !readers.some((reader) => reader.name === earlier))
+    .map(
+      (earlier) =>
+        `${earlier} is no longer read, and its rows stay. If it was only renamed they now count twice: build with --full-refresh.`,
+    );
 }
 
 async function statesAfter(

@@ -36,6 +36,40 @@ onRealServer.describe('a load from Postgres', () => {
     expect(await p.read('select id from $items order by 1')).toEqual(['1', '2', '3', '4']);
   });
 
+  test.each(['', ', lookback: 1 minute'])(
+    'with a cursor%s finds rows that came or changed with no write',
+    async (keys) => {
+      await p.source(`create type mood as enum ('low');
+      create table items (id int primary key, n int, at date, m mood default 'low') partition by list (id);
+      create table first partition of items for values in (1); insert into items values (1, 1, '2025-01-01');
+      create table late (like items including all); insert into late values (2, 2, '2020-01-01');
+      create table spare (like items including all); insert into spare values (3, 3, '2020-01-01')`);
+      await items(`incremental: { cursor: at${keys} }`);
+      const after = async (change) => {
+        await p.source(change);
+        await p.build();
+        return (await p.read('select id, n, m from $items order by 1')).join(' ');
+      };
+      await p.build();
+      expect(await after('alter table items attach partition late for values in (2)')).toBe('1|1|low 2|2|low');
+      expect(await after("alter type mood rename value 'low' to 'sad'")).toBe('1|1|sad 2|2|sad');
+      expect(await after('alter table items rename to old; alter table spare rename to items')).toMatch(/ 3\|3\|sad$/);
+      await after("insert into items values (4, 4, '2025-01-01')");
+      expect(await after('alter table items drop m; alter table items add m mood')).toMatch(/ 3\|3\|∅ 4\|4\|∅$/);
+    },
+  );
+
+  test('warns that a renamed source leaves its rows under their old key', async () => {
+    await p.source(`${ITEMS} insert into items values (1, 0, now())`);
+    const keys = 'key: [_source, id], incremental: { cursor: at }';
+    await items(keys);
+    await p.build();
+    await items(keys, 'table: items, name: shop');
+    expect((await p.build()).items.said).toMatch(/^erp is no longer read.*count twice/);
+    await p.build({ fullRefresh: true });
+    expect(await p.read('select _source from $items')).toEqual(['shop']);
+  });
+
   test('of a query reads a lookback, whatever is dated in the future', async () => {
     await p.source(`${ITEMS} insert into items values (1, 0, '2025-01-01 12:00'), (2, 0, '9999-01-01')`);
     await items('key: id, incremental: { cursor: at }', 'sql: "select * from items;"');

@@ -7,8 +7,9 @@ import { parseRelationName, renameRelations } from '../../sql/statement.ts';
 import { join, name, or, parameter, type Sql, sql, text } from '../../sql/tree.ts';
 import { type Column, isTimeType, typeName } from '../../tables/columns.ts';
 import { asText, type TextRow } from '../../tables/writer.ts';
-import { readHorizon, writtenSince } from '../horizon.ts';
+import { writtenSince } from '../horizon.ts';
 import { type Address, sourceFailure } from './addresses.ts';
+import { parsePosition, positionText, type ReadPosition, readPosition } from './postgres-position.ts';
 import { DEFAULT_LOOKBACK_MS, type Extract, type OpenRequest, type Rows, type Since } from './reader.ts';
 
 const BATCH_ROWS = 5000;
@@ -66,14 +67,12 @@ export async function extractPostgres(
   { timeZone }: OpenRequest,
 ): Promise<Omit<Extract, 'close'>> {
   await beginReading(source, timeZone);
-  const horizon = await readHorizon(source);
   const from = fromOf(entry);
   // Running it, unlike describing it, finds a missing right.
   const { columns: described } = await source.unsafe(printInline(sql`select * from ${from} s limit 0`));
-  const types = await portableTypes(
-    source,
-    described.map((column) => column.type),
-  );
+  const oids = described.map((column) => column.type);
+  const types = await portableTypes(source, oids);
+  const position = await readPosition(source, entry.table === undefined ? undefined : from, oids);
   const columns = described.map((column, index) => ({ name: column.name, type: types[index] ?? 'text' }));
   const table = entry.table === undefined ? undefined : await describeTable(source, from);
   const read = (selected: readonly Column[], condition?: Sql): Rows => {
@@ -88,8 +87,8 @@ export async function extractPostgres(
   return {
     columns,
     primaryKey: table?.key,
-    position: horizon,
-    rows: (since) => read(columns, since && changedRows(since, table?.hasXmin ? horizon : undefined)),
+    position: positionText(position),
+    rows: (since) => read(columns, since && changedRows(since, position, table?.hasXmin)),
     keys: (key) => read(key.flatMap((column) => columns.filter((each) => each.name === column))),
   };
 }
@@ -131,13 +130,22 @@ async function describeTable(
   return row;
 }
 
-/** Which rows to read again, or nothing for all of them. `horizon` is given if rows say which transaction wrote them. */
-function changedRows({ cursor, watermark, position, lookback }: Since, horizon: string | undefined): Sql | undefined {
+/** Which rows to read again, or nothing for all of them. `hasXmin` says that the rows' system columns can be read. */
+function changedRows(since: Since, now: ReadPosition, hasXmin = false): Sql | undefined {
+  const then = parsePosition(since.position);
+  const known = new Set(then.parts);
+  const newParts = now.parts.filter((part) => !known.has(part));
+  if (then.identity !== now.identity || (newParts.length && !hasXmin)) return undefined;
+  const recent = recentRows(since, hasXmin ? [then.horizon, now.horizon] : undefined);
+  return recent && newParts.length ? or([recent, sql`tableoid = any(${parameter(newParts, 'oid[]')})`]) : recent;
+}
+
+function recentRows({ cursor, watermark, lookback }: Since, horizons?: [then: string, now: string]): Sql | undefined {
   if (watermark === undefined) return undefined;
   const column = name('s', cursor.name);
   const mark = parameter(watermark, cursor.type);
-  if (horizon && position && lookback === undefined) {
-    const unseen = writtenSince(position, horizon);
+  if (horizons && lookback === undefined) {
+    const unseen = writtenSince(...horizons);
     return unseen && or([sql`${column} > ${mark}`, unseen]);
   }
   const span = parameter(`${lookback ?? DEFAULT_LOOKBACK_MS} milliseconds`, 'interval');
