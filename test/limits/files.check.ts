@@ -124,6 +124,17 @@ views: { days: { base: days, fields: { n: days.n } } }`,
     past: /^exit 1 .*50 bytes/s,
   },
   {
+    what: "bytes of a history's name",
+    sizes: [63, 64],
+    send: (size) =>
+      run(
+        'build',
+        `tables: { ${'h'.repeat(size - '_history'.length)}: { sql: select 1 as id, key: id, history: true } }`,
+      ),
+    served,
+    past: /^exit 1 .*63 bytes/s,
+  },
+  {
     what: 'days of query_timeout',
     sizes: [7, 8],
     send: (size) =>

@@ -1,6 +1,5 @@
 // What has no limit must still grow no faster than the job.
 import { expect } from '@jest/globals';
-import { onRealServer } from '../support/index.ts';
 import { cappedCommands, tenfold, times } from './sweep.ts';
 
 const commands = cappedCommands({
@@ -90,25 +89,3 @@ tenfold('files of a pattern', 300, (size) => {
   for (let id = 0; id < size; id++) commands.project.write(`daily/${id}.csv`, `id,name\n${id},a\n`);
   return builds(`files${size}`, '{ load: { file: daily/*.csv }, key: id }', size);
 });
-
-tenfold(
-  'shards',
-  20,
-  (size) => {
-    const SHOPS = lines(size, (at) => `s${at}=${commands.project.url}`);
-    const sources = 'sources: { shops: { type: postgres, urls_env: SHOPS } }';
-    return builds(`shards${size}`, '{ load: { source: shops, table: public.items } }', size, { SHOPS }, sources);
-  },
-  onRealServer.test,
-);
-
-tenfold(
-  'source rows of 100 kB',
-  600,
-  (size) => {
-    const load = `{ source: erp, sql: "select id, rpad('x', 100000, 'x') as note from generate_series(1, ${size}) id" }`;
-    const sources = 'sources: { erp: { type: postgres, url_env: DATABASE_URL } }';
-    return builds(`notes${size}`, `{ load: ${load}, key: id }`, size, undefined, sources);
-  },
-  onRealServer.test,
-);

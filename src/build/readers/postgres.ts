@@ -1,8 +1,10 @@
+import { randomUUID } from 'node:crypto';
 import type { Sql as Pool, ReservedSql } from 'postgres';
 import { createPool } from '../../db/pool.ts';
 import { CONNECT_SECONDS, checkPostgresUrl } from '../../db/remote.ts';
+import { FIRST_ROWS, sizedBatches } from '../../engine/batches.ts';
 import type { LoadEntry } from '../../model/schema/pipeline.ts';
-import { printInline, valueText } from '../../sql/print.ts';
+import { printInline, quoteName, valueText } from '../../sql/print.ts';
 import { parseRelationName, renameRelations } from '../../sql/statement.ts';
 import { join, name, or, parameter, type Sql, sql, text } from '../../sql/tree.ts';
 import { type Column, isTimeType, typeName } from '../../tables/columns.ts';
@@ -12,7 +14,6 @@ import { type Address, sourceFailure } from './addresses.ts';
 import { parsePosition, positionText, type ReadPosition, readPosition } from './postgres-position.ts';
 import { DEFAULT_LOOKBACK_MS, type Extract, type OpenRequest, type Rows, type Since } from './reader.ts';
 
-const BATCH_ROWS = 5000;
 /** A table that a migration has locked must not hold up the rest of a load for ever. */
 const LOCK_WAIT = '1min';
 
@@ -80,7 +81,7 @@ export async function extractPostgres(
     const query = printInline(sql`select ${join(values)} from ${from} s where ${condition ?? text('true')}`);
     return {
       partial: condition !== undefined,
-      batches: () => source.unsafe(query).values().parsers(asText).cursor(BATCH_ROWS) as AsyncIterable<TextRow[]>,
+      batches: () => batchesOf(source, query),
       copy: () => source.unsafe(`copy (${query}) to stdout`).readable(),
     };
   };
@@ -91,6 +92,16 @@ export async function extractPostgres(
     rows: (since) => read(columns, since && changedRows(since, position, table?.hasXmin)),
     keys: (key) => read(key.flatMap((column) => columns.filter((each) => each.name === column))),
   };
+}
+
+/** The cursor ends with the transaction that the source is read in. */
+async function* batchesOf(source: ReservedSql, query: string): AsyncIterable<readonly TextRow[]> {
+  const cursor = quoteName(randomUUID());
+  const fetch = async (count: number): Promise<TextRow[]> =>
+    (await source.unsafe(`fetch ${count} from ${cursor}`).values().parsers(asText)) as unknown as TextRow[];
+  await source`set local cursor_tuple_fraction = 1`;
+  await source.unsafe(`declare ${cursor} no scroll cursor for ${query}`);
+  yield* sizedBatches(await fetch(FIRST_ROWS), fetch);
 }
 
 export function fromOf({ table = '', sql: query }: LoadEntry): Sql {
