@@ -67,9 +67,13 @@ export function createIngest({ database, log, models, env = process.env }: Inges
   }
 
   async function catchUp(names: Iterable<string>, { all, signal }: CatchUpOptions = {}): Promise<void> {
-    const read = model && database.writable ? [...names].flatMap((name) => webhookTablesUnder(prepared(), name)) : [];
+    const read = model ? [...names].flatMap((name) => webhookTablesUnder(prepared(), name)) : [];
     const tables = new Set(read.filter(({ config }) => all || config.live !== false).map(({ name }) => name));
     if (!tables.size) return;
+    if (!database.writable) {
+      const cause = 'This server cannot write to the database, so it cannot apply the newest webhook events.';
+      throw new BaseviewError('UNAVAILABLE', `${cause} Ask one that can, or set "live: false".`);
+    }
     try {
       await applier.catchUp(tables, signal);
       for (const table of all ? tables : []) await reread(context, table);
