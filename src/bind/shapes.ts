@@ -57,7 +57,8 @@ export async function readShapes(
     shapeOf: (name) => shapes.get(name),
     stored(name) {
       const relation = find({ schema: database.schemas.data, name });
-      return relation && relationShape(relation, types);
+      // To a read-only role, what another role has filled and not shared is as good as unbuilt.
+      return relation && (relation.readable || database.writable) ? relationShape(relation, types) : undefined;
     },
   };
   const ownShape = async (table: ModelTable): Promise<Shape> => {

@@ -1,4 +1,5 @@
 import type { Database } from '../db/database.ts';
+import { canReadState } from '../db/migrate.ts';
 import type { Model, ModelTable } from '../model/model.ts';
 import { quoteName } from '../sql/print.ts';
 
@@ -43,10 +44,8 @@ interface StoredLists {
 /** The lists of the model's webhook tables, parents first. */
 export async function readWebhookLists(model: Model, { sql, schemas }: Database): Promise<WebhookList[]> {
   const owners = [...model.tables.values()].filter(({ origin }) => origin === 'webhook').map(({ name }) => name);
-  if (!owners.length) return [];
+  if (!owners.length || !(await canReadState(sql, schemas, 'webhook_targets'))) return [];
   const targets = quoteName(schemas.state, 'webhook_targets');
-  const [state] = await sql`select to_regclass(${targets}) is not null as present`;
-  if (!state?.present) return [];
   const stored = await sql.unsafe<{ name: string; layout: string }[]>(
     `select table_name as name, layout::text from ${targets} where not staged order by 1`,
   );

@@ -1,10 +1,12 @@
 import { setMaxListeners } from 'node:events';
 import pLimit from 'p-limit';
+import { repeat } from '../db/repeat.ts';
 import type { Model } from '../model/model.ts';
 import { type Selection, selectTables } from '../model/selection.ts';
 import { suggest } from '../model/suggest.ts';
 import { BaseviewError, badQuery } from '../query/errors.ts';
 import { type BuilderParts, type Context, messageOf } from './context.ts';
+import { DISPUTE_PAUSE_MS, foreignTables, keepDisputes } from './disputes.ts';
 import { runGraph, type Step, type Work } from './graph.ts';
 import { notifyFailure } from './notify.ts';
 import { type Purged, purgeKey } from './purge.ts';
@@ -17,6 +19,7 @@ import { createRollupKeeper, type RollupResult } from './rollups.ts';
 import { AUTOMATIC, logStep, recordRun } from './runs.ts';
 import { startSchedules } from './schedules.ts';
 import { missingWork } from './stale.ts';
+import { readAllBuilt } from './state.ts';
 
 /** Across all runs of a process. Each holds a connection, and ingest needs the rest of the pool. */
 const TABLES_AT_ONCE = 4;
@@ -157,10 +160,16 @@ export function createBuilder(parts: BuilderParts): Builder {
     return { ...purged, failures: [...unread, ...stale] };
   }
 
+  async function buildOnSchedule(selector: string): Promise<RunResult> {
+    const { held } = await foreignTables(parts, await readAllBuilt(database));
+    const exclude = plan({ selector }).filter((table) => held.includes(table));
+    if (exclude.length) log.warn({ selector, tables: exclude }, 'Left out tables that another model defines otherwise');
+    return build({ selector, exclude, trigger: `schedule ${selector}` });
+  }
+
   function start(): void {
     if (!database.writable) return;
-    const schedule = (model: Model) =>
-      startSchedules(database, model, (selector) => build({ selector, trigger: `schedule ${selector}` }), warn);
+    const schedule = (model: Model) => startSchedules(database, model, buildOnSchedule, warn);
     let { model } = models.current();
     let stopSchedules = schedule(model);
     const stopListening = models.onChange((generation) => {
@@ -169,7 +178,8 @@ export function createBuilder(parts: BuilderParts): Builder {
       model = generation.model;
       stopSchedules = schedule(model);
     });
-    stopping.signal.addEventListener('abort', () => [stopListening(), stopSchedules()]);
+    const stopDisputing = repeat(DISPUTE_PAUSE_MS, () => keepDisputes(parts), warn);
+    stopping.signal.addEventListener('abort', () => [stopListening(), stopSchedules(), tracked(stopDisputing())]);
     const refresh = async (work: ReadonlyMap<string, Work>) => (await run(work, { trigger: AUTOMATIC })).steps;
     rollups.start();
     void tracked(keepFresh({ context: contextFor, run: refresh, buildMissing }));

@@ -2,12 +2,16 @@ import type { Generation, Join, Table } from '../bind/generation.ts';
 import { relationKey } from '../changes/record.ts';
 import { type Placement, placementOf } from '../db/citus.ts';
 import type { Database } from '../db/database.ts';
-import type { Problem } from '../model/model.ts';
+import type { Model, Problem } from '../model/model.ts';
+import { REFERENCE } from '../model/schema/pipeline.ts';
 import { holes } from '../sql/tree.ts';
 
 /** A shard is skewed at this many times the average size, unless it is too small to matter. */
 const SKEW = 4;
 const SMALL_BYTES = 1_000_000;
+
+/** It has no group until Citus has placed it. */
+type Planned = Pick<Placement, 'column'> & Partial<Placement>;
 
 /** Warns of skewed shards, and of joins that cross nodes. */
 export async function checkDistribution({ model, tables }: Generation, database: Database): Promise<Problem[]> {
@@ -16,19 +20,27 @@ export async function checkDistribution({ model, tables }: Generation, database:
     const asking = [...model.tables.values()].find(({ config }) => config.distribute_by);
     return asking ? [{ at: ['tables', asking.name, 'distribute_by'], warning: true, message }] : [];
   }
-  const placements = new Map<string, Placement | undefined>();
-  for (const { name, relation } of tables.values()) {
-    placements.set(name, relation && (await placementOf(database.sql, relationKey(relation))));
-  }
+  const placements = new Map<string, Planned | undefined>();
+  for (const table of tables.values()) placements.set(table.name, await plannedPlacement(table, model, database));
   const problems: Problem[] = [];
   for (const table of tables.values()) {
     const placement = placements.get(table.name);
-    if (placement?.column && !table.aliasOf) problems.push(...(await skewed(table, placement.column, database)));
+    if (placement?.column && placement.group !== undefined && !table.aliasOf)
+      problems.push(...(await skewed(table, placement.column, database)));
     for (const join of table.inheritsFrom || !placement ? [] : table.joins.values()) {
       problems.push(...scattered(table, join, placement, placements.get(join.parent)));
     }
   }
   return problems.map((problem) => ({ ...problem, warning: true }));
+}
+
+/** Where the table will be after the next build, so that a new `distribute_by` is judged before it is applied. */
+async function plannedPlacement(table: Table, model: Model, { sql }: Database): Promise<Planned | undefined> {
+  const { name, aliasOf, inheritsFrom, modelTable, relation } = table;
+  const stored = relation && (await placementOf(sql, relationKey(relation)));
+  const wanted = (aliasOf ?? inheritsFrom ?? name) === modelTable && model.tables.get(modelTable)?.config.distribute_by;
+  const column = wanted === REFERENCE ? null : wanted;
+  return column === false || column === undefined || column === stored?.column ? stored : { column };
 }
 
 async function skewed({ name, modelTable, relation }: Table, column: string, { sql }: Database): Promise<Problem[]> {
@@ -43,12 +55,12 @@ async function skewed({ name, modelTable, relation }: Table, column: string, { s
   return [{ at: ['tables', modelTable], within: 'key', message, hint }];
 }
 
-function scattered(table: Table, join: Join, child: Placement | undefined, parent: Placement | undefined): Problem[] {
+function scattered(table: Table, join: Join, child: Planned | undefined, parent: Planned | undefined): Problem[] {
   if (!child?.column || !parent?.column) return [];
   const by = join.by[join.to.indexOf(parent.column)] ?? [];
   const [only] = holes(by);
   const byShardColumn = by.length === 1 && only && 'name' in only && only.name === child.column;
-  if (byShardColumn && child.group === parent.group) return [];
+  if (byShardColumn && (!child.group || !parent.group || child.group === parent.group)) return [];
   const reason = byShardColumn
     ? 'their distribution columns differ in type, or their shards in number'
     : `it does not match ${table.name}.${child.column} to ${join.parent}.${parent.column}`;

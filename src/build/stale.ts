@@ -6,6 +6,7 @@ import { needsBackfill } from './backfill.ts';
 import type { Context } from './context.ts';
 import { definitionOf } from './definitions.ts';
 import { queryOf } from './derive.ts';
+import { foreignTables } from './disputes.ts';
 import type { Work } from './graph.ts';
 import { haveChanged } from './inputs.ts';
 import { snapshotDefinition } from './snapshots.ts';
@@ -43,18 +44,23 @@ export async function missingWork(context: Context): Promise<Map<string, Work>> 
   return planFor(context, built, missing, lacking);
 }
 
-/** Tables whose inputs have changed, and snapshots that are behind. `quiet` names tables to leave alone for now. */
+/**
+ * Tables whose inputs have changed or that another model has left behind, and snapshots that are behind. `resting` names
+ * tables to leave alone for now.
+ */
 export async function staleWork(
   context: Context,
   upkeep: readonly string[],
-  quiet: ReadonlySet<string>,
+  resting: ReadonlySet<string>,
 ): Promise<Map<string, Work>> {
   const built = await readAllBuilt(context.database);
+  const { held, abandoned } = await foreignTables(context, built);
+  const quiet = new Set([...resting, ...held]);
   const stale: ModelTable[] = [];
   const behind: ModelTable[] = [];
   for (const table of context.model.tables.values()) {
     if (quiet.has(table.name)) continue;
-    if (await isStale(context, table, built)) stale.push(table);
+    if (abandoned.includes(table.name) || (await isStale(context, table, built))) stale.push(table);
     else if (upkeep.includes(table.name) || (await isSnapshotDue(context, table, built))) behind.push(table);
   }
   const plan = planFor(context, built, stale, behind);

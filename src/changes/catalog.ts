@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import type { ISql } from 'postgres';
 import type { QualifiedName } from '../sql/parse.ts';
 import { quoteLiteral } from '../sql/print.ts';
+import { CLUSTER_SQL } from './lineage.ts';
 import type { Relation } from './record.ts';
 
 export const TRIGGER_EVENTS = ['insert', 'update', 'delete', 'truncate'] as const;
@@ -50,10 +51,11 @@ end`;
 
 /**
  * SQL over `pg_class c` for text that changes with any DDL that could alter the relation's rows unseen: a rename, a
- * rewrite, a changed column or definition, or a trigger that was off for a moment.
+ * rewrite, a changed column or definition, or a trigger that was off for a moment. Two restores of like dumps give the
+ * same oids and xmins, so the cluster is part of it.
  */
 export function relationStructureSql(stateSchema: string): string {
-  return `concat_ws(':', c.oid, c.relnamespace::regnamespace, c.relname, c.relfilenode, c.relrowsecurity, ${UNTRACKABLE},
+  return `concat_ws(':', ${CLUSTER_SQL}, c.oid, c.relnamespace::regnamespace, c.relname, c.relfilenode, c.relrowsecurity, ${UNTRACKABLE},
     (select sum(a.xmin::text::bigint) from pg_attribute a where a.attrelid = c.oid and a.attnum > 0),
     (select sum(t.xmin::text::bigint) from ${ownTriggersSql(stateSchema)}),
     case when c.relhasrules then (select sum(r.xmin::text::bigint) from pg_rewrite r where r.ev_class = c.oid) end)`;

@@ -1,7 +1,8 @@
 import type { ISql } from 'postgres';
 import type { Database } from '../db/database.ts';
 import { quoteName } from '../sql/print.ts';
-import { parseSnapshot, sawAllUpTo } from './snapshot.ts';
+import { CLUSTER_SQL } from './lineage.ts';
+import { parseSnapshot, type Snapshot, sawAllUpTo } from './snapshot.ts';
 
 export interface Relation {
   readonly schema: string;
@@ -28,9 +29,11 @@ export function newestChangeSql(stateSchema: string, key: string): string {
     (select h.xid from ${quoteName(stateSchema, 'change_horizons')} h where h.relation = ${key}))`;
 }
 
+const MARK_SQL = `concat(pg_current_snapshot(), ' ', ${CLUSTER_SQL})`;
+
 /** A point in the database's history, as text that can be stored. Take it before reading what it is to cover. */
 export async function currentMark(sql: ISql): Promise<string> {
-  const [row] = await sql<[{ mark: string }]>`select pg_current_snapshot()::text as mark`;
+  const [row] = await sql.unsafe<[{ mark: string }]>(`select ${MARK_SQL} as mark`);
   return row.mark;
 }
 
@@ -44,17 +47,23 @@ export async function changedSince(
   mark: string,
   relations: readonly Relation[],
 ): Promise<Relation[]> {
-  const rows = await sql.unsafe<{ snapshot: string; newest: string | null }[]>(
-    `select pg_current_snapshot()::text as snapshot, ${newestChangeSql(database.schemas.state, 'r.key')}::text as newest
+  const rows = await sql.unsafe<{ mark: string; newest: string | null }[]>(
+    `select ${MARK_SQL} as mark, ${newestChangeSql(database.schemas.state, 'r.key')}::text as newest
      from unnest($1::text[]) with ordinality r (key, position) order by r.position`,
     [relations.map(relationKey)],
   );
-  const then = parseSnapshot(mark);
+  const then = parseMark(mark);
   return relations.filter((_, index) => {
     const row = rows[index];
     if (!row) return true;
-    const now = parseSnapshot(row.snapshot);
-    // A mark from the future was restored from another cluster.
-    return then.xmax > now.xmax || (row.newest !== null && !sawAllUpTo(then, now, Number(row.newest)));
+    const now = parseMark(row.mark);
+    // A mark from the future is from before a failover that lost commits.
+    if (then.cluster !== now.cluster || then.xmax > now.xmax) return true;
+    return row.newest !== null && !sawAllUpTo(then, now, Number(row.newest));
   });
+}
+
+function parseMark(mark: string): Snapshot & { readonly cluster: string | undefined } {
+  const [snapshot = '', cluster] = mark.split(' ');
+  return { ...parseSnapshot(snapshot), cluster };
 }

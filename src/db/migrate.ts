@@ -1,5 +1,5 @@
 import { readdirSync, readFileSync } from 'node:fs';
-import type { Sql, TransactionSql } from 'postgres';
+import type { ISql, Sql, TransactionSql } from 'postgres';
 import { BaseviewError } from '../query/errors.ts';
 import { quoteName } from '../sql/print.ts';
 import type { Database } from './database.ts';
@@ -27,13 +27,27 @@ export async function canKeepState(sql: Sql, { state, data }: Schemas): Promise<
   return row?.writable === true;
 }
 
+/** False also if the state has no such table. Naming one in a schema that the role may not use would be an error. */
+export async function canReadState(sql: ISql, { state }: Schemas, table: string): Promise<boolean> {
+  const readable = await sql`
+    select from pg_class c join pg_namespace n on n.oid = c.relnamespace
+    where n.nspname = ${state} and c.relname = ${table}
+      and has_schema_privilege(n.oid, 'usage') and has_table_privilege(c.oid, 'select')`;
+  return readable.length > 0;
+}
+
+/** For a command or a role that does not migrate. */
+export async function refuseNewerState(sql: Sql, schemas: Schemas): Promise<void> {
+  if (await canReadState(sql, schemas, 'format')) await knownFormat(sql, schemas.state, migrationFiles().length);
+}
+
 /** Brings the state to this release's format, in one transaction that servers take in turn. */
 export async function migrate(sql: Sql, schemas: Schemas, files = migrationFiles()): Promise<void> {
   await sql.begin('isolation level read committed', async (tx) => {
     await tx`select pg_advisory_xact_lock(hashtextextended(${`baseview migrate ${schemas.state}`}, 0))`;
     await createMissingSchemas(tx, schemas);
-    const format = await storedFormat(tx, schemas.state);
-    if (format > files.length) throw newerFormat(`Schema ${schemas.state}`, format, files.length);
+    await tx`create table if not exists ${tx.identifier(schemas.state, 'format')} as select 0 as version`;
+    const format = await knownFormat(tx, schemas.state, files.length);
     if (format === files.length) return;
     for (const file of files.slice(format)) await tx.unsafe(renamed(readFileSync(file, 'utf8'), schemas.state));
     await tx`update ${tx.identifier(schemas.state, 'format')} set version = ${files.length}`;
@@ -54,10 +68,9 @@ async function createMissingSchemas(tx: TransactionSql, { state, data }: Schemas
   for (const { name } of missing) await tx`create schema ${tx.identifier(name)}`;
 }
 
-async function storedFormat(tx: TransactionSql, schema: string): Promise<number> {
-  const table = tx.identifier(schema, 'format');
-  await tx`create table if not exists ${table} as select 0 as version`;
-  const [row] = await tx<{ version: number }[]>`select version from ${table}`;
+async function knownFormat(sql: ISql, schema: string, newest: number): Promise<number> {
+  const [row] = await sql<{ version: number }[]>`select version from ${sql.identifier(schema, 'format')}`;
+  if (row && row.version > newest) throw newerFormat(`Schema ${schema}`, row.version, newest);
   if (row) return row.version;
   const message = `Schema ${schema} is not Baseview's: its table "format" is empty. Name another with BASEVIEW_SCHEMA.`;
   throw new BaseviewError('UNAVAILABLE', message);

@@ -8,8 +8,6 @@ import { openDatabase } from './open.ts';
 
 /** These hold transaction ids, which mean nothing on another server. Baseview fills them again. */
 const LEFT_BEHIND = new Set(['format', 'change_log', 'change_horizons', 'rollup_states']);
-/** A snapshot from before any transaction: whatever is written on the new server counts as a change. */
-const EARLIEST_MARK = '3:3:';
 
 export interface Moved {
   readonly tables: number;
@@ -37,7 +35,6 @@ async function copyAll(from: ISql, to: ISql, schemas: Database['schemas']): Prom
   );
   await checkIsEmpty(to, schemas, stateTables);
   for (const table of stateTables) await copyRows(from, to, table);
-  await to`update ${to.identifier(state, 'built_tables')} set inputs = inputs || ${to.json({ mark: EARLIEST_MARK })}`;
 
   const dataTables = await storedTables(from, data);
   let rows = 0;

@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
 import type { Database } from './database.ts';
 import { connectEmbedded } from './embedded/client.ts';
-import { canKeepState, migrate } from './migrate.ts';
+import { canKeepState, migrate, refuseNewerState } from './migrate.ts';
 import { ormOn } from './orm.ts';
 import { connectRemote } from './remote.ts';
 import { type DatabaseSettings, databaseSettings, EMBEDDED_FOLDER, schemaNames } from './settings.ts';
@@ -14,7 +14,7 @@ export async function openDatabase(settings: DatabaseSettings = databaseSettings
     : connectEmbedded(resolve(settings.folder ?? EMBEDDED_FOLDER)));
   try {
     const writable = !settings.readOnly && (await canKeepState(connections.sql, schemas));
-    if (writable) await migrate(connections.sql, schemas);
+    await (writable ? migrate : refuseNewerState)(connections.sql, schemas);
     const citus = (await connections.sql`select from pg_extension where extname = 'citus'`).length > 0;
     return { ...connections, orm: ormOn(connections.sql), citus, writable, schemas };
   } catch (error) {

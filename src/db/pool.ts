@@ -1,6 +1,7 @@
 import postgres, { type ISql, type Options, type Sql } from 'postgres';
 
 const JSON_TYPES = [114, 3802];
+const LOOPBACK = /^(localhost|127\.0\.0\.1|::1)$/;
 
 export type PoolOptions = Options<Record<string, never>>;
 
@@ -17,6 +18,9 @@ export function createPool(url: string | undefined, options: PoolOptions): Sql {
     connection: { application_name: 'baseview', DateStyle: 'ISO', TimeZone: 'UTC', ...options.connection },
   };
   const sql = url === undefined ? postgres(settings) : postgres(url, settings);
+  // The driver's default is plain text, where every other client's is to use TLS if the server has it.
+  const crossesNetwork = !sql.options.path && !sql.options.host.every((host) => LOOPBACK.test(host));
+  if (url && crossesNetwork && !process.env.PGSSLMODE && !/[?&]ssl(mode)?=/.test(url)) sql.options.ssl ||= 'prefer';
   for (const type of JSON_TYPES) {
     sql.options.serializers[type] = (value) => (typeof value === 'string' ? value : JSON.stringify(value));
   }

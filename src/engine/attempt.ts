@@ -52,7 +52,7 @@ export function createAttempt({ database, models, catchUp }: AttemptOptions): At
   async function recover(error: unknown, planned: boolean, context: QueryContext): Promise<void> {
     if (isTransient(error)) return;
     if (!(error instanceof StaleTypes || suggestsStaleModel(error))) throw error;
-    if (!planned) await catchUpInTime([...models.current().model.tables.keys()], context);
+    if (!planned && database.writable) await catchUpInTime([...models.current().model.tables.keys()], context);
     if (memory && namesMissingRelation(error)) memory.tracker().outdated = true;
     await models.refresh();
   }

@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import type { ReservedSql, Sql } from 'postgres';
+import { CLUSTER_SQL, TIMELINE_SQL } from '../changes/lineage.ts';
 import { sharedUntilSent } from '../changes/probe.ts';
 import { type TextRow, textQuery, textRows } from '../changes/text-query.ts';
 import { limitedTo } from '../db/pool.ts';
@@ -29,10 +30,10 @@ const POSITION_PATIENCE_MS = 5000;
 
 /**
  * SQL for the cluster and the timeline that a server is on. After a failover, a standby of the old primary can be at a
- * later position than the new one, with other rows. A standby's control file may name a new timeline late, never early.
+ * later position than the new one, with other rows.
  */
-const LINEAGE = `concat((pg_control_system()).system_identifier, ' ', case when pg_is_in_recovery()
-  then lpad(to_hex(greatest((pg_control_checkpoint()).timeline_id, (pg_control_recovery()).min_recovery_end_timeline)), 8, '0')
+const LINEAGE = `concat(${CLUSTER_SQL}, ' ', case when pg_is_in_recovery()
+  then lpad(to_hex(${TIMELINE_SQL}), 8, '0')
   else lower(left(pg_walfile_name(pg_current_wal_insert_lsn()), 8)) end)`;
 
 /** Gives a function that leases a replica which has replayed every commit made before the call, if there is one. */

@@ -100,6 +100,9 @@ function sharedProcessMetrics(): Registry {
   if (!processMetrics) {
     processMetrics = new Registry();
     collectDefaultMetrics({ register: processMetrics });
+    // Prometheus keeps this suffix for counters. Each of these gauges is the sum of another.
+    for (const kind of ['handles', 'requests', 'resources'])
+      processMetrics.removeSingleMetric(`nodejs_active_${kind}_total`);
   }
   return processMetrics;
 }

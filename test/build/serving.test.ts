@@ -1,4 +1,8 @@
+import { join } from 'node:path';
 import { expect, test } from '@jest/globals';
+import { foreignTables, keepDisputes } from '../../src/build/disputes.ts';
+import { openModel } from '../../src/build/source-tables.ts';
+import { readAllBuilt } from '../../src/build/state.ts';
 import { createProject, eventually, onRealServer, serve } from '../support/index.ts';
 
 const TOKEN = 'a-token-that-is-long-enough-for-a-webhook';
@@ -58,4 +62,26 @@ test('queries see whole tables while loads change their rows and types', async (
   loading = false;
   await asking;
   expect([...answers]).toEqual([10]);
+});
+
+test("a table is left to another model while that one runs, and taken back once it doesn't", async () => {
+  const { database } = project;
+  project.write('other/model.yml', 'tables: { top_rate: { sql: select -1 as max, materialize: table } }');
+  const { generation } = await openModel(join(project.folder, 'other'), database);
+  const other = { database, models: { current: () => generation } };
+  const standing = async () => foreignTables(server.runtime, await readAllBuilt(database));
+  const age = `update baseview.built_tables set built_at = built_at - interval '1 minute'`;
+  const own = await project.rows('select max(rate) from rates');
+  expect(await project.cli('build --model other')).toMatchObject({ status: 0 });
+
+  await keepDisputes(server.runtime);
+  await keepDisputes(other);
+  await project.run(age);
+  expect(await standing()).toEqual({ held: ['top_rate'], abandoned: [] });
+  expect(await project.rows('table baseview_data.top_rate')).toEqual([['-1']]);
+
+  await keepDisputes(server.runtime);
+  await project.run(age);
+  await holds('table baseview_data.top_rate', own);
+  expect(await standing()).toEqual({ held: [], abandoned: [] });
 });

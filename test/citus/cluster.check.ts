@@ -332,3 +332,11 @@ test('check reports skewed shards and joins that are not co-located, and nothing
   expect(output).toContain('The shards of "lopsided" are skewed');
   expect(output).toContain('is not co-located: it does not match lopsided.id to customers.id');
 });
+
+test('check judges a new distribute_by before the build that applies it', async () => {
+  const edited = MODEL.replace('distribute_by: customer_id', 'distribute_by: id');
+  project.write('edited/model.yml', edited);
+  expect(await succeeds('check --model edited')).toContain('it does not match orders.id to customers.id');
+  project.write('edited/model.yml', edited.replace('distribute_by: id', 'distribute_by: reference'));
+  expect(await succeeds('check --model edited')).not.toContain('co-located');
+});

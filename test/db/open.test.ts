@@ -4,6 +4,7 @@ import { pathToFileURL } from 'node:url';
 import { expect, test } from '@jest/globals';
 import { migrate, migrationFiles } from '../../src/db/migrate.ts';
 import { openDatabase } from '../../src/db/open.ts';
+import { createPool } from '../../src/db/pool.ts';
 import { databaseSettings } from '../../src/db/settings.ts';
 import { createDatabase, freePort } from '../support/index.ts';
 
@@ -35,9 +36,11 @@ test('a later migration is applied whole or not at all, and the older release th
   writeFileSync(next, 'create table "baseview"."added" ();');
   await migrate(sql, schemas, files);
   expect(await tablesIn('later')).toContainEqual(['added']);
-  await expect(openAndClose({ schema: 'later' })).rejects.toThrow(
-    `its format is ${format + 1}, and this release reads up to ${format}`,
-  );
+  for (const readOnly of [false, true]) {
+    await expect(openAndClose({ schema: 'later', readOnly })).rejects.toThrow(
+      `its format is ${format + 1}, and this release reads up to ${format}`,
+    );
+  }
 });
 
 test("a schema with someone else's table named format is refused", async () => {
@@ -76,4 +79,13 @@ test.each([
 test('replicas are split at the commas between URLs, not those inside one', () => {
   const { replicaUrls } = databaseSettings({ DATABASE_REPLICA_URLS: 'postgres://a,b/db, postgresql://c/db' });
   expect(replicaUrls).toEqual(['postgres://a,b/db', 'postgresql://c/db']);
+});
+
+test.each([
+  ['postgres://db.example.com/shop', 'prefer'],
+  ['postgres://db.example.com/shop?sslmode=disable', false],
+  ['postgres://db.example.com/shop?sslmode=verify-full', 'verify-full'],
+  ['postgres://localhost/shop', false],
+])('TLS for %s is %s', (address, ssl) => {
+  expect(createPool(address, {}).options.ssl).toBe(ssl);
 });

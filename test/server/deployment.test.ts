@@ -68,6 +68,15 @@ onRealServer.test('a read-only role serves the tables that exist, and refuses wh
   expect((await server.graphql('signups { rows { seats } }')).errors[0].extensions.code).toBe('UNAVAILABLE');
   expect(await signUp(server, { event: 'e', id: 1 })).toBe(503);
   expect(await project.rows("select nspname from pg_namespace where nspname like 'baseview%'")).toEqual([]);
+
+  const writer = await serve(project);
+  expect(await signUp(writer, { event: 'e', id: 1, seats: 1 })).toBe(202);
+  const beside = await serve(project, { env: { DATABASE_URL: url } });
+  expect(await beside.rows('sales { rows { revenue } }')).toEqual([{ revenue: 22.5 }]);
+  expect((await beside.graphql('signups { rows { seats } }')).errors[0].extensions.code).toBe('UNAVAILABLE');
+  await project.run(`grant pg_read_all_data to ${new URL(url).username}`);
+  const reader = await serve(project, { env: { DATABASE_URL: url } });
+  expect((await reader.graphql('signups { rows { seats } }')).errors[0].message).toContain('newest webhook events');
 });
 
 onRealServer.test('two installations share a database under different schemas', async () => {

@@ -59,6 +59,7 @@ test('metrics count requests, answers and failures, and name nothing in the mode
   expect(growth('baseview_query_failures_total{code="BAD_QUERY"}')).toBe(1);
   expect(total(after, 'baseview_database_connections')).toBeGreaterThan(0);
   expect(after).toContain('process_resident_memory_bytes');
+  expect(after).not.toMatch(/_total gauge$/m);
   expect(after).not.toContain('sales');
 });
 
