@@ -1,18 +1,21 @@
+import { type EventTable, repeatsEventPart } from '../model/event-parts.ts';
+import { ownerOf } from '../model/inputs.ts';
 import type { ModelTable } from '../model/model.ts';
 import type { ProfileConfig } from '../model/schema/profiles.ts';
-import { repeatsOrigin } from '../model/shared-origins.ts';
+import { repeatsOrigin, sharesEvents } from '../model/shared-origins.ts';
 import type { QualifiedName } from '../sql/parse.ts';
 import { namedBy } from '../sql/statement.ts';
 import type { Binder } from './binder.ts';
 import { isFailure } from './faults.ts';
 import { companionNames } from './kept-tables.ts';
-import { splitField } from './profiles.ts';
+import { type FieldName, splitField } from './profiles.ts';
 import { identities, rulesOver } from './routes.ts';
 
 /** Finds how a table can show what a profile protects in another, without that protection. */
 export class Exposure {
   readonly #binder: Binder;
   readonly #ruled: readonly string[];
+  readonly #fields: readonly FieldName[];
   readonly #withFields: ReadonlySet<string>;
   readonly #byRelation = new Map<string, { table: string; schema: string }[]>();
   readonly #origins = new Map<string, string | undefined>();
@@ -21,7 +24,8 @@ export class Exposure {
   constructor(binder: Binder, { hide, mask }: ProfileConfig, ruled: readonly string[]) {
     this.#binder = binder;
     this.#ruled = ruled;
-    this.#withFields = new Set([...hide, ...mask.keys()].map((field) => splitField(field)?.table ?? ''));
+    this.#fields = [...hide, ...mask.keys()].flatMap((field) => splitField(field) ?? []);
+    this.#withFields = new Set(this.#fields.map(({ table }) => table));
     for (const { name: table, aliasOf, shape } of binder.outlines.values()) {
       if (aliasOf || isFailure(shape) || !shape.relation) continue;
       this.#note(table, shape.relation.schema, shape.relation.name);
@@ -82,7 +86,7 @@ export class Exposure {
     const { shape, modelTable } = this.#binder.outlines.get(table) ?? {};
     const over = shape && !isFailure(shape) && shape.relation ? this.#tablesOver(shape.relation) : [];
     const alike = modelTable ? this.#filledAlike(modelTable) : [];
-    return [...over, ...alike].filter((other) => other !== table);
+    return [...over, ...alike, ...this.#sameEventParts(table)].filter((other) => other !== table);
   }
 
   /** Only protected tables are compared, since a source can bring thousands. */
@@ -94,6 +98,30 @@ export class Exposure {
     return this.#protectedFilled
       .filter((other) => other !== table && repeatsOrigin(table, other))
       .map(({ name }) => name);
+  }
+
+  /** The protected webhook tables and lists whose rows, or whose protected values, this one takes in too. */
+  #sameEventParts(name: string): string[] {
+    const { model, outlines } = this.#binder;
+    const eventTable = (each: string): EventTable[] => {
+      const owner = ownerOf(model.tables, each);
+      const isKept = owner && companionNames(owner.name).includes(each);
+      return owner?.origin === 'webhook' && !isKept ? [{ name: each, owner }] : [];
+    };
+    const [table] = eventTable(name);
+    if (!table) return [];
+    const fieldsOf = (other: string) =>
+      this.#fields
+        .filter((field) => field.table === other)
+        .map((field) => ({ name: field.name, isColumn: !outlines.get(other)?.dimensions.has(field.name) }));
+    return [...new Set([...outlines.keys(), ...this.#withFields])]
+      .flatMap(eventTable)
+      .filter(
+        ({ name: other, owner }) =>
+          owner !== table.owner && sharesEvents(owner, table.owner) && this.#isProtected(other),
+      )
+      .filter((other) => repeatsEventPart(table, other, fieldsOf(other.name)))
+      .map((other) => other.name);
   }
 
   /** The model tables whose rows a name in FROM gives. */

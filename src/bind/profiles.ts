@@ -186,7 +186,7 @@ async function bindSecured(
   );
 }
 
-interface FieldName {
+export interface FieldName {
   readonly table: string;
   readonly name: string;
 }

@@ -12,6 +12,7 @@ import { checkKeys } from './keys.ts';
 import { renamesOf, requireColumn } from './naming.ts';
 import type { SourceColumn } from './readers/reader.ts';
 import type { EntryReader } from './readers/readers.ts';
+import { refuseRenamedSource } from './renamed-sources.ts';
 import type { SchemaRules } from './schema-change.ts';
 import { type Built, saveBuilt } from './state.ts';
 import { type Scope, store, typeBlankColumns } from './store.ts';
@@ -83,11 +84,13 @@ export async function merge(
   await typeBlankColumns(writer, table, firstValues);
   for (const each of staged) await dropSuperseded(writer, load, each, key);
   const scope = scopeOf(load, arrival);
+  const rows = await settledRows(writer, load, arrival, own);
+  if (scope.kind === 'some' && !scope.gone) await refuseRenamedSource(writer, load, arrival, { rows, columns: own });
   const filled = await store(writer, {
     table,
     key,
     provenKey: readers.length === 1 && staged.every((each) => primaryKeyOf(each).join() === key.join()),
-    rows: await settledRows(writer, load, arrival, own),
+    rows,
     columns,
     renames,
     scope,
@@ -96,18 +99,7 @@ export async function merge(
     redefined: load.redefined,
   });
   await saveLoad(writer, load, sources, own);
-  return { ...filled, warnings: [...(filled.warnings ?? []), ...strandedRows(load, key, scope)] };
-}
-
-/** Under a key with `_source`, a source that has only changed its name cannot replace the rows of its old one. */
-function strandedRows({ built, readers }: Standing, key: readonly string[], scope: Scope): string[] {
-  if (scope.kind === 'all' || scope.gone || !key.includes('_source')) return [];
-  return Object.keys(built?.sources ?? {})
-    .filter((earlier) => !readers.some((reader) => reader.name === earlier))
-    .map(
-      (earlier) =>
-        `${earlier} is no longer read, and its rows stay. If it was only renamed they now count twice: build with --full-refresh.`,
-    );
+  return filled;
 }
 
 async function statesAfter(

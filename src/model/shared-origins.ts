@@ -10,9 +10,8 @@ export function sharesEvents({ config: one }: ModelTable, { config: other }: Mod
   return !one.events || !other.events || one.events.some((type) => other.events?.includes(type));
 }
 
-/** Whether a table takes in the same source table, file, output or part of an event as the other does. */
+/** Whether a table takes in the same source table, file or output as the other does. */
 export function repeatsOrigin(table: ModelTable, other: ModelTable): boolean {
-  if (sharesEvents(table, other) && table.config.root === other.config.root) return true;
   return entriesOf(table).some((entry) => entriesOf(other).some((otherEntry) => repeatsEntry(entry, otherEntry)));
 }
 

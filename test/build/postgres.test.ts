@@ -59,13 +59,15 @@ onRealServer.describe('a load from Postgres', () => {
     },
   );
 
-  test('warns that a renamed source leaves its rows under their old key', async () => {
+  test('refuses a renamed source, whose rows would count twice', async () => {
     await p.source(`${ITEMS} insert into items values (1, 0, now())`);
     const keys = 'key: [_source, id], incremental: { cursor: at }';
     await items(keys);
     await p.build();
     await items(keys, 'table: items, name: shop');
-    expect((await p.build()).items.said).toMatch(/^erp is no longer read.*count twice/);
+    await p.source('update items set at = now()');
+    expect((await p.attempt()).items.said).toMatch(/^shop repeats rows of erp.*--full-refresh/);
+    expect(await p.read('select _source from $items')).toEqual(['erp']);
     await p.build({ fullRefresh: true });
     expect(await p.read('select _source from $items')).toEqual(['shop']);
   });

@@ -290,6 +290,21 @@ describe('a changed schema', () => {
     await p.model('tables: { t: { load: { file: t.csv }, key: old, history: true } }');
     expect((await p.attempt()).t.said).toMatch(/history of t is kept by \(id\)/);
   });
+
+  test('knows the key of a history that was turned off', async () => {
+    const load = async (keys) => {
+      await p.model(`tables: { t: { load: { file: t.csv }, ${keys} } }`);
+      return (await p.attempt()).t.said;
+    };
+    await change('history: true', 'id,kept,old\n1,1,a\n');
+    expect(await load('key: old')).toBe('');
+    expect(await load('key: old, history: true')).toMatch(/history of t is kept by \(id\)/);
+    expect(await load('key: [id, old], history: true')).toBe('');
+    expect(await load('key: id')).toBe('');
+    expect(await load('key: id, history: true')).toMatch(/history of t is kept by \(id, old\)/);
+    expect(await load('key: [old, id], history: true')).toBe('');
+    expect(await p.read('select id, old, _valid_to from $t_history')).toEqual(['1|a|∅']);
+  });
 });
 
 describe('placeholders', () => {
@@ -351,6 +366,19 @@ describe('snapshots', () => {
   });
 });
 
+test('a renamed file is refused under a key with _source, and a new one is not', async () => {
+  const load = async (file, rows) => {
+    rmSync(join(p.folder, 'days'), { recursive: true, force: true });
+    p.write(`days/${file}.csv`, `id,at\n${rows}\n`);
+    return (await p.attempt()).t.said;
+  };
+  await p.model('tables: { t: { load: { file: days/*.csv }, key: [_source, id], incremental: { cursor: at } } }');
+  expect(await load('a', '1,1\n2,1')).toBe('');
+  expect(await load('b', '1,1\n2,2')).toBe('');
+  expect(await load('c', '1,1\n2,1')).toMatch(/^days.c.csv repeats rows of days.a.csv/);
+  expect(await p.read('select count(*) from $t')).toEqual(['4']);
+});
+
 test.each([
   [
     'load: { source: erp, table: public.people }',
@@ -365,6 +393,18 @@ test.each([
   ['load: { file: a.csv }', 'load: [{ file: b.csv }, { file: ./a.csv }]', 'load: { file: b.csv }'],
   ['load: { command: [cat, a] }', 'load: { command: [cat, a] }', 'load: { command: [cat, b] }'],
   ['webhook: app, root: user', 'webhook: app, root: user, events: [joined]', 'webhook: app, root: team'],
+  ['webhook: app, root: a.user', 'webhook: app, root: a', 'webhook: app, root: a.team'],
+  ['webhook: app, root: user', 'webhook: app', 'webhook: app, discover: false, columns: { name: text }'],
+  [
+    'webhook: app, root: user',
+    'webhook: app, root: team, columns: { name: { path: $.user.Name, type: text } }',
+    'webhook: app, root: team, columns: { name: { path: $.user.role, type: text } }',
+  ],
+  [
+    'webhook: app, root: order, columns: { name: { path: buyer.fullName, type: text } }',
+    'webhook: app, root: order.buyer',
+    'webhook: app, root: order.shop',
+  ],
   ['load: { file: a.csv }', 'from: baseview_data.people_changes', 'from: baseview_data.pets'],
   ['load: { file: a.csv }', 'sql: table baseview_data.people_history', 'sql: table baseview_data.pets'],
 ])('a mask on a table with "%s" is not escaped through one with "%s"', async (origin, twin, stranger) => {

@@ -26,6 +26,8 @@ const DATA = `
   insert into shop.items
     select n, o.id, (array['books', 'toys', 'games', null])[n % 7 % 4 + 1], case when o.customer_id > 3 then 77 else n % 6 + 1 end, n % 13 + 0.25, 1
     from generate_series(1, 350) n join shop.orders o on o.id = n % 120 + 1;
+  create table shop.budgets as select id, (date '2023-11-01' + id * interval '1 month')::date as month, id * 100 as amount
+    from generate_series(1, 5) id;
   create table shop.payroll (who text primary key);
   insert into shop.payroll values ('SECRET payroll');
 
@@ -46,6 +48,7 @@ export const MODEL = `
 tables:
   customers: { from: shop.customers, track_changes: true }
   payroll: { from: shop.payroll }
+  budgets: { from: shop.budgets, key: id, period: { month: month }, measures: { budget: sum(amount) } }
   orders:
     from: shop.orders
     track_changes: true
@@ -102,6 +105,9 @@ views:
       growth: { sql: items.units, ago: 1 year, as: percent_change }
       ${LONG_NAME}_1: items.units
       ${LONG_NAME}_2: items.revenue
+  targets:
+    base: [orders, budgets]
+    fields: { day: [orders.due_on, budgets.month], budget: budgets.budget }
   orders_first:
     base: [orders, items]
     fields: { status: orders.status, category: items.category }

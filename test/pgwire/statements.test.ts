@@ -221,6 +221,21 @@ describe('measures', () => {
     );
   });
 
+  test.each([
+    "select to_char(day, 'YYYY-MM'), sum(budget) from targets group by 1 order by 1",
+    `select to_char(day, 'YYYY "Q"Q'), sum(budget) from targets where to_char(day, 'FMMonth') <> 'March' group by 1 order by 1`,
+    "select date_trunc('month', day)::date::text, sum(budget) from targets group by 1 order by 1",
+    'select extract(year from day) * 100 + extract(month from day), sum(budget) from targets group by 1 order by 1',
+  ])('a monthly budget is whole in %s', async (text) => {
+    const plain = text.replace('targets', '(select month as day, amount as budget from shop.budgets) b');
+    expect(await admin.answer(text)).toEqual(await shop.reference(plain));
+  });
+
+  test('a monthly budget is refused by an expression that may cut months', async () => {
+    const text = 'select left(day::text, 7), sum(budget) from targets group by 1';
+    await expect(admin.rows(text)).rejects.toThrow("Write it over date_trunc('month', day)");
+  });
+
   test('a measure that looks back takes parameters, and has the type that the catalog gives it', async () => {
     const sql = postgres({ host: '127.0.0.1', port: shop.port, password: token(), max: 1 });
     const bounds = [new Date('2024-01-01'), new Date('2024-07-01')] as const;

@@ -1,7 +1,18 @@
 import type { ViewDimension } from '../../bind/generation.ts';
 import type { Dimension, Grain, Part } from '../../query/query.ts';
 import { isShownAsText } from '../types.ts';
-import { constantText, contains, type Expr, hasRole, isForm, isMeasureField, isTime } from './expr.ts';
+import {
+  castTo,
+  constantText,
+  contains,
+  type Expr,
+  fieldValue,
+  hasRole,
+  isForm,
+  isMeasureField,
+  isTime,
+  mapArgs,
+} from './expr.ts';
 import type { Context } from './scope.ts';
 
 /** An expression as a dimension of a query. Its value is the dimension's, cast to `castTo` if that is given. */
@@ -86,4 +97,34 @@ export function plainDimension(expr: Expr, context: Context): PlainDimension | u
   const part = expr.op === 'extract' || expr.op === 'date_part' ? PARTS.get(unit ?? '') : undefined;
   const field = part && timeField(second, part !== 'HOUR');
   return field && { dimension: { kind: 'part', name: field.name, part }, field, type: 'int4', castTo: expr.type };
+}
+
+/** The patterns of `to_char` that a period decides, coarsest first. */
+const PERIOD_PATTERNS: readonly (readonly [Grain, RegExp])[] = [
+  ['YEAR', /^(?:"[^"\\]*"|[^a-z"\\]|FM|Y)*$/i],
+  ['QUARTER', /^(?:"[^"\\]*"|[^a-z"\\]|FM|Y|Q)*$/i],
+  ['MONTH', /^(?:"[^"\\]*"|[^a-z"\\]|FM|TM|Y|Q|MM|MONTH|MON)*$/i],
+];
+
+function readingOf({ dimension, field, type, castTo: wanted }: PlainDimension): Expr {
+  const value = { ...fieldValue(field), reading: dimension, type };
+  return wanted ? castTo(value, wanted) : value;
+}
+
+/** The same value, computed from grains and parts of times wherever those decide it. */
+function coarsened(expr: Expr, context: Context): Expr {
+  if (expr.kind !== 'form') return expr;
+  const plain = plainDimension(expr, context);
+  if (plain && plain.dimension.kind !== 'field') return readingOf(plain);
+  const [time, pattern] = expr.op === 'to_char' ? expr.args : [];
+  const [grain] = PERIOD_PATTERNS.find(([, decided]) => decided.test(constantText(pattern) ?? 'unknown')) ?? [];
+  const field = grain && timeField(time, true);
+  return mapArgs(expr, (arg) =>
+    field && arg === time ? readingOf(atGrain(field, grain, 'timestamp')) : coarsened(arg, context),
+  );
+}
+
+/** An expression that no plain dimension means. The planner can still see which periods it keeps whole. */
+export function formulaDimension(expr: Expr, context: Context): Dimension {
+  return { kind: 'formula', sql: context.output.print(coarsened(expr, context)) };
 }

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import type { ViewField } from '../../bind/generation.ts';
-
+import type { Dimension } from '../../query/query.ts';
 import { refusal, tooComplex } from '../errors.ts';
 import { MAX_TERMS, MAX_VALUE_SIZE } from '../limits.ts';
 import { castName, fieldType, typeByName } from '../types.ts';
@@ -38,6 +38,8 @@ export interface ColumnValue extends Term {
 export interface FieldValue extends Term {
   readonly kind: 'field';
   readonly field: ViewField;
+  /** The grain or part of the field that it stands for, if not the field itself. */
+  readonly reading?: Dimension;
 }
 
 export interface AggregateShape {
@@ -183,7 +185,7 @@ function spell(expr: Expr): string {
     case 'column':
       return expr.reference;
     case 'field':
-      return `@${JSON.stringify(expr.field.name)}`;
+      return `@${JSON.stringify(expr.reading ?? expr.field.name)}`;
     case 'form':
       return expr.parts.map((part) => (typeof part === 'string' ? part : keyOf(part))).join('');
   }

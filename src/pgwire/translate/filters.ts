@@ -1,7 +1,7 @@
 import { parse as parseArray } from 'postgres-array';
 import type { Dimension, Test, Where } from '../../query/query.ts';
 import { TEXT } from '../types.ts';
-import { type PlainDimension, plainDimension } from './dimensions.ts';
+import { formulaDimension, type PlainDimension, plainDimension } from './dimensions.ts';
 import { constant, constantText, type Expr, type Form, isTime, isUntyped } from './expr.ts';
 import { negated } from './operators.ts';
 import type { Context } from './scope.ts';
@@ -170,7 +170,7 @@ function filterOf(condition: Expr, holds: boolean, context: Context): Where {
   if (plain) return plain;
   const formula =
     holds && condition.type === 'bool' ? condition : holds ? negated(negated(condition)) : negated(condition);
-  return test({ kind: 'formula', sql: context.output.print(formula) }, { operator: 'eq', value: 'true' });
+  return test(formulaDimension(formula, context), { operator: 'eq', value: 'true' });
 }
 
 export function whereOf(conditions: readonly Expr[], context: Context): Where {

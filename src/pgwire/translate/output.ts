@@ -111,7 +111,7 @@ export class Output {
   #print(expr: Expr, into: (string | Dimension | Literal)[]): void {
     if (expr.kind === 'column') into.push(expr.reference);
     else if (expr.kind === 'field') {
-      const field: Dimension = { kind: 'field', name: expr.field.name };
+      const field: Dimension = expr.reading ?? { kind: 'field', name: expr.field.name };
       into.push(...(isShownAsText(expr.field) ? ['cast(', field, ' as text)'] : [field]));
     } else if (expr.kind === 'form') {
       for (const part of expr.parts) {

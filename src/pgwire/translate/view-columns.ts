@@ -1,7 +1,7 @@
 import type { Column, Expression } from '../../query/query.ts';
 import { refusal, unsupported } from '../errors.ts';
 import { isShownAsText } from '../types.ts';
-import { plainDimension } from './dimensions.ts';
+import { formulaDimension, plainDimension } from './dimensions.ts';
 import { castTo, column, type Expr, keyOf, mapArgs } from './expr.ts';
 import { type Aggregated, aggregated, namedMeasure } from './measures.ts';
 import type { Context } from './scope.ts';
@@ -53,7 +53,7 @@ export class ViewColumns {
   dimension(expr: Expr): Answered {
     return this.#once(expr, () => {
       const plain = plainDimension(expr, this.#context);
-      const alias = this.#add(plain?.dimension ?? { kind: 'formula', sql: this.#context.output.print(expr) });
+      const alias = this.#add(plain?.dimension ?? formulaDimension(expr, this.#context));
       const value = column(`${this.alias}.${alias}`, { type: (plain ?? expr).type, size: expr.size });
       const hasOwnOrder =
         plain && (isShownAsText(plain.field) || [...plain.field.byBase.values()].some((each) => each.sortBy));

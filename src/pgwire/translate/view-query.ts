@@ -1,8 +1,7 @@
 import type { View } from '../../bind/generation.ts';
 import { isTimeKind } from '../../query/data-type.ts';
 import type { Ordering, PrintedSql, Query } from '../../query/query.ts';
-import { testsIn } from '../../query/walk.ts';
-import { holes } from '../../sql/tree.ts';
+import { fieldsIn, testsIn } from '../../query/walk.ts';
 import { unsupported } from '../errors.ts';
 import { castName, fieldType } from '../types.ts';
 import { type Block, isGrouped, mapOutputs, outputsOf } from './block.ts';
@@ -124,9 +123,7 @@ function checkTimeAxis(query: Query, view: View): void {
   });
   if (overTime?.kind !== 'measure') return;
   const timeIn = (sql: PrintedSql): string[] =>
-    holes(sql).flatMap((hole) =>
-      hole.kind === 'field' && isTimeKind(view.fields.get(hole.name)?.type.kind ?? 'other') ? hole.name : [],
-    );
+    fieldsIn({ kind: 'formula', sql }).filter((name) => isTimeKind(view.fields.get(name)?.type.kind ?? 'other'));
   const subjects = testsIn(query.where).map((each) => each.subject);
   const [time] = [...expressions, ...subjects].flatMap((each) => (each.kind === 'formula' ? timeIn(each.sql) : []));
   if (time === undefined) return;

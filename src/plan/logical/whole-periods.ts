@@ -1,6 +1,7 @@
 import { CALENDAR_COLUMNS } from '../../bind/calendar.ts';
 import type { Path, RowExpression } from '../../bind/generation.ts';
 import { isTimeKind } from '../../query/data-type.ts';
+import { badQuery } from '../../query/errors.ts';
 import { GRAIN_LENGTHS, lengthOf, nestsIn } from '../../query/periods.ts';
 import type { Dimension, Grain, Where } from '../../query/query.ts';
 import { keepsPeriodsWhole } from '../../query/time-range.ts';
@@ -51,12 +52,30 @@ export function cutsPeriods({ base, homePath, dimensions, filters, window }: Rea
     if (leaf.kind === 'field' && byBase.size === 1 && isPeriod(expressionOf(leaf.name), homePath)) return false;
     return inOtherZone(leaf.name) || !isCoarse(grainOf(leaf, context));
   };
-  const filterCuts = filters.flatMap(testsIn).some(({ subject, test }) => {
-    if (subject.kind !== 'field' || !isPeriodTime(subject.name)) return leavesOf(subject).some(cuts);
-    return inOtherZone(subject.name) || !keepsPeriodsWhole(test, period.unit, calendar);
-  });
-  if (filterCuts || dimensions.flatMap(leavesOf).some(cuts)) return true;
+  const tests = filters.flatMap(testsIn);
+  const boundsTime = (subject: Dimension) => subject.kind === 'field' && isPeriodTime(subject.name);
+  const filterCuts = tests.some(
+    ({ subject, test }) =>
+      subject.kind === 'field' &&
+      boundsTime(subject) &&
+      (inOtherZone(subject.name) || !keepsPeriodsWhole(test, period.unit, calendar)),
+  );
+  const cutting = [...dimensions, ...tests.map(({ subject }) => subject).filter((each) => !boundsTime(each))].filter(
+    (each) => leavesOf(each).some(cuts),
+  );
+  if (filterCuts || cutting.some((each) => each.kind !== 'formula')) return true;
+  const [unknown] = cutting.flatMap(leavesOf).filter(cuts);
+  if (unknown) throw mayCut(unknown.name, home.name, period.unit);
   return window !== undefined && isPeriodTime(window.axis.field) && windowCuts(window, period.unit, context);
+}
+
+/** A formula may well keep periods whole, and then a null would be wrong. */
+function mayCut(field: string, table: string, unit: Grain): Error {
+  const period = unit.toLowerCase();
+  return badQuery(
+    `Each row of ${table} covers a whole ${period}, which this expression over ${field} may cut. ` +
+      `Write it over date_trunc('${period}', ${field}), or compare ${field} itself with constants.`,
+  );
 }
 
 function windowCuts({ ago, rolling, toDate }: Window, unit: Grain, { calendar }: Context): boolean {
