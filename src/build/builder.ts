@@ -59,6 +59,8 @@ export interface Builder {
   /** Erases a key. `failures` says what may still hold it, or bring it back. */
   purge(table: string, key: readonly string[]): Promise<Purged & { readonly failures: readonly string[] }>;
   slots(): Promise<SlotStatus[]>;
+  /** How often a table or rollup has failed to build in this process. */
+  failures(): number;
   /** Runs schedules, and keeps up with sources' changes, changed inputs and a changed model. */
   start(): void;
   /** Cancels what is running, and waits for it to end. */
@@ -73,6 +75,7 @@ export function createBuilder(parts: BuilderParts): Builder {
   const running = new Set<Promise<unknown>>();
   const rollups = createRollupKeeper(parts);
   const failing = new Set<string>();
+  let failures = 0;
   const warn = (error: unknown): void => log.warn({ err: error }, 'Could not record or schedule a run');
 
   function contextFor({ fullRefresh = false, observer }: BuildOptions = {}): Context {
@@ -111,6 +114,7 @@ export function createBuilder(parts: BuilderParts): Builder {
     const steps: Step[] = [];
     const onStep = async (step: Step): Promise<void> => {
       if (step.status !== 'RUNNING') steps.push(step);
+      if (step.status === 'FAILED') failures++;
       if (observer) observer.onStep(step);
       else logStep(log, step, trigger);
       await record.step(step);
@@ -193,7 +197,17 @@ export function createBuilder(parts: BuilderParts): Builder {
   }
 
   const catchUp = (tables: readonly string[]): Promise<void> => applyLive(contextFor(), tables);
-  return { plan, build, buildMissing, purge, catchUp, slots: () => slotStatuses(contextFor()), start, stop };
+  return {
+    plan,
+    build,
+    buildMissing,
+    purge,
+    catchUp,
+    slots: () => slotStatuses(contextFor()),
+    failures: () => failures,
+    start,
+    stop,
+  };
 }
 
 function stepOf({ name, mode, rows, durationMs, error }: RollupResult): Step {

@@ -8,6 +8,8 @@ export interface BuilderParts {
   readonly database: Database;
   readonly models: LiveModel;
   readonly ingest: {
+    redefined(): Promise<string[]>;
+    replay(table: string): Promise<unknown>;
     catchUp(tables: readonly string[], options: { all: boolean }): Promise<unknown>;
     backfill(table: string, batches: AsyncIterable<RowBatch>): Promise<number>;
   };

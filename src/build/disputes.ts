@@ -8,7 +8,7 @@ import { definitionOf, resolveSql } from './definitions.ts';
 import { HEARTBEAT_MS } from './runs.ts';
 import { type Built, readAllBuilt, stateOf } from './state.ts';
 
-type Scope = Pick<Context, 'database' | 'models'>;
+type Scope = Pick<Context, 'database' | 'models' | 'ingest'>;
 
 export const DISPUTE_PAUSE_MS = 3000;
 const ANSWER_MS = 20_000;
@@ -41,10 +41,13 @@ function definitions(scope: Scope): ReadonlyMap<string, string> {
   });
 }
 
-function storedOtherwise(scope: Scope, built: ReadonlyMap<string, Built>): string[] {
-  return [...definitions(scope)].flatMap(([table, own]) =>
-    (built.get(table)?.definition ?? own) === own ? [] : table,
-  );
+async function storedOtherwise(scope: Scope, built: ReadonlyMap<string, Built>): Promise<string[]> {
+  const differing = [...definitions(scope)].filter(([table, own]) => (built.get(table)?.definition ?? own) !== own);
+  return [...differing.map(([table]) => table), ...(await scope.ingest.redefined())];
+}
+
+function webhookTables({ models }: Scope): string[] {
+  return [...models.current().model.tables.values()].flatMap(({ name, origin }) => (origin === 'webhook' ? name : []));
 }
 
 /** Disputes the tables that this model defines otherwise, and answers for those that are stored as it defines them. */
@@ -52,17 +55,21 @@ export async function keepDisputes(scope: Scope): Promise<void> {
   const { orm } = scope.database;
   const { builtTables } = stateOf(scope.database);
   const built = await readAllBuilt(scope.database);
-  const foreign = storedOtherwise(scope, built);
-  const own = [...definitions(scope).keys()].filter((table) => !foreign.includes(table));
+  const foreign = await storedOtherwise(scope, built);
+  const own = [...definitions(scope).keys(), ...webhookTables(scope)].filter((table) => !foreign.includes(table));
   const answered = own.map(disputeOf).filter((dispute) => built.has(dispute));
   if (answered.length) await orm.delete(builtTables).where(inArray(builtTables.table, answered));
   const blank = { definition: '', passed: true, sources: {}, blankColumns: [], builtAt: raw`now()` };
   const raised = foreign.map(disputeOf).flatMap((table) => (built.has(table) ? [] : { ...blank, table }));
   if (raised.length) await orm.insert(builtTables).values(raised).onConflictDoNothing();
+  if (!foreign.length) return;
+  // A build takes back the other kinds of table.
+  const { abandoned } = await foreignTables(scope, built);
+  for (const table of webhookTables(scope)) if (abandoned.includes(table)) await scope.ingest.replay(table);
 }
 
 export async function foreignTables(scope: Scope, built: ReadonlyMap<string, Built>): Promise<Foreign> {
-  const foreign = storedOtherwise(scope, built);
+  const foreign = await storedOtherwise(scope, built);
   if (!foreign.length) return { held: [], abandoned: [] };
   const { orm } = scope.database;
   const { builtTables, buildRuns: runs } = stateOf(scope.database);

@@ -10,7 +10,7 @@ import { storeBackfill } from './backfill.ts';
 import { type Background, reread, startBackground } from './background.ts';
 import { createApplier } from './catch-up.ts';
 import { createPace } from './pace.ts';
-import { prepareTables, replayTable, webhookTable, webhookTables } from './prepare.ts';
+import { prepareTables, redefinedTables, replayTable, webhookTable, webhookTables } from './prepare.ts';
 import type { Rebuilt } from './rebuild/rebuild.ts';
 import type { Delivery } from './receive/providers.ts';
 import { createReceiver, type Receiver, secretsOf } from './receive/receiver.ts';
@@ -36,6 +36,8 @@ export interface Ingest {
    * that changed their columns. With `all`, that includes tables with `live: false`.
    */
   catchUp(tables: Iterable<string>, options?: CatchUpOptions): Promise<void>;
+  /** The tables that are stored as another model defines them. */
+  redefined(): Promise<string[]>;
   replay(table: string): Promise<Rebuilt>;
   /** Tries set-aside events again: those of the given deliveries, or else all. Gives how many were tried. */
   retry(table: string, deliveries?: readonly string[] | null): Promise<number>;
@@ -102,6 +104,7 @@ export function createIngest({ database, log, models, env = process.env }: Inges
   return {
     catchUp,
     pause: pace.pause,
+    redefined: async () => (model ? redefinedTables(context, model) : []),
 
     async prepare(next) {
       const previous = model;

@@ -24,29 +24,43 @@ export function webhookTable(model: Model, name: string): ModelTable {
 interface Known {
   readonly table: string;
   readonly definition: Definition;
+  readonly staged: boolean;
   /** It has had every event, and nobody has dropped it. */
   readonly whole: boolean;
 }
 
-/** Builds the model's webhook tables that are missing or were made from another definition. */
-export async function prepareTables(context: Context, model: Model): Promise<void> {
-  const { database, log } = context;
-  const tables = webhookTables(model);
-  if (!tables.length) return;
-  const known = await run<Known>(
+function readKnown({ database }: Context): Promise<Known[]> {
+  return run<Known>(
     database.sql,
-    `select table_name as "table", definition,
+    `select table_name as "table", definition, staged,
        webhook is not null and to_regclass(format('%I.%I', $1::text, table_name)) is not null as whole
-     from ${stateTables(database).targets} where not staged`,
+     from ${stateTables(database).targets}`,
     [database.schemas.data],
   );
+}
+
+/** Builds the model's webhook tables that are missing or were made from another definition. */
+export async function prepareTables(context: Context, model: Model): Promise<void> {
+  const tables = webhookTables(model);
+  if (!tables.length) return;
+  const known = await readKnown(context);
   for (const table of tables) {
-    const definition = definitionOf(table, model.settings);
-    const live = known.find((each) => each.table === table.name);
-    if (live?.whole && isDeepStrictEqual(live.definition, definition)) continue;
-    if (live) log.info(`Rebuilding "${table.name}" from its raw events`);
+    const live = known.find((each) => each.table === table.name && !each.staged);
+    if (live?.whole && isDeepStrictEqual(live.definition, definitionOf(table, model.settings))) continue;
+    if (live) context.log.info(`Rebuilding "${table.name}" from its raw events`);
     await replayTable(context, model, table.name);
   }
+}
+
+/** The model's webhook tables that another model has redefined. None while that may still be rebuilding others. */
+export async function redefinedTables(context: Context, model: Model): Promise<string[]> {
+  const tables = webhookTables(model);
+  const known = tables.length ? await readKnown(context) : [];
+  if (known.some(({ staged }) => staged)) return [];
+  return known.flatMap(({ table, definition }) => {
+    const own = tables.find(({ name }) => name === table);
+    return own && !isDeepStrictEqual(definition, definitionOf(own, model.settings)) ? table : [];
+  });
 }
 
 export async function replayTable(

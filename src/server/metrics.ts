@@ -3,6 +3,7 @@ import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from 'prom
 import type { Database } from '../db/database.ts';
 import type { Answer, Engine } from '../engine/api.ts';
 import { BaseviewError } from '../query/errors.ts';
+import type { Runtime } from './runtime.ts';
 
 const SECONDS = [0.001, 0.005, 0.025, 0.1, 0.25, 1, 2.5, 10, 60];
 
@@ -15,7 +16,7 @@ export interface Metrics {
   register(app: FastifyInstance): void;
 }
 
-export function createMetrics(database: Database): Metrics {
+export function createMetrics({ database, builder }: Runtime): Metrics {
   const registry = new Registry();
   const registers = [registry];
   const requests = new Histogram({
@@ -39,6 +40,7 @@ export function createMetrics(database: Database): Metrics {
     registers,
   });
   registry.registerMetric(connectionsGauge(database));
+  registry.registerMetric(buildFailuresCounter(builder));
 
   function fail(error: unknown): never {
     if (error instanceof BaseviewError) failures.inc({ code: error.code });
@@ -76,6 +78,18 @@ export function createMetrics(database: Database): Metrics {
       app.get('/metrics', async (_request, reply) => reply.type(all.contentType).send(await all.metrics()));
     },
   };
+}
+
+function buildFailuresCounter(builder: Runtime['builder']): Counter {
+  return new Counter({
+    name: 'baseview_build_failures_total',
+    help: 'Builds of a table that failed on this server.',
+    registers: [],
+    collect() {
+      this.reset();
+      this.inc(builder.failures());
+    },
+  });
 }
 
 function connectionsGauge({ sql, reader, replicas, embedded }: Database): Gauge {

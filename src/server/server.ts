@@ -29,7 +29,7 @@ export async function startServer(options: ServerOptions = {}): Promise<Server> 
   const { host = '127.0.0.1', port = 4000, sqlPort, sqlTls } = options;
   const stamp = await filesStamp(modelFolderOf(options));
   const opened = await openRuntime(options);
-  const metrics = createMetrics(opened.database);
+  const metrics = createMetrics(opened);
   const runtime = { ...opened, engine: metrics.counted(opened.engine) };
   const readiness: Readiness = { phase: 'starting' };
   const stops: (() => Promise<unknown>)[] = [];

@@ -68,7 +68,7 @@ test("a table is left to another model while that one runs, and taken back once 
   const { database } = project;
   project.write('other/model.yml', 'tables: { top_rate: { sql: select -1 as max, materialize: table } }');
   const { generation } = await openModel(join(project.folder, 'other'), database);
-  const other = { database, models: { current: () => generation } };
+  const other = { database, models: { current: () => generation }, ingest: { redefined: async () => [] } };
   const standing = async () => foreignTables(server.runtime, await readAllBuilt(database));
   const age = `update baseview.built_tables set built_at = built_at - interval '1 minute'`;
   const own = await project.rows('select max(rate) from rates');
@@ -84,4 +84,28 @@ test("a table is left to another model while that one runs, and taken back once 
   await project.run(age);
   await holds('table baseview_data.top_rate', own);
   expect(await standing()).toEqual({ held: [], abandoned: [] });
+});
+
+test('so is a webhook table', async () => {
+  const all = 'select count(*) from baseview_data.clicks';
+  project.write(
+    'other/model.yml',
+    `webhooks: { app: { provider: token, secret_env: APP_TOKEN } }
+tables: { clicks: { webhook: app, key: id, columns: { id: bigint, page: bigint }, filter: page = 7 } }`,
+  );
+  expect(await project.cli('replay clicks --model other')).toMatchObject({ status: 0 });
+  await keepDisputes(server.runtime);
+  expect(await project.rows(all)).toEqual([['1']]);
+  await project.run(`update baseview.built_tables set built_at = built_at - interval '1 minute'`);
+  await keepDisputes(server.runtime);
+  await holds(all, [['3']]);
+});
+
+test('a failed build is counted in the metrics', async () => {
+  const failures = async () =>
+    /^baseview_build_failures_total (\d+)/m.exec(await (await fetch(`${server.url}/metrics`)).text())[1];
+  const before = Number(await failures());
+  project.write('pages.csv', 'id,size\n1,10\n1,11\n');
+  await server.runtime.builder.build({ select: ['pages'] });
+  expect(Number(await failures())).toBe(before + 1);
 });
