@@ -161,6 +161,37 @@ describe('history', () => {
     expect(await table.rows('_version_id, s', '_history')).toEqual(ids);
   });
 
+  test('a removal that has only the key outranks what came before it, even if that is sent again', async () => {
+    const table = await openTable('bare', 'key: id, version: at, delete_when: gone, history: true');
+    await table.send({ id: 1, at: day(1), s: 'a' }, { id: 2, at: day(1), s: 'a' }, { id: 2, gone: true });
+    await table.send({ id: 1, gone: true });
+    await table.send({ id: 1, at: day(2), s: 'late' }, { id: 2, at: '2999-01-01T00:00:00Z', s: 'anew' });
+    const check = async () => {
+      expect(await table.rows('s')).toEqual([['anew']]);
+      const versions = await table.rows('id, _valid_from, _operation', '_history');
+      expect(versions.map(([, , operation]) => operation).join()).toBe('insert,update,delete,insert,delete,insert');
+    };
+    await check();
+    await table.ingest.replay('bare');
+    await check();
+
+    const counted = await openTable('bare_counted', 'key: id, version: v, delete_when: gone');
+    await counted.send({ id: 1, v: 1 }, { id: 2, v: 1 });
+    await counted.send({ id: 1, gone: true }, { id: 1, v: 2 });
+    expect(await counted.rows('id')).toEqual([['2']]);
+  });
+
+  test("GitLab's times rank as times, whatever their offsets", async () => {
+    const table = await openTable('spaced', 'key: id, version: at');
+    await table.send(
+      { id: 1, at: '2024-10-27 02:10:00 +0100', s: 'new' },
+      { id: 1, at: '2024-10-27 02:50:00 +0200', s: 'old' },
+      { id: 2, at: '2024-10-27 12:10:00 UTC', s: 'new' },
+      { id: 2, at: '2024-10-27T08:10:00.000Z', s: 'old' },
+    );
+    expect(await table.rows('s')).toEqual([['new'], ['new']]);
+  });
+
   test('without a time, each change in a batch is a version, and repeats and losers are not', async () => {
     const table = await openTable('undated', 'key: id, version: v, history: true');
     await table.send(

@@ -90,6 +90,11 @@ const STATEMENTS = lines(`
   select * from (select item_id, status from sales order by item_id desc) t limit 3;
   with paid (kind, n) as (select category, units from sales where status = 'paid') select kind, sum(n) from paid group by 1 order by 1;
   with t as (select category, sum(units) n from sales group by 1) select a.category, b.category from t a join t b on a.n < b.n order by 1, 2;
+  select status, sum(coalesce(revenue, 0)) from sales group by 1 order by 1;
+  select status, sum(units) from sales s join (select category, sum(units) m from sales where quantity < 7 group by 1) t0
+    on s.category is not distinct from t0.category where (t0.m > 200 or is_gift) and quantity > 1 group by 1 order by 1;
+  select status, sum(units) from sales cross join (select max(due_on) latest from sales having count(1) > 0) t0
+    where due_on > latest - 90 and customer in (select customer from sales where is_gift) group by 1 order by 1;
   with sales as (select 1 as a) select * from sales;
   select * from (select region, sum(units) u from sales group by 1) a full join (select region, count(*) c from sales where is_gift group by 1) b using (region) order by 1, 2;
   select category, sum(units) from sales group by 1 union all select 'all', sum(units) from sales union all select null, 0 order by 1, 2;

@@ -108,7 +108,7 @@ function candidatesSql(database: Database, target: Target, read: ReadonlyMap<str
   const digest = deleteWhen ? keyDigestSql(root.key, ranking) : 'null';
   const deleted = deleteWhen ? `(${expressionSql(deleteWhen, read)} is true)` : 'false';
   const versions = definition.version.map((version) => expressionSql(version, read));
-  const { at, dated } = datingSql(versions[0] && '"version 0"');
+  const { at, dated, order } = rankingSql(versions.length, Boolean(deleteWhen));
   const tombstones = `
     union all
     select record.*, false, true
@@ -131,8 +131,22 @@ function candidatesSql(database: Database, target: Target, read: ReadonlyMap<str
       "is incoming" as incoming, "is deleted" as deleted, case when "is deleted" then ${digest} end as "keyDigest"
       ${definition.history ? `, ${at} as at, ${dated} as dated` : ''}
     from versioned v
-    order by 1, ${versions.map((_, index) => `"version ${index}" desc nulls last, `).join('')}
+    order by 1, ${order.map((term) => `${term} desc nulls last, `).join('')}
       v._row_id desc nulls last, "is incoming" desc`;
+}
+
+/**
+ * Many senders announce a removal with the key alone. As the lowest version it would remove nothing, so it takes the
+ * time of its arrival if versions are times, and is the highest otherwise.
+ */
+function rankingSql(versions: number, deletes: boolean): ReturnType<typeof datingSql> & { readonly order: string[] } {
+  const order = Array.from({ length: versions }, (_, index) => `"version ${index}"`);
+  const [first] = order;
+  const { at, dated } = datingSql(first);
+  if (!first || !deletes) return { at, dated, order };
+  const bare = `("is deleted" and ${order.map((version) => `${version} is null`).join(' and ')})`;
+  const instant = `case when not ${dated} then null when ${bare} then _received_at else ${first}::text::timestamptz end`;
+  return { at: `case when ${bare} then _received_at::text else ${at} end`, dated, order: [instant, bare, ...order] };
 }
 
 /** SQL for when a row took effect, as text, and for whether its version says so. A missing version is the earliest. */

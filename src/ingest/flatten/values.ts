@@ -6,6 +6,9 @@ export class Unfit extends Error {}
 const DAY = /^(\d{4})-(\d\d)-(\d\d)/;
 const ISO_TIMESTAMP =
   /^\d{4}-\d\d-\d\dT(?:[01]\d|2[0-3]):[0-5]\d(?::[0-5]\d(?:\.\d{1,9})?)?(?:Z|[+-](?:0\d|1[0-5])(?::?[0-5]\d)?)?$/;
+/** As GitLab and other Rails applications write a time. Left as text, it would rank versions by their spelling. */
+const SPACED_TIMESTAMP =
+  /^\d{4}-\d\d-\d\d (?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d{1,9})? (?:UTC|[+-](?:0\d|1[0-5]):?[0-5]\d)$/;
 
 function startsWithRealDay(text: string): boolean {
   const [, year = 0, month = 0, day = 0] = DAY.exec(text)?.map(Number) ?? [];
@@ -22,7 +25,8 @@ function fitsBigint(digits: string): boolean {
 export function typeOf(value: Scalar): string {
   if (typeof value === 'boolean') return 'boolean';
   if (isNumber(value)) return Number.isSafeInteger(value) || fitsBigint(scalarText(value)) ? 'bigint' : 'numeric';
-  return ISO_TIMESTAMP.test(value as string) && startsWithRealDay(value as string) ? 'timestamptz' : 'text';
+  const isTime = ISO_TIMESTAMP.test(value as string) || SPACED_TIMESTAMP.test(value as string);
+  return isTime && startsWithRealDay(value as string) ? 'timestamptz' : 'text';
 }
 
 /** The narrowest type that holds what a column has, and this value too. */

@@ -4,7 +4,7 @@ import { EMPTY_FUNCTIONS } from '../catalog/pg-catalog.ts';
 import { catalogTable } from '../catalog/tables.ts';
 import { refusal, unsupported } from '../errors.ts';
 import { type Block, columnsOf, EMPTY_BLOCK, finish } from './block.ts';
-import { column, fieldValue, type Parts, settled } from './expr.ts';
+import { column, type Expr, fieldValue, type Parts, settled } from './expr.ts';
 import { canMerge } from './merging.ts';
 
 import { builtInName, itemsOf, namesOf } from './parse.ts';
@@ -23,6 +23,8 @@ export interface ViewRows extends Omit<Table, 'sql'> {
   readonly rows: Block;
   /** Gives it as a subquery of its own, where that has a meaning. */
   readonly asTable?: () => Table;
+  /** The subqueries that it is joined to, as filters. */
+  readonly matches?: readonly { readonly table: Table; readonly on: Expr }[];
 }
 
 export type Source = Table | ViewRows;

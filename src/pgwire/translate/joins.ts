@@ -1,6 +1,7 @@
 import type { JoinExpr, Node } from 'libpg-query';
 import { refusal, unsupported } from '../errors.ts';
-import { allOf, bareMeasureIn, constant, type Expr, form } from './expr.ts';
+import { allOf, bareMeasureIn, constant, contains, type Expr, form, isForm, separated } from './expr.ts';
+import { readCondition } from './expressions.ts';
 import { besides, named, readItem, type Source, type Table, tableOf, type ViewRows } from './from.ts';
 import { binary } from './operators.ts';
 import { namesOf } from './parse.ts';
@@ -41,12 +42,13 @@ function matching(join: JoinExpr, left: Source, right: Table, scope: Scope): { o
   return { on: conditions.length ? allOf(conditions) : constant('true', 'bool'), columns: [...pairs, ...others] };
 }
 
-function outOfReach({ name }: Named): Named {
+function outOfReach({ name, expr }: Named): Named {
   return {
     name,
+    matched: expr,
     get expr(): Expr {
       throw unsupported(
-        `using "${name}" outside the ON of a join with a view`,
+        `using "${name}" outside the ON and WHERE of a join with a view`,
         'Group the view in a subquery, and join that.',
       );
     },
@@ -57,20 +59,43 @@ function outOfReach({ name }: Named): Named {
 function semiJoin(join: JoinExpr, left: ViewRows, scope: Scope): ViewRows {
   const sealed = innerScope(scope, { sealed: true });
   const right = tableOf(readSource(join.rarg, sealed, []));
-  const rows = form(
-    'select',
-    undefined,
-    ['select from ', right.sql, ' where ', matching(join, left, right, sealed).on],
-    { size: 0 },
-  );
-  const where = [...left.rows.where, form('exists', 'bool', ['exists (', rows, ')'])];
+  const match = { table: right, on: matching(join, left, right, sealed).on };
+  const where = [...left.rows.where, anyRow([right], [match.on])];
   const ranges = right.ranges.map((range) => ({ ...range, columns: range.columns.map(outOfReach) }));
   const others = right.columns.filter(({ name }) => !left.columns.some((each) => each.name === name));
   return {
     ranges: [...left.ranges, ...ranges],
     columns: [...left.columns, ...others.map(outOfReach)],
     rows: { ...left.rows, where, semiJoined: true },
+    matches: [...(left.matches ?? []), match],
   };
+}
+
+function anyRow(tables: readonly Table[], conditions: readonly Expr[]): Expr {
+  const from = separated(tables.map((table) => table.sql));
+  const rows = form('select', undefined, ['select from ', from, ' where ', allOf(conditions)], { size: 0 });
+  return form('exists', 'bool', ['exists (', rows, ')']);
+}
+
+/** The conditions of a WHERE. Those on a subquery that is joined to a view, as Tableau writes them, narrow the match. */
+export function readWhere(node: Node, scope: Scope, matches: ViewRows['matches']): Expr[] {
+  if (!matches) return [readCondition(node, scope)];
+  const reached = (columns: readonly Named[]): Named[] =>
+    columns.map((each) => ({ name: each.name, expr: each.matched ?? each.expr }));
+  const ranges = scope.ranges.map((range) => ({ ...range, columns: reached(range.columns) }));
+  const conditions = conjuncts(readCondition(node, { ...scope, ranges, columns: reached(scope.columns) }));
+  const readsMatch = (condition: Expr): boolean => contains(condition, (part) => part.kind === 'column');
+  const narrowing = conditions.filter(readsMatch);
+  if (!narrowing.length) return conditions;
+  const tables = matches.map(({ table }) => table);
+  return [
+    ...conditions.filter((each) => !readsMatch(each)),
+    anyRow(tables, [...matches.map(({ on }) => on), ...narrowing]),
+  ];
+}
+
+function conjuncts(condition: Expr): Expr[] {
+  return isForm(condition, 'and') ? condition.args.flatMap(conjuncts) : [condition];
 }
 
 function readJoin(join: JoinExpr, scope: Scope, before: readonly Table[]): Source {

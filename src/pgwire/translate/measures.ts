@@ -81,7 +81,14 @@ function checkMeansTheMeasure({ op, aggregate }: Form, field: ViewMeasure): void
   );
 }
 
-/** Sees through what tools put between an aggregate and its measure: a cast, or `case when … then measure end`. */
+function orElse(inner: Aggregated, fallback: Expr): Aggregated {
+  return {
+    ...inner,
+    restore: (value) => form('coalesce', 'number', ['coalesce(', inner.restore(value), ', ', fallback, ')']),
+  };
+}
+
+/** Sees through what tools put between an aggregate and its measure: a cast, `coalesce(…, 0)` or `case when … then measure end`. */
 function overMeasure(call: Form, input: Expr, conditions: readonly Expr[], context: Context): Aggregated {
   if (input.kind === 'field' && input.field.kind === 'measure') {
     checkMeansTheMeasure(call, input.field);
@@ -98,12 +105,17 @@ function overMeasure(call: Form, input: Expr, conditions: readonly Expr[], conte
     (otherwise.value === null || (call.op === 'sum' && Number(constantText(otherwise)) === 0));
   if (isForm(input, 'case') && first && second && addsNothing && !more.length && contains(second, isMeasureField)) {
     const inner = overMeasure(call, second, [...conditions, first], context);
-    if (otherwise.value === null && !otherwise.parameter) return inner;
-    return {
-      ...inner,
-      restore: (value) => form('coalesce', 'number', ['coalesce(', inner.restore(value), ', ', otherwise, ')']),
-    };
+    return otherwise.value === null && !otherwise.parameter ? inner : orElse(inner, otherwise);
   }
+  if (
+    isForm(input, 'coalesce') &&
+    first &&
+    second &&
+    !otherwise &&
+    call.op === 'sum' &&
+    Number(constantText(second)) === 0
+  )
+    return orElse(overMeasure(call, first, conditions, context), second);
   const name = bareMeasureIn(input) ?? 'x';
   const hint = `Compute with the measure after aggregating, as in measure(${name}) * 2.`;
   throw refusal('42803', `${call.op}() cannot be applied to an expression over the measure "${name}"`, hint);

@@ -35,6 +35,8 @@ export interface Context extends Environment {
 export interface Named {
   readonly name: string;
   readonly expr: Expr;
+  /** For a column of a subquery that is joined to a view: its value, which only a condition may read. */
+  readonly matched?: Expr;
 }
 
 /** One item of FROM. */

@@ -5,7 +5,7 @@ import { columnName } from './column-names.ts';
 import { type Expr, keyOf, settled } from './expr.ts';
 import { readCondition } from './expressions.ts';
 import { renamed, type Source, type Table, tableOf } from './from.ts';
-import { readSource } from './joins.ts';
+import { readSource, readWhere } from './joins.ts';
 import { bareNameOf, integerOf, namesOf } from './parse.ts';
 import { columnNamed, findRange, innerScope, type Named, type Scope } from './scope.ts';
 import { readSetOperation, readValues, SET_OPERATORS } from './set-operations.ts';
@@ -108,7 +108,7 @@ function readGroupBy(nodes: readonly Node[], targets: readonly Named[], scope: S
 function readPlainSelect(statement: SelectStmt, outer: Scope): Block {
   const { whereClause, havingClause, distinctClause = [] } = statement;
   const sources = readFrom(statement.fromClause ?? [], outer);
-  const rows = sources.find((source) => 'rows' in source)?.rows;
+  const { rows, matches } = sources.find((source) => 'rows' in source) ?? {};
   const scope = innerScope(outer, {
     ranges: sources.flatMap((source) => source.ranges),
     columns: sources.flatMap((source) => source.columns),
@@ -122,7 +122,7 @@ function readPlainSelect(statement: SelectStmt, outer: Scope): Block {
     ...(rows ?? EMPTY_BLOCK),
     from: sources.flatMap((source) => ('sql' in source ? [source.sql] : [])),
     targets,
-    where: [...(rows?.where ?? []), ...(whereClause ? [readCondition(whereClause, scope)] : [])],
+    where: [...(rows?.where ?? []), ...(whereClause ? readWhere(whereClause, scope, matches) : [])],
     groupBy: readGroupBy(statement.groupClause ?? [], targets, scope),
     having: havingClause ? [readCondition(havingClause, scope)] : [],
     distinct: distinctClause.length > distinctOn.length,
