@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { isDeepStrictEqual } from 'node:util';
 import { OperationTypeNode } from 'graphql';
 import { tokenExpired } from '../access/tokens.ts';
@@ -56,5 +57,9 @@ async function* replies(operation: Operation, session: Session): AsyncIterable<R
     }
   } catch (error) {
     yield await executeOperation(operation, session, () => Promise.reject(error));
+    // The data that a view waits for comes with a new generation of the model, which starts the next round.
+    const { signal } = session.context;
+    const waits = field.tile.queries.some(({ view }) => session.access.views.get(view)?.unavailable !== undefined);
+    if (waits && signal && !signal.aborted) await once(signal, 'abort');
   }
 }

@@ -1,7 +1,7 @@
 import { ApolloClient, gql, HttpLink, InMemoryCache } from '@apollo/client';
 import { auditServer } from 'graphql-http';
 import { createClient } from 'graphql-sse';
-import { docExamples, eventually } from '../support/index.ts';
+import { docExamples, eventually, JWT_SECRET } from '../support/index.ts';
 import { EMEA, MODEL, serveShop } from './shop.ts';
 
 const { server, project } = await serveShop();
@@ -91,6 +91,23 @@ describe('a subscription', () => {
     const results = subscribe('subscription { sales { rows { profit } } }', EMEA);
     expect((await results.next()).errors[0].extensions.code).toBe('BAD_QUERY');
     expect(await results.next()).toBeUndefined();
+  });
+
+  test('outlasts the wait for a first event', async () => {
+    project.write(
+      'semantic/events.yml',
+      `webhooks: { app: { provider: token, secret_env: BASEVIEW_JWT_SECRET } }
+tables: { signups: { webhook: app, measures: { booked: sum(seats) } } }
+views: { signups: { base: signups, fields: { booked: signups.booked } } }`,
+    );
+    await eventually(async () => expect((await server.graphql('signups { rowCount }')).raw).toContain('UNAVAILABLE'));
+    const results = subscribe('subscription { signups { total { booked } } }');
+    let result = await results.next();
+    expect(result.errors[0].extensions.code).toBe('UNAVAILABLE');
+    await server.post('/webhooks/app', '{ "seats": 3 }', { authorization: `Bearer ${JWT_SECRET}` });
+    while (result.errors) result = await results.next();
+    expect(result).toEqual({ data: { signups: { total: { booked: 3 } } } });
+    await results.stop();
   });
 
   test('follows a reloaded model, and ends when that takes its view away', async () => {

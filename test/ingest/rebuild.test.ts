@@ -101,6 +101,15 @@ describe('rebuilding', () => {
     expect(await db.rows('select count(*) from baseview_data.resumed')).toEqual([['2401']]);
   });
 
+  test('a history keeps its key while it is off, and follows one that gains a column', async () => {
+    const table = await openTable('rekeyed', 'key: a, history: true');
+    await table.send({ a: 1, b: 2 });
+    await table.define('key: b');
+    await expect(table.define('key: b, history: true')).rejects.toThrow(/history of rekeyed is kept by \(a\)/);
+    await table.define('key: [a, b], history: true');
+    expect(await table.rows('a, b, _valid_to', '_history')).toEqual([['1', '2', null]]);
+  });
+
   test('a definition that cannot be built is refused, and changes nothing', async () => {
     const table = await openTable('refused', 'key: a, history: true');
     await table.send({ a: 1, b: 2 });
