@@ -45,17 +45,26 @@ export async function startServer(options: ServerOptions = {}): Promise<Server> 
     return closing;
   }
 
-  async function becomeReady(): Promise<void> {
+  async function becomeReady(listening: Promise<unknown>): Promise<void> {
     await readiness.starting;
     readiness.starting = undefined;
     if (!closing) runtime.ingest.start();
     if (!closing) await runtime.builder.buildMissing();
+    await listening;
     if (closing) return;
     runtime.builder.start();
     stops.push(followModel(runtime, stamp));
     if (runtime.database.embedded) stops.push(startUpkeep(runtime));
     if (runtime.models.warnings()) runtime.log.warn(runtime.models.warnings());
     readiness.phase = 'serving';
+  }
+
+  async function openSqlPort(): Promise<number | undefined> {
+    if (sqlPort === undefined) return undefined;
+    const [{ startSqlPort }] = await Promise.all([import('../pgwire/server.ts'), readiness.starting]);
+    const sql = await startSqlPort({ ...runtime, host, port: sqlPort, tls: sqlTls }).catch(explainListening);
+    stops.push(sql.close);
+    return sql.port;
   }
 
   try {
@@ -65,15 +74,10 @@ export async function startServer(options: ServerOptions = {}): Promise<Server> 
     stops.push(drainer(app));
     await app.listen({ host, port }).catch(explainListening);
     readiness.starting = runtime.prepare();
-    const ready = becomeReady();
+    const listening = openSqlPort();
+    const ready = becomeReady(listening);
     ready.catch(() => {});
-    let sql: { port: number; close(): Promise<void> } | undefined;
-    if (sqlPort !== undefined) {
-      const [{ startSqlPort }] = await Promise.all([import('../pgwire/server.ts'), readiness.starting]);
-      sql = await startSqlPort({ ...runtime, host, port: sqlPort, tls: sqlTls }).catch(explainListening);
-      stops.push(sql.close);
-    }
-    return { url: urlOf(app, host), sqlPort: sql?.port, ready, runtime, close };
+    return { url: urlOf(app, host), sqlPort: await listening, ready, runtime, close };
   } catch (error) {
     await close();
     throw error;
