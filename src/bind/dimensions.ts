@@ -10,6 +10,7 @@ import type { Described, Path, RowReference, TableDimension } from './generation
 import { usesOfPath } from './joins.ts';
 import { bindMeasureDimension } from './measure-dimensions.ts';
 import type { Outline } from './outlines.ts';
+import { quoteLonger } from './quoting.ts';
 import { checkedRoute, outlineOf, plainPathAlong, shapeOf, spelling } from './routes.ts';
 import type { Site } from './tasks.ts';
 import { type NameScope, type Piece, readRow, tableHole, typeRow } from './typing.ts';
@@ -41,7 +42,7 @@ export function missingField(binder: Binder, outline: Outline, name: string, sit
   const others = [...dimensionNames(outline), ...outline.measures.keys()].filter((other) => other !== name);
   const hint = outline.dimensions.has(name)
     ? (didYouMean(name, others) ?? 'Give it "sql" to make it a formula.')
-    : suggest(name, others);
+    : (quoteLonger(name, others) ?? suggest(name, others));
   return outline.shape.awaits?.(name) ?? fault(site, `Table "${outline.name}" has no field "${name}"`, hint);
 }
 

@@ -3,6 +3,8 @@ import { isLeftOut, type ModelPath } from '../model/model.ts';
 import type { ProfileConfig } from '../model/schema/profiles.ts';
 import { didYouMean, suggest } from '../model/suggest.ts';
 import type { RowSyntax } from '../sql/expression.ts';
+import { quoteName } from '../sql/print.ts';
+import { identifierValue } from '../sql/statement.ts';
 import { holes } from '../sql/tree.ts';
 import { type Binder, type Bound, combine, type Typed } from './binder.ts';
 import { bindDimension, dimensionNames, hasDimension, missingField, tableScope } from './dimensions.ts';
@@ -201,7 +203,14 @@ function namedField(binder: Binder, text: string, place: Place): FieldName {
   const field = splitField(text);
   if (!field) throw fault(place, `Expected table.field, not "${text}"`);
   const outline = outlineOf(binder, field.table, place);
-  if (hasDimension(outline, field.name) || outline.measures.has(field.name)) return field;
+  const exists = (name: string): boolean => hasDimension(outline, name) || outline.measures.has(name);
+  const folded = identifierValue(field.name);
+  // A view reads these same letters as the name in lower case, which would then be left in plain sight.
+  if (!text.endsWith('"') && folded !== field.name && exists(folded) && exists(field.name)) {
+    const hint = `Write ${field.table}.${quoteName(field.name)} or ${field.table}.${folded}.`;
+    throw fault(place, `"${text}" could be either of two fields that differ only in case`, hint);
+  }
+  if (exists(field.name)) return field;
   const missing = missingField(binder, outline, field.name, place);
   if (missing instanceof Fault) throw missing;
   // Where the columns are all known, a slip here would leave the field that was meant in plain sight.

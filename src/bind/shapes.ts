@@ -121,13 +121,13 @@ async function unreadable(
     const hint = 'Grant this role USAGE on the schema and SELECT on the table.';
     return fault(place, `The database role may not read ${config.from}`, hint);
   }
-  const [{ name: wanted } = { name: '' }] = spellings(config.from ?? '');
+  const wanted = spellings(config.from ?? '').map(({ name }) => name);
   const others = await sql<{ name: string; qualified: string }[]>`
     select relname::text as name, format('%I.%I', nspname, relname) as qualified
     from pg_catalog.pg_class c join pg_catalog.pg_namespace n on n.oid = relnamespace
     where relkind in ('r', 'p', 'v', 'm', 'f') and nspname !~ '^(pg_|information_schema$)'
-      and abs(length(relname) - ${wanted.length}) <= 3`;
-  const namesake = others.find((other) => other.name === wanted)?.qualified;
+      and abs(length(relname) - ${wanted[0]?.length ?? 0}) <= 3`;
+  const namesake = others.find((other) => wanted.includes(other.name))?.qualified;
   const spelled = others.map((other) => (config.from?.includes('.') ? other.qualified : other.name));
   const hint = namesake ? `Did you mean "${namesake}"?` : didYouMean(config.from ?? '', spelled);
   return fault(place, `The database has no table or view ${config.from}`, hint);

@@ -12,12 +12,14 @@ import {
   rowSyntax,
 } from '../sql/expression.ts';
 import { joinText, SqlSyntaxError } from '../sql/parse.ts';
+import { quoteName } from '../sql/print.ts';
 import { holes, type Template } from '../sql/tree.ts';
 import { type Binder, combine, type Typed, type Uses } from './binder.ts';
 import { placeholder, Refusal, UNDEFINED_COLUMN, UNTYPED_PARAMETER } from './describe.ts';
 import { fault, NotYet } from './faults.ts';
 import { excuseFor } from './filled-shapes.ts';
 import type { RowReference } from './generation.ts';
+import { quoteAt } from './quoting.ts';
 import { outlineOf, shapeOf } from './routes.ts';
 import { type Shape, standIn } from './shape.ts';
 import type { Site } from './tasks.ts';
@@ -35,8 +37,8 @@ export type Piece<Hole> =
   | ({ readonly kind: 'value' } & Typed<Hole>)
   | { readonly kind: 'claim'; readonly hole: (type: DataType, list: boolean) => Hole }
   | { readonly kind: 'relation'; readonly template: Template<Hole>; readonly shape: Shape }
-  /** It stays as written. `otherwise` says what it means if Postgres finds no such column. */
-  | { readonly kind: 'text'; readonly otherwise?: () => Promise<Piece<Hole> | undefined> };
+  /** It is left to Postgres. `otherwise` says what it means if Postgres finds no such column. */
+  | { readonly kind: 'text'; readonly text: string; readonly otherwise?: () => Promise<Piece<Hole> | undefined> };
 
 export interface NameScope<Hole> {
   resolve(name: NameSyntax, site: Site): Promise<Piece<Hole>>;
@@ -46,7 +48,13 @@ export interface NameScope<Hole> {
 }
 
 export function parsed(binder: Binder, text: string): ParsedExpression {
-  return remember(binder.parsed, text, () => parseExpression(text));
+  try {
+    return remember(binder.parsed, text, () => parseExpression(text));
+  } catch (error) {
+    if (!(error instanceof SqlSyntaxError)) throw error;
+    const hint = quoteAt(binder.outlines.values(), text, error.offset);
+    throw hint ? new SqlSyntaxError(error.message, error.offset, hint) : error;
+  }
 }
 
 /** Runs a step that reads SQL, and places its syntax error in the model. */
@@ -82,19 +90,28 @@ export async function pieceFor<Hole>(
   site: Site,
 ): Promise<Piece<Hole>> {
   const here = { at: site.at, task: site.task, within: hole.offset };
-  if (hole.kind === 'name') {
-    if (!hole.mayBeLocal) return scope.resolve(hole, here);
-    return { kind: 'text', otherwise: async () => (scope.has(hole) ? scope.resolve(hole, here) : undefined) };
-  }
+  if (hole.kind === 'name') return hole.mayBeLocal ? localName(hole, scope, here) : scope.resolve(hole, here);
   const entry = site.at.slice(0, 2).join('.');
   binder.subqueryReads.set(entry, [
     ...(binder.subqueryReads.get(entry) ?? []),
     { schema: hole.schema, name: hole.name },
   ]);
   const isModelTable = binder.outlines.has(hole.name) || ownerOf(binder.model.tables, hole.name);
-  if (hole.schema !== undefined || !isModelTable) return { kind: 'text' };
+  if (hole.schema !== undefined || !isModelTable) return { kind: 'text', text: hole.text };
   const shape = shapeOf(outlineOf(binder, hole.name, here));
   return { kind: 'relation', template: scope.table(hole.name, shape), shape };
+}
+
+/**
+ * The subquery's column in lower case, then as written, and only then the model's field. Were the second skipped,
+ * `teamId in (select teamId from …)` would compare each row with itself.
+ */
+function localName<Hole>(name: NameSyntax, scope: NameScope<Hole>, site: Site): Piece<Hole> {
+  const outer = async () => (scope.has(name) ? scope.resolve(name, site) : undefined);
+  const cased = name.parts.find(({ value, written }) => value !== written);
+  if (!cased) return { kind: 'text', text: name.text, otherwise: outer };
+  const asWritten = { kind: 'text', text: quoteName(cased.written), otherwise: outer } as const;
+  return { kind: 'text', text: name.text, otherwise: async () => asWritten };
 }
 
 export function typeRow<Hole>(
@@ -159,7 +176,7 @@ function probeOf<Written extends Located, Hole>(
     probe.starts.set(part, probe.text.length);
     if (piece?.kind === 'value') probe.text += placeholder(piece.type);
     else if (piece?.kind === 'relation') probe.text += standIn(piece.shape.columns);
-    else probe.text += piece?.kind === 'claim' ? `($${probe.claims.push(part)})` : part.text;
+    else probe.text += piece?.kind === 'text' ? piece.text : `($${probe.claims.push(part)})`;
     probe.ends.set(part, probe.text.length);
   }
   return probe;
@@ -186,7 +203,7 @@ async function describe<Written extends Located, Hole>(
       const list = claimed.kind === 'array';
       template.push(piece.hole(list ? await describer.elementType(claimed) : claimed, list));
     } else if (piece?.kind === 'value' && piece.template.length > 1) template.push('(', ...piece.template, ')');
-    else template.push(...(piece && piece.kind !== 'text' ? piece.template : [part.text]));
+    else if (piece) template.push(...(piece.kind === 'text' ? [piece.text] : piece.template));
   }
   const uses = combine([...[...pieces.values()].map(usesOf), { size: probe.text.length }]);
   // A bare constant has no type of its own, and in GROUP BY it would be a position.

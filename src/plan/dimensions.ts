@@ -41,7 +41,7 @@ export function served(value: Typed): Typed {
   const type = servedType(value.type);
   if (value.type.kind === 'interval') return { sql: sql`trim_scale(extract(epoch from ${value.sql}))`, type };
   if (type.oid === value.type.oid) return value;
-  return { sql: type.kind === 'json' ? sql`to_jsonb(${value.sql})` : sql`(${value.sql})::text`, type };
+  return { sql: type.kind === 'json' ? sql`to_jsonb(${value.sql})` : sql`(${value.sql})::${text(type.sql)}`, type };
 }
 
 function servedAs(value: Typed, type: DataType, context: Context): Sql {

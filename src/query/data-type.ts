@@ -53,14 +53,15 @@ export function isCitext({ kind, sql }: DataType): boolean {
 }
 
 export const UUID_OID = 2950;
+export const MONEY_OID = 790;
 
 export function isUuid(written: string): boolean {
   return /^[\da-f]{8}(-?[\da-f]{4}){3}-?[\da-f]{12}$/i.test(written);
 }
 
-/** The type in which every interface serves a value: intervals as seconds, arrays and json as jsonb. */
+/** The type in which every interface serves a value: intervals as seconds, money as a number, arrays and json as jsonb. */
 export function servedType(type: DataType): DataType {
-  if (type.kind === 'interval') return TYPES.decimal;
+  if (type.kind === 'interval' || type.oid === MONEY_OID) return TYPES.decimal;
   if (UNORDERED_OIDS.has(type.oid)) return TYPES.text;
   return type.kind === 'array' || type.kind === 'json' ? TYPES.json : type;
 }

@@ -13,6 +13,8 @@ import {
   tokenOffset,
   walk,
 } from './parse.ts';
+import { quoteName } from './print.ts';
+import { refuseRoleWordsAsTables, roleWordAt } from './role-words.ts';
 import { relationAt, type Scope, walkInScope } from './scope.ts';
 import { identifierValue, refuseSideEffects, relationName, relationSplice } from './statement.ts';
 import type { Template } from './tree.ts';
@@ -75,6 +77,7 @@ export function parseExpression(text: string): ParsedExpression {
   }
   if (isDeeperThan(target.val, MAX_NESTING)) throw new SqlSyntaxError('This expression is nested too deeply', 0);
   refuseSideEffects(target.val);
+  refuseRoleWordsAsTables(target.val, tokens);
   return { tree: target.val, tokens };
 }
 
@@ -130,11 +133,25 @@ function nameSplice(tokens: Tokens, column: ColumnRef, scope: Scope): Splice<Nam
   };
 }
 
+function roleWordSplice(tokens: Tokens, node: Node, scope: Scope): Splice<NameSyntax> | undefined {
+  const keyword = roleWordAt(node);
+  if (!keyword) return undefined;
+  const value = keyword.word;
+  const start = tokenIndex(tokens, keyword);
+  const parts = [{ value, written: tokens.list[start]?.text ?? value }];
+  const offset = tokenOffset(tokens, keyword);
+  return {
+    start,
+    end: start + 1,
+    parts: [{ kind: 'name', parts, text: quoteName(value), offset, mayBeLocal: scope.inQuery }],
+  };
+}
+
 /** A hole for each name and relation, except the names that a subquery's own FROM explains. */
 export function referenceSplices({ tree, tokens }: ParsedExpression): Splice<NameSyntax | RelationSyntax>[] {
   const splices: Splice<NameSyntax | RelationSyntax>[] = [];
   walkInScope(tree, (node, scope) => {
-    const name = 'ColumnRef' in node && nameSplice(tokens, node.ColumnRef, scope);
+    const name = 'ColumnRef' in node ? nameSplice(tokens, node.ColumnRef, scope) : roleWordSplice(tokens, node, scope);
     if (name) splices.push(name);
     const relation = relationAt(node, scope);
     if (relation) {

@@ -12,6 +12,7 @@ import {
   walk,
 } from './parse.ts';
 import { quoteName } from './print.ts';
+import { refuseRoleWords } from './role-words.ts';
 import { relationAt, walkInScope } from './scope.ts';
 
 export interface Named {
@@ -74,6 +75,7 @@ export function parseQuery(query: string): Node {
     throw new SqlSyntaxError('Expected one SELECT statement', 0);
   }
   refuseSideEffects(statement);
+  refuseRoleWords(statement, () => tokenize(query));
   return statement;
 }
 

@@ -4,6 +4,8 @@ import { bind, SHOP, show, TABLES } from './support.ts';
 const db = await createDatabase(`${SHOP}
   create view contacts as select id, email from customers;
   create materialized view stored_contacts as select * from contacts;
+  create schema hr;
+  create table hr."Staff" ("Pay" int, pay int, "Full Name" text, "e-mail" text, "order" int);
   create table visits (id int, year int) partition by list (year);
   create table visits_1 partition of visits for values in (1);
   create table visits_2 partition of visits for values in (2)`);
@@ -63,6 +65,30 @@ test('faults in profiles', async () => {
   tenant: { always: true, views: [sales] }`,
   );
   expect(report).toMatchSnapshot();
+});
+
+const hints = async (model) => (await bind(db.database, model)).problems.map(({ hint }) => hint);
+
+test('a hidden or masked name must not fit two fields', async () => {
+  const guarded = (guard) => hints(`tables: { staff: { from: hr.Staff } }\nprofiles: { p: { ${guard} } }`);
+  expect(await guarded('hide: [staff.Pay]')).toEqual(['Write staff."Pay" or staff.pay.']);
+  expect(await guarded('mask: { staff.Pay: 0 }')).toEqual(['Write staff."Pay" or staff.pay.']);
+  expect(await guarded(`hide: ['staff."Pay"', staff.pay, staff.Full Name]`)).toEqual([]);
+});
+
+test.each([
+  ['upper(Full Name)', 'Full Name'],
+  ['staff.Full Name', 'Full Name'],
+  ['upper(e-mail)', 'e-mail'],
+  ['order + 1', 'order'],
+])('the rule %s is told to quote its column', async (rule, column) => {
+  expect(await hints(`tables: { staff: { from: hr.Staff } }\nprofiles: { p: { rows: { staff: ${rule} } } }`)).toEqual([
+    `If you mean the column "${column}", put its name in double quotes.`,
+  ]);
+});
+
+test('a mixed-case table is found in another schema', async () => {
+  expect(await hints('tables: { staff: { from: Staff } }')).toEqual(['Did you mean "hr."Staff""?']);
 });
 
 describe('loading fails closed', () => {

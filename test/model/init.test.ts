@@ -20,6 +20,8 @@ const AWKWARD = `
   create table order_tags (order_id int references "Order", tag_id int references tags, primary key (order_id, tag_id));
   create table claims (id int, at date, amount real) partition by range (at);
   create table claims_all partition of claims default;
+  create table "счёта" ("объём" int, fare money, unit_price money);
+  insert into "счёта" values (1, 1000.25, 1), (1, 2, 2);
   comment on table "Order" is 'One purchase: "paid" # or not';
   comment on column "Order"."or" is 'An alternative.';
   insert into countries values (1, 'NZ', 'New Zealand'), (2, 'PE', 'Peru');
@@ -42,7 +44,7 @@ test('every field of the draft answers', async () => {
   for (const { path, text } of files) project.write(`semantic/${path}`, text);
   const server = await serve(project);
   const { views } = await server.result('catalog { views { name dimensions { name } measures { name } } }');
-  expect(views).toHaveLength(7);
+  expect(views).toHaveLength(8);
   for (const { name, dimensions, measures } of views) {
     await server.rows(`{ ${name} { rows { ${[...dimensions, ...measures].map((field) => field.name).join(' ')} } } }`);
   }
@@ -51,6 +53,9 @@ test('every field of the draft answers', async () => {
     { tag_label: 'rush', sum_of_total_amount: 12.5 },
   ]);
   expect(await server.rows('order_lines { rows { gross_amount } }')).toEqual([{ gross_amount: 10_000_000_005 }]);
+  expect(await server.rows('scheta { rows { obem total_fare average_unit_price } }')).toEqual([
+    { obem: 1, total_fare: 1002.25, average_unit_price: 1.5 },
+  ]);
   expect(await server.rows('{ query_view { rows { query_count } } }')).toEqual([{ query_count: 1 }]);
 });
 

@@ -36,6 +36,7 @@ test.each([
   ["'open", 'unterminated quoted string'],
   ['a\0 or true', 'NUL'],
   ['$1', 'Parameters'],
+  ['(select count(*) from user)', 'is the database role'],
   ['a.*', 'several columns'],
   ['(with d as (delete from a returning 1) select 1)', 'only read'],
   ['(select 1 from a for update)', 'only read'],
@@ -134,6 +135,7 @@ test('renames relations and keeps their names for the columns', () => {
   );
   expect(renamed).toBe(`select 'é', a.x from data.a as "a", data.b c, s.a union select * from data.b as "b"`);
   expect(() => renameRelations('select 1; select 2', () => undefined)).toThrow('one SELECT');
+  expect(() => renameRelations('select user, 1 from a', () => undefined)).toThrow('is the database role');
 });
 
 test('reads relation names as Postgres does', () => {

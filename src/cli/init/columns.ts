@@ -1,5 +1,5 @@
 // Guesses at what a column is for, from its name and type.
-import { isNumberKind, isTimeKind } from '../../query/data-type.ts';
+import { isNumberKind, isTimeKind, MONEY_OID } from '../../query/data-type.ts';
 import { identifier, Names, plainName, singular } from './naming.ts';
 import type { SurveyedColumn, SurveyedTable } from './survey.ts';
 
@@ -20,11 +20,13 @@ const ORDERED_TYPES = ['uuid', 'time without time zone', 'inet'];
 
 const plain = (column: SurveyedColumn): string => plainName(column.name, 'column');
 
+const isMoney = (column: SurveyedColumn): boolean => column.type.oid === MONEY_OID;
+
 /** Whether it can be grouped and sorted, and is fit to serve. */
 export function isServable(column: SurveyedColumn): boolean {
   const { kind, sql } = column.type;
   if (kind === 'json' || kind === 'array' || SECRET.test(plain(column))) return false;
-  return kind !== 'other' || column.isEnum || ORDERED_TYPES.includes(sql);
+  return kind !== 'other' || column.isEnum || isMoney(column) || ORDERED_TYPES.includes(sql);
 }
 
 export function refersElsewhere(table: SurveyedTable, { name }: SurveyedColumn): boolean {
@@ -56,12 +58,14 @@ export function measuresOf(table: SurveyedTable, name: string): Map<string, stri
   const numbers = table.columns.filter((column) => {
     const isKey = table.primaryKey.includes(column.name) || refersElsewhere(table, column);
     const isAmount = plain(column).endsWith('paid') || !(IDENTIFIES.test(plain(column)) || NEITHER.test(plain(column)));
-    return isNumberKind(column.type.kind) && !isKey && isAmount && isServable(column);
+    return (isNumberKind(column.type.kind) || isMoney(column)) && !isKey && isAmount && isServable(column);
   });
   for (const column of numbers) {
     const [word, sql] = [plain(column), identifier(column.name)];
-    if (PER_UNIT.test(word)) measures.set(names.take(`average_${word}`), `avg(${sql})`);
-    else if (ADDS_UP.test(word))
+    // Postgres has no average of money.
+    if (PER_UNIT.test(word))
+      measures.set(names.take(`average_${word}`), `avg(${sql}${isMoney(column) ? '::numeric' : ''})`);
+    else if (ADDS_UP.test(word) || isMoney(column))
       measures.set(names.take(word.includes('total') ? `sum_of_${word}` : `total_${word}`), `sum(${sql})`);
   }
   const quantity = numbers.find((column) => /^(quantity|qty)$/.test(plain(column)));

@@ -43,10 +43,12 @@ function fileText({ name, surveyed, joins, bridges, measures }: DraftTable, view
     measures,
   };
   const fields = view && new Map<string, unknown>([...view.dimensions, ...view.measures]);
+  // A view's name can hold only ASCII, so any other name lives on as its label.
+  const label = /\P{ASCII}/u.test(surveyed.name) ? surveyed.name : undefined;
   const content = {
     tables: { [name]: table },
     aliases: mapOf(joins.filter(isAlias).map((join) => [join.name, join.parent.name])),
-    views: view && { [view.name]: { base: name, description: surveyed.comment, time: view.time, fields } },
+    views: view && { [view.name]: { base: name, label, description: surveyed.comment, time: view.time, fields } },
   };
   const document = new Document(content, { aliasDuplicateObjects: false });
   tidy(document, [...(view?.measures.keys() ?? [])][0]);

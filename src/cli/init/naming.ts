@@ -1,12 +1,12 @@
+import anyAscii from 'any-ascii';
 import pluralize from 'pluralize';
 import { tokenize } from '../../sql/parse.ts';
 import { quoteName } from '../../sql/print.ts';
 
-/** A snake_case name that GraphQL accepts. `fallback` stands in for a name with no Latin letters. */
+/** A snake_case name that GraphQL accepts, with other scripts in Latin letters. `fallback` leads one that starts with none. */
 export function plainName(name: string, fallback: string): string {
   const plain = name
-    .normalize('NFKD')
-    .replace(/\p{M}/gu, '')
+    .replace(/\P{ASCII}+/gu, (letters) => anyAscii(letters).replace(/['`]/g, ''))
     .replace(/([a-z\d])([A-Z])|([A-Z])([A-Z][a-z]{2})/g, '$1$3_$2$4')
     .toLowerCase()
     .replace(/[^a-z\d]+/g, '_')
