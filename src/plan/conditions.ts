@@ -101,11 +101,19 @@ function timeTest(time: Typed, label: string, test: Test, context: Context): Sql
   return test.operator === 'in' ? or(matches) : not(or(matches));
 }
 
+const INET_OID = 869;
+
+/** The text that callers are shown. A cast would add `/32` to an address. */
+function shownText(value: Sql, { oid }: DataType): Sql {
+  if (oid === TYPES.text.oid) return value;
+  return oid === INET_OID ? sql`abbrev(${value})` : sql`(${value})::text`;
+}
+
 function patternTest(subject: Subject, type: DataType, test: Test, context: Context): Sql {
   if (type.kind !== 'text' && type.kind !== 'other') {
     throw badQuery(`${subject.label} is not text, so ${test.operator} does not apply to it.`);
   }
-  const value = type.oid === TYPES.text.oid ? subject.sql : sql`(${subject.sql})::text`;
+  const value = shownText(subject.sql, type);
   const pattern = context.operand(test, 'text', (each) => patternOf(each, subject.label));
   const mindsCase = test.operator === 'like' && !isCitext(type);
   // Postgres refuses ILIKE under a loose collation, and before version 18 LIKE too.

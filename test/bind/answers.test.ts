@@ -22,6 +22,7 @@ tables:
       staff: (select count(*) from people boss where boss.boss_id = people.id)
       peers: (select count(*) from people t0, people t1 where t0.id = t1.id and t0.boss_id = people.boss_id)
       one: 1
+      ip: inet '10.0.0.0' + id
       is_booked: deskId in (select deskId from booked)
       room: (select floorNo + deskId from booked)
       fee: paid
@@ -52,6 +53,7 @@ views:
       one: people.one
       word: people.word
       team: teams.name
+      ip: people.ip
       is_booked: people.is_booked
       room: people.room
       login: people.login
@@ -106,6 +108,11 @@ test('money is served, filtered and compared as a number', async () => {
   const rows = await server.rows(`v(where: { fee: { gt: 0.5 } }, having: { paid: { lt: 2.5 } }) {
     rows { fee paid share: paid(ignoring: [fee], as: SHARE) } }`);
   expect(rows).toEqual([{ fee: 1, paid: 1, share: 0.25 }]);
+});
+
+test('a pattern matches an address as it is shown', async () => {
+  const where = '{ or: [{ ip: { endsWith: ".1" } }, { ip: { contains: "32" } }] }';
+  expect(await server.rows(`v(where: ${where}) { rows { ip } }`)).toEqual([{ ip: '10.0.0.1' }]);
 });
 
 test('versions are keyed by the primary key without its time', async () => {
