@@ -57,6 +57,11 @@ export function responseTooLarge(): BaseviewError {
   );
 }
 
+/** Citus gives some of its refusals the code of an internal error. */
+function sqlStateOf({ code, message }: PostgresError): string {
+  return code === 'XX000' && message.includes('not supported') ? '0A000' : code;
+}
+
 export function asBaseviewError(error: unknown): BaseviewError {
   if (error instanceof BaseviewError) return error;
   if (error instanceof PostgresError && error.message.includes(TOO_MANY_BYTES)) {
@@ -67,7 +72,7 @@ export function asBaseviewError(error: unknown): BaseviewError {
     return badQuery(error.message.includes('infinity') ? ENDLESS : tooManyPeriods('This window or fill'));
   }
   const details = { adminDetail: error instanceof Error ? error.message : String(error), cause: error };
-  const match = error instanceof PostgresError && BY_SQLSTATE.find(([pattern]) => pattern.test(error.code));
+  const match = error instanceof PostgresError && BY_SQLSTATE.find(([pattern]) => pattern.test(sqlStateOf(error)));
   return match
     ? new BaseviewError(match[1], match[2], details)
     : new BaseviewError('UNAVAILABLE', UNREACHABLE, details);

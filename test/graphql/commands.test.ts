@@ -63,5 +63,7 @@ test('token prints one that the server takes', async () => {
 });
 
 onRealServer.test("init does not offer Baseview's own schemas", async () => {
-  expect((await project.cli('init --model other --schema nope')).stderr).toMatch(/with --schema: public\.\n$/);
+  expect((await project.cli('init --model other --schema nope')).stderr).toMatch(
+    /with --schema: (citus_views, )?public\.\n$/,
+  );
 });

@@ -1,3 +1,4 @@
+import type { ISql, PendingQuery, Row } from 'postgres';
 import type { Database } from '../../db/database.ts';
 import { type Context, lockKey, run, stateTables } from '../state.ts';
 import { Refusal } from './refusal.ts';
@@ -55,7 +56,6 @@ export function createStore(context: Context, onStored: (busy: boolean) => void)
     return queue.splice(0, count);
   }
 
-  /** A commit is left to run: cancelling its wait for a synchronous standby would make it look complete. */
   function refuseOverdue(group: readonly Waiting[]): void {
     for (const waiting of [...group.filter(isOverdue), ...take(isOverdue)]) {
       waiting.reject(new Refusal(503, 'The database is not keeping up. Send this again.'));
@@ -101,7 +101,6 @@ export function createStore(context: Context, onStored: (busy: boolean) => void)
 const DEADLOCK = '40P01';
 
 function committer({ database }: Context): (events: readonly RawEvent[]) => Promise<void> {
-  const { sql } = database;
   const state = stateTables(database);
   // A 202 promises that the event is on disk, even where the server's default does not wait for that.
   const begin = `select set_config('default_toast_compression', $1, true), pg_advisory_xact_lock_shared(${lockKey(database, 'intake')}),
@@ -131,18 +130,34 @@ function committer({ database }: Context): (events: readonly RawEvent[]) => Prom
     });
     const [first] = labels;
     const bodies = Buffer.concat(events.map(({ body }) => body)).toString();
+    const statements = (on: ISql) => [
+      run(on, begin, [compression]),
+      run(on, insert, [JSON.stringify(labels), bodies]),
+      run(on, touch, [first?.w ?? '', first?.i ?? '']),
+    ];
     try {
-      await sql.batch([
-        run(sql, begin, [compression]),
-        run(sql, insert, [JSON.stringify(labels), bodies]),
-        run(sql, touch, [first?.w ?? '', first?.i ?? '']),
-      ]);
+      await sendAlone(database, statements);
     } catch (error) {
       // Two servers were given the same events in different orders.
       if ((error as NodeJS.ErrnoException).code !== DEADLOCK) throw error;
       await commit(events);
     }
   };
+}
+
+/**
+ * If its connection is lost in silence, nothing else waits behind it, and the cancel makes the driver close it. A cancelled
+ * wait for a synchronous standby looks like a commit, so that comes only long after the deliveries have been refused.
+ */
+async function sendAlone({ sql, embedded }: Database, statements: (on: ISql) => PendingQuery<Row[]>[]): Promise<void> {
+  const connection = await sql.reserve();
+  const giveUp = embedded ? undefined : setTimeout(() => connection.cancel().catch(() => {}), 4 * MAX_WAIT_MS);
+  try {
+    await connection.batch(statements(connection));
+  } finally {
+    clearTimeout(giveUp);
+    connection.release();
+  }
 }
 
 /** The default takes several times as long over a large body, but not every Postgres is built with the other. */

@@ -119,7 +119,7 @@ export async function install(db, world, { distributed = false } = {}) {
       return {
         error: error.code,
         message: error.message,
-        unsupported: error.cause?.code === '0A000',
+        unsupported: error.message.startsWith('The database does not support'),
         detail: error.adminDetail ?? error.cause?.stack ?? error.stack,
       };
     }
