@@ -1,7 +1,7 @@
 import type { LiveModel } from '../bind/generation.ts';
 import { limitedTo } from '../db/pool.ts';
 import { remember } from '../query/collections.ts';
-import { applyPending, type Batch } from './apply/drain.ts';
+import { applyPending, type Batch, newestPendingSql } from './apply/drain.ts';
 import { withTarget } from './apply/target.ts';
 import type { Pace } from './pace.ts';
 import { IS_ABANDONED } from './rebuild/rebuild.ts';
@@ -63,7 +63,7 @@ export function createApplier({ database, log }: Context, models: Pick<LiveModel
     run<TargetStatus>(
       looking,
       `select id, table_name as "table", staged, revision, reread_after < reread_to as rereading,
-         (select max(seq) from ${pending} where target = t.id)::text as "newestPending",
+         ${newestPendingSql(database, 't.id')} as "newestPending",
          ${IS_ABANDONED} as idle
        from ${targets} t where webhook is not null`,
     ),

@@ -27,6 +27,11 @@ function batchSql(database: Database, numbers: string): string {
     where coalesce(bytes_before, 0) < ${BATCH_BYTES}`;
 }
 
+/** Not `max`, for which Postgres reads every row of a table that it believes to be small. */
+export function newestPendingSql(database: Database, target: string): string {
+  return `(select seq from ${stateTables(database).pending} where target = ${target} order by seq desc limit 1)::text`;
+}
+
 const EVENT_FIELDS = `b.seq::text, event_id as id, event_type as type, received_at::text as "receivedAt",
   convert_from(body, 'UTF8') as body`;
 
@@ -43,13 +48,14 @@ export async function applyPending(writer: Writer, log: Logger, target: Target, 
   const taken = notAheadOf
     ? `and not exists (select from ${pending} where target = ${notAheadOf.id} and seq = p.seq)`
     : '';
+  // They are removed by range: after a vacuum has found the table empty, Postgres would test every row against a list.
   const [, [highest], events] = await Promise.all([
     preferIndexes(writer),
-    run<{ seq: string | null }>(tx, `select max(seq)::text as seq from ${pending} where target = $1`, [target.id]),
+    run<{ seq: string | null }>(tx, `select ${newestPendingSql(database, '$1')} as seq`, [target.id]),
     run<StoredEvent>(
       tx,
       `with b as (${batchSql(database, `select seq from ${pending} p where target = $1 ${taken}`)}),
-       taken as (delete from ${pending} where target = $1 and seq = any (array(select seq from b)))
+       taken as (delete from ${pending} p where target = $1 and seq <= (select max(seq) from b) ${taken})
        select ${EVENT_FIELDS} from b order by b.seq`,
       [target.id],
     ),
