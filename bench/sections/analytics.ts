@@ -146,7 +146,7 @@ export async function run(bench: Bench): Promise<void> {
     assertSame(feature, answer.rows ?? answer.records, await project.rows(sql));
     const own = await bench.median(() => server.ask(`{ ${graphql} }`), { runs: 5, warmUps: 0 });
     const byHand = await bench.median(() => project.rows(sql), { runs: 5, warmUps: 0 });
-    rows.push({ Feature: feature, 'Baseview, ms': own, 'SQL by hand, ms': byHand, Ratio: own / byHand });
+    rows.push({ Feature: feature, 'Baseview, ms': own, 'SQL, ms': byHand, Ratio: own / byHand });
   }
   bench.table(rows);
   await server.stop();
