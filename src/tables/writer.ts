@@ -2,6 +2,7 @@ import type { TransactionSql } from 'postgres';
 import { recordChange } from '../changes/record.ts';
 import { awaitWholeCommits, holdOffReaders, workerSettings } from '../db/citus.ts';
 import type { Database } from '../db/database.ts';
+import { watchForLoss } from '../db/lost-transaction.ts';
 import { zoneName } from '../query/time-zone.ts';
 import { print, printInline } from '../sql/print.ts';
 import { name, parameter, type Sql, sql } from '../sql/tree.ts';
@@ -68,12 +69,17 @@ export async function write<Result>(
   timeZone: string,
   work: (writer: Writer) => Promise<Result>,
 ): Promise<Result> {
+  let stopWatching: (() => void) | undefined;
   // The wrapper keeps the driver from awaiting the items of a result that is a list.
-  const { result } = await database.sql.begin('isolation level read committed', async (tx) => {
+  const transaction = database.sql.begin('isolation level read committed', async (tx) => {
     const writer = { tx, database };
     // Fresh tables have poor estimates, on which compiling a statement takes longer than running it.
     const zone = parameter(zoneName(timeZone));
-    await run(writer, sql`select set_config('TimeZone', ${zone}, true), set_config('jit', 'off', true)`);
+    const pid = await firstValue(
+      writer,
+      sql`select pg_backend_pid(), set_config('TimeZone', ${zone}, true), set_config('jit', 'off', true)`,
+    );
+    if (pid && !database.embedded) stopWatching = watchForLoss(database.sql, tx, pid);
     if (!database.citus) return { result: await work(writer) };
     // Citus cannot mix DDL with statements that have used several connections to a worker.
     const settings = workerSettings({ TimeZone: zoneName(timeZone), 'citus.multi_shard_modify_mode': 'sequential' });
@@ -82,7 +88,7 @@ export async function write<Result>(
     await holdOffReaders(tx, database.schemas.state);
     return { result };
   });
-  return result;
+  return (await transaction.finally(() => stopWatching?.())).result;
 }
 
 /** Waits for the table's turn, and keeps it until the transaction ends. Readers are not held up. */

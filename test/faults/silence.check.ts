@@ -7,7 +7,7 @@ import { type Relay, startRelay } from './relay.ts';
 import { createSite, type Server, type Site } from './site.ts';
 import { startTraffic, type Traffic } from './traffic.ts';
 
-jest.setTimeout(120_000);
+jest.setTimeout(180_000);
 
 const QUERY_TIMEOUT_MS = 3000;
 
@@ -66,12 +66,17 @@ describe.each(['directly', 'through PgBouncer'])('connected %s', (way) => {
     await traffic.flows();
   });
 
-  test('service resumes when a single connection is lost, as it stores events or looks for changes', async () => {
-    for (const text of [/"step":/, /as rereading/, /pg_current_snapshot\(\), extract/]) {
+  test('service resumes when a single connection is lost, as it stores events, applies them or looks for changes', async () => {
+    for (const text of [
+      /"w":"bank"/,
+      /insert into "baseview_data"."payments"/,
+      /as rereading/,
+      /pg_current_snapshot\(\), extract/,
+    ]) {
       // A prepared statement's text is sent only on a new connection.
       relay.cut();
       await relay.loseOneAt(text);
-      await traffic.flows(20);
+      await traffic.flows();
     }
   });
 
