@@ -1,4 +1,5 @@
 import type { LiveModel } from '../bind/generation.ts';
+import { sharedUntilSent } from '../changes/probe.ts';
 import { limitedTo } from '../db/pool.ts';
 import { remember } from '../query/collections.ts';
 import { applyPending, type Batch, newestPendingSql } from './apply/drain.ts';
@@ -30,21 +31,6 @@ interface Step extends Batch {
   readonly layout: string;
 }
 
-/** Shares runs of `work` among callers, but never one that had begun before the call: that may have looked too early. */
-function shared<Result>(work: () => Promise<Result>): () => Promise<Result> {
-  let running: Promise<unknown> = Promise.resolve();
-  let next: Promise<Result> | undefined;
-  return () => {
-    next ??= running.then(() => {
-      const started = work();
-      running = started.catch(() => {});
-      next = undefined;
-      return started;
-    });
-    return next;
-  };
-}
-
 /** Each pending row leaves a dead index entry that every later look must pass, and autovacuum comes only once a minute. */
 const VACUUM_AFTER_EVENTS = 20_000;
 /** Every query waits for the same look, so one on a lost connection must end. */
@@ -59,7 +45,7 @@ export function createApplier({ database, log }: Context, models: Pick<LiveModel
   let sinceVacuum = 0;
 
   const looking = database.embedded ? database.sql : limitedTo(database.sql, STATUS_PATIENCE_MS);
-  const statuses = shared(() =>
+  const statuses = sharedUntilSent(() =>
     run<TargetStatus>(
       looking,
       `select id, table_name as "table", staged, revision, reread_after < reread_to as rereading,
@@ -86,7 +72,7 @@ export function createApplier({ database, log }: Context, models: Pick<LiveModel
 
   /** Callers share batches, and each leaves once its own events are in, however many have come since. */
   async function drain(table: string, upTo: number, signal?: AbortSignal): Promise<string | undefined> {
-    const nextBatch = remember(batches, table, () => shared(() => applyBatch(table)));
+    const nextBatch = remember(batches, table, () => sharedUntilSent(() => applyBatch(table)));
     for (;;) {
       signal?.throwIfAborted();
       const step = await nextBatch();
