@@ -75,6 +75,12 @@ ALTER TABLE "baseview"."rollup_states" ADD COLUMN "write_counts" text;
 -- Without a replica identity, a publication FOR ALL TABLES refuses deletes from a table that has no primary key.
 ALTER TABLE "baseview"."change_log" REPLICA IDENTITY FULL;
 --> statement-breakpoint
+ALTER TABLE "baseview"."change_log" ADD COLUMN "changed" json, ADD COLUMN "row_count" integer,
+	ADD COLUMN "logged_at" timestamp with time zone DEFAULT now() NOT NULL;
+--> statement-breakpoint
+-- Compressing a batch's keys would cost its writer more than collecting them does.
+ALTER TABLE "baseview"."change_log" ALTER COLUMN "changed" SET STORAGE EXTERNAL;
+--> statement-breakpoint
 DO $$
 DECLARE
 	storage regclass;

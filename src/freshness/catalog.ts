@@ -6,7 +6,7 @@ import { prepared, selectRows } from '../db/send.ts';
 import type { Schemas } from '../db/settings.ts';
 import type { QualifiedName } from '../sql/parse.ts';
 import type { Relation } from './change-log.ts';
-import { CLUSTER_SQL } from './stamp.ts';
+import { CLUSTER_SQL, RECOVERED_AT_SQL } from './stamp.ts';
 import {
   changeLogSql,
   ENUM_LABELS_SQL,
@@ -146,8 +146,8 @@ export interface ClusterFacts {
   readonly casts: readonly (QualifiedName & { readonly type: string | null })[];
 }
 
-/** SQL for when the server started. A failover or a restore changes it, and may give transaction ids out again. */
-export const STARTED_AT_SQL = 'extract(epoch from pg_postmaster_start_time())::text';
+/** SQL for when the server started. A crash, a failover or a restore changes it, and may give transaction ids out again. */
+export const STARTED_AT_SQL = `concat(extract(epoch from pg_postmaster_start_time()), '/', ${RECOVERED_AT_SQL})`;
 
 export async function clusterFacts(sql: ISql, schemas: Schemas): Promise<ClusterFacts> {
   const [facts] = await selectRows<ClusterFacts>(

@@ -52,3 +52,17 @@ export function newestChangeSql(stateSchema: string, key: string): string {
     (select l.xid from ${quoteName(stateSchema, 'change_log')} l where l.relation = ${key} order by l.xid desc limit 1),
     (select h.xid from ${quoteName(stateSchema, 'change_horizons')} h where h.relation = ${key}))`;
 }
+
+/** SQL to follow FROM, for the log's rows that the snapshot does not see. A long transaction does not widen the search. */
+export function unseenSql(stateSchema: string, key: string, snapshot: string): string {
+  const rows = `select changed, row_count, by_trigger from ${quoteName(stateSchema, 'change_log')} where relation = ${key}`;
+  return `(${rows} and xid >= pg_snapshot_xmax(${snapshot})
+    union all ${rows} and xid = any(array(select pg_snapshot_xip(${snapshot})))) l`;
+}
+
+/** SQL to follow FROM, which gives a row if a change that the snapshot does not see may have been pruned. */
+export function prunedSql(stateSchema: string, key: string, snapshot: string): string {
+  return `${quoteName(stateSchema, 'change_horizons')} h where h.relation = ${key}
+    and (h.xid >= pg_snapshot_xmax(${snapshot}) or exists (select from pg_snapshot_xip(${snapshot}) running
+      where running <= h.xid and pg_visible_in_snapshot(running, pg_current_snapshot())))`;
+}

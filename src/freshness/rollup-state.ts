@@ -5,9 +5,9 @@ import type { Schemas } from '../db/settings.ts';
 import type { Periods, RollupPart } from '../plan/rollup/part.ts';
 import { type Trace, tracesOf } from '../plan/rollup/tracing.ts';
 import { printInline, quoteLiteral, quoteName } from '../sql/print.ts';
-import { namedBy, renameRelations } from '../sql/statement.ts';
 import { name, sql, text } from '../sql/tree.ts';
-import { relationKey } from './change-log.ts';
+import { prunedSql, relationKey, unseenSql } from './change-log.ts';
+import { isReadOnlyByJoins, loggedRowsSql } from './changed-rows.ts';
 import type { Reads, ReadsFinder } from './reads.ts';
 import { structureSql } from './structure.ts';
 
@@ -63,38 +63,15 @@ async function watchPart(part: RollupPart, finder: ReadsFinder, schemas: Schemas
 }
 
 /** A trace finds every dirty period only if the relation's changed rows are logged, and nothing but its joins reads it. */
-function isComplete(
-  { relation, joins, through }: Trace,
-  part: RollupPart,
-  { relations, readsInFunctions }: Reads,
-): boolean {
-  const relationOf = (key: string) => relations.find((source) => source.key === key);
-  let mentions = 0;
-  renameRelations(part.statement, (each) => void (each.name === relation.name && mentions++));
-  const indirect = relations.flatMap(({ facts }) => facts.queries.flatMap((each) => namedBy(each).relations));
+function isComplete({ relation, joins, through }: Trace, part: RollupPart, reads: Reads): boolean {
+  const relationOf = (key: string) => reads.relations.find((source) => source.key === key);
   const own = relationOf(relationKey(relation));
   return (
     own?.detection === 'log' &&
     own.facts.hasTriggers &&
-    !readsInFunctions &&
-    mentions === joins &&
-    !indirect.some((each) => each.name === relation.name) &&
+    isReadOnlyByJoins(relation, joins, part.statement, reads) &&
     through.every((table) => !table.relation || relationOf(relationKey(table.relation))?.detection !== 'age')
   );
-}
-
-/** SQL to follow FROM, for the log's rows that the snapshot does not see. A long transaction does not widen the search. */
-function unseenSql(stateSchema: string, key: string, snapshot: string): string {
-  const rows = `select rows, by_trigger from ${quoteName(stateSchema, 'change_log')} where relation = ${key}`;
-  return `(${rows} and xid >= pg_snapshot_xmax(${snapshot})
-    union all ${rows} and xid = any(array(select pg_snapshot_xip(${snapshot})))) l`;
-}
-
-/** SQL to follow FROM, which gives a row if a change that the snapshot does not see may have been pruned. */
-function prunedSql(stateSchema: string, key: string, snapshot: string): string {
-  return `${quoteName(stateSchema, 'change_horizons')} h where h.relation = ${key}
-    and (h.xid >= pg_snapshot_xmax(${snapshot}) or exists (select from pg_snapshot_xip(${snapshot}) running
-      where running <= h.xid and pg_visible_in_snapshot(running, pg_current_snapshot())))`;
 }
 
 /**
@@ -104,13 +81,12 @@ function prunedSql(stateSchema: string, key: string, snapshot: string): string {
 function periodsStatement(trace: Trace, part: RollupPart, stateSchema: string): string {
   const key = quoteLiteral(relationKey(trace.relation));
   const snapshot = `(select snapshot::pg_snapshot from ${quoteName(stateSchema, 'rollup_states')} where storage = ${quoteLiteral(part.storage)})`;
-  const columns = [...trace.columns];
-  const record = columns.map(([column, type]) => `${quoteName(column)} ${type}`).join(', ') || 'none text';
-  const hasColumns = `(rows -> 0)::jsonb ?& array[${columns.map(([column]) => quoteLiteral(column)).join(', ')}]::text[]`;
-  return printInline(sql`with _unseen as materialized (select l.rows from ${text(unseenSql(stateSchema, key, snapshot))} where l.by_trigger),
-_logged as (select distinct r.* from _unseen, json_to_recordset(rows) as r (${text(record)}))
+  const needed = `array[${[...trace.columns.keys()].map(quoteLiteral).join(', ')}]::text[]`;
+  const hasColumns = `array(select json_object_keys(changed)) @> ${needed}`;
+  return printInline(sql`with _unseen as materialized (select l.changed from ${text(unseenSql(stateSchema, key, snapshot))} where l.by_trigger),
+_logged as (${text(loggedRowsSql('_unseen l', trace.columns))})
 select distinct * from (${trace.periods(name('_logged'), name(stateSchema, part.storage))}
-union all select true, null from _unseen where (${text(hasColumns)}) is not true
+union all select true, null from _unseen where changed is null or not ${text(hasColumns)}
 union all select true, null from ${text(prunedSql(stateSchema, key, snapshot))}) as found`);
 }
 

@@ -24,6 +24,12 @@ export const TIMELINE_SQL =
   'greatest((pg_control_checkpoint()).timeline_id, (pg_control_recovery()).min_recovery_end_timeline)';
 
 /**
+ * SQL for a text that changes when the server recovers from a crash, which throws its statistics away. The server's
+ * process outlives the crash of a session, though that too empties unlogged tables and can undo commits.
+ */
+export const RECOVERED_AT_SQL = 'extract(epoch from pg_stat_get_bgwriter_stat_reset_time())::text';
+
+/**
  * Transactions of other databases are left out of the snapshot, so that a long one there holds nothing back here. A
  * standby does not list its running transactions, so its oldest is kept. The `txid` functions work on old sources too.
  */

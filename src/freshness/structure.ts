@@ -8,7 +8,7 @@ import { createHash } from 'node:crypto';
 import type { Schemas } from '../db/settings.ts';
 import type { CatalogObjects } from '../db/state/changes.ts';
 import { quoteLiteral } from '../sql/print.ts';
-import { CLUSTER_SQL } from './stamp.ts';
+import { CLUSTER_SQL, RECOVERED_AT_SQL } from './stamp.ts';
 
 export const TRIGGER_EVENTS = ['insert', 'update', 'delete', 'truncate'] as const;
 /** The trigger that logs other people's writes to a table that Baseview fills. */
@@ -61,10 +61,13 @@ export function relationDefinitionSql(schemas: Schemas): string {
     case when c.relrowsecurity then concat(row_security_active(c.oid), ${xminsOf('pg_policy x where x.polrelid = c.oid')}) end)`;
 }
 
+/** A crash empties an unlogged table, and no trigger fires for that. */
+const emptiedAtSql = (table: string): string => `case when ${table}.relpersistence = 'u' then ${RECOVERED_AT_SQL} end`;
+
 /** SQL over `pg_class c`. It leaves the partitions to `partitionsSql`, so that other tables are spared that search. */
 export function relationStorageSql(schemas: Schemas): string {
   const triggers = `${triggerNamesSql(schemas.state)}, '${HAND_WRITE_TRIGGER}'`;
-  return `concat_ws(':', c.relfilenode, ${untrackableSql('array[c.oid]')},
+  return `concat_ws(':', c.relfilenode, ${emptiedAtSql('c')}, ${untrackableSql('array[c.oid]')},
     case when ${isFilledSql(schemas)} then ${COLUMNS_SQL} end,
     case when c.relhassubclass then ${xminsOf('pg_inherits x where x.inhparent = c.oid')} end,
     case when c.relhastriggers then ${xminsOf(`pg_trigger x where x.tgrelid = c.oid and x.tgname in (${triggers})`)} end)`;
@@ -76,7 +79,7 @@ export function relationStorageSql(schemas: Schemas): string {
  */
 export function partitionsSql({ state }: Schemas): string {
   const triggers = xminsOf(`pg_trigger x where x.tgrelid = i.inhrelid and x.tgname in (${triggerNamesSql(state)})`);
-  return `concat((select md5(string_agg(concat_ws(':', i.inhrelid, i.xmin, p.relfilenode, ${triggers},
+  return `concat((select md5(string_agg(concat_ws(':', i.inhrelid, i.xmin, p.relfilenode, ${emptiedAtSql('p')}, ${triggers},
       exists (select from pg_subscription_rel s where s.srrelid = i.inhrelid)), ';' order by i.inhrelid))
     from pg_inherits i join pg_class p on p.oid = i.inhrelid where i.inhrelid = any(${partsSql('c.oid')})))`;
 }

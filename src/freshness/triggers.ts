@@ -12,7 +12,7 @@ import { FUNCTION_PREFIX, type TriggerFunction, type TriggerTarget, triggerFunct
 
 export interface Tracking {
   readonly relation: Relation;
-  /** The columns whose old and new values the log keeps, so that rollups can tell which periods changed. */
+  /** The columns whose old and new values the log keeps, so that readers can tell which rows changed. */
   readonly columns: readonly string[];
 }
 
@@ -39,12 +39,20 @@ const TRANSITIONS = {
 const ATTACHES_WITH_TRANSITIONS_SQL = `(select version >= case version / 10000 when 15 then 150014 when 16 then 160010 else 170006 end
   from cast(current_setting('server_version_num') as int) version)`;
 
+/**
+ * SQL over a partitioned `pg_class p`. Postgres refuses a write that it would route to a foreign partition if the table's
+ * triggers have transition tables. A unique index rules such partitions out, and so does the lack of any wrapper.
+ */
+const MAY_GET_FOREIGN_PARTITION_SQL = `exists (select from pg_foreign_data_wrapper)
+  and not exists (select from pg_index i where i.indrelid = p.oid and i.indisunique)`;
+
 /** A table that has the triggers. */
 export interface InstalledTracking extends Relation {
   /** The key under which they log: its own, or that of the table whose partition it is or was. */
   readonly logsAs: string;
   /** The function of each trigger, or an empty name for a trigger that is disabled or that 0.1.0 made. */
   readonly functions: readonly string[];
+  readonly seesRows: boolean;
   /** The columns that it logs and that still exist. */
   readonly columns: readonly string[];
 }
@@ -54,6 +62,7 @@ async function tablesWithTriggers({ sql, schemas }: Database): Promise<Installed
     select n.nspname as schema, c.relname as name,
       max(convert_from(btrim(t.tgargs, decode('00', 'hex')), getdatabaseencoding())) as "logsAs",
       array_agg(case when t.tgenabled = 'A' and t.tgnargs = 1 then p.proname::text else '' end) as functions,
+      bool_or(t.tgnewtable is not null) as "seesRows",
       array(select attname::text from pg_attribute where attrelid = c.oid and not attisdropped
         intersect select json_array_elements_text(obj_description(max(p.oid), 'pg_proc')::json)) as columns
     from pg_trigger t join pg_class c on c.oid = t.tgrelid join pg_namespace n on n.oid = c.relnamespace
@@ -79,7 +88,8 @@ interface Part extends Relation, TriggerTarget {
 async function partsToTrack({ sql }: Database, roots: readonly Relation[]): Promise<Map<string, Part[]>> {
   const text = `
     select json_build_object('schema', n.nspname, 'name', c.relname) as root, pn.nspname as schema, p.relname as name,
-      p.oid = c.oid or ${ATTACHES_WITH_TRANSITIONS_SQL} as "seesRows", p.relkind = 'p' as "isPartitioned"
+      (p.oid = c.oid or ${ATTACHES_WITH_TRANSITIONS_SQL})
+        and not (p.relkind = 'p' and ${MAY_GET_FOREIGN_PARTITION_SQL}) as "seesRows", p.relkind = 'p' as "isPartitioned"
     from (select distinct * from json_to_recordset($1) wanted (schema name, name name)) wanted
       join pg_namespace n on n.nspname = wanted.schema join pg_class c on c.relnamespace = n.oid and c.relname = wanted.name,
       lateral (select ${partsSql('c.oid')} as parts where ${untrackableSql()} is null offset 0) tree,
@@ -136,7 +146,8 @@ export async function syncTriggers(
     for (const part of partsOf.get(relationKey(relation)) ?? []) {
       const routine = triggerFunction(state, columns, part);
       const present = installed.get(relationKey(part));
-      const working = present?.functions.filter((each) => (repairOnly ? each !== '' : each === routine.name));
+      const anyWillDo = repairOnly && present?.seesRows === part.seesRows;
+      const working = present?.functions.filter((each) => (anyWillDo ? each !== '' : each === routine.name));
       if (working?.length !== TRIGGER_EVENTS.length || present?.logsAs !== relationKey(relation))
         steps.push([part, installation(state, part, routine)]);
     }

@@ -11,7 +11,8 @@ import { notUnique } from '../engine/cache/key-checks.ts';
 import { evaluationSettings, localSettingsSql } from '../engine/transaction.ts';
 import { STARTED_AT_SQL } from '../freshness/catalog.ts';
 import { relationKey } from '../freshness/change-log.ts';
-import { detectedBy, type Reads } from '../freshness/reads.ts';
+import { hasLatePartition } from '../freshness/changed-rows.ts';
+import { detectedBy } from '../freshness/reads.ts';
 import {
   dirtyPeriods,
   type PartState,
@@ -108,17 +109,6 @@ async function openRefresh(tx: TransactionSql, database: Database, watched: Watc
     await firstValue(tx, `select pg_backend_pid(), ${NO_TIME_LIMITS}, ${localSettingsSql(settings)}`),
     'a pid',
   );
-}
-
-/** No reader's lock keeps a partition from being attached, and Postgres reads it even in a snapshot from before. */
-async function hasLatePartition(tx: TransactionSql, { objects }: Reads): Promise<boolean> {
-  if (!objects.partitioned?.length) return false;
-  const late = await run(
-    tx,
-    `select from unnest('{${objects.partitioned.join(',')}}'::oid[]) root (oid), pg_partition_tree(root.oid) tree
-     where tree.level > 0 and not exists (select from pg_inherits where inhrelid = tree.relid)`,
-  );
-  return late.length > 0;
 }
 
 /**

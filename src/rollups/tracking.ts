@@ -1,14 +1,16 @@
-import type { Generation } from '../bind/generation.ts';
+import type { Generation, Table } from '../bind/generation.ts';
 import { placementOf } from '../db/citus.ts';
 import type { Database } from '../db/database.ts';
 import { type ClusterFacts, clusterFacts, type RelationFacts, relationFacts } from '../freshness/catalog.ts';
 import { type Relation, relationKey } from '../freshness/change-log.ts';
-import type { Tracking } from '../freshness/triggers.ts';
+import { installedTracking, syncTriggers, type Tracking } from '../freshness/triggers.ts';
 import type { Settings } from '../model/schema/settings.ts';
 import { type ModelTable, tablesOf } from '../model/table-kind.ts';
 import { rollupsOf } from '../plan/rollup/definition.ts';
 import { tracesOf } from '../plan/rollup/tracing.ts';
-import { groupBy } from '../query/collections.ts';
+import { storedColumn } from '../plan/rows/joins.ts';
+import { groupBy, remember } from '../query/collections.ts';
+import type { DataType } from '../query/data-type.ts';
 
 export interface WantedTracking extends Tracking {
   /** The table of the model that asks for it with its own `track_changes`. Only such a table's refusal is an error. */
@@ -42,17 +44,81 @@ export function trackedFromTables(
   return tracked;
 }
 
-/** The tracked `from` tables, and those that Baseview fills where a rollup can use the changed rows. */
-export async function wantedTracking(generation: Generation, database: Database): Promise<WantedTracking[]> {
+/** The text of these types depends on the settings of the writer's session, so a logged value might not find its row. */
+function isLoggedExactly({ kind, sql }: DataType): boolean {
+  return kind !== 'float' && kind !== 'interval' && kind !== 'array' && !/^money$|range"?$/.test(sql);
+}
+
+/**
+ * By relation key, the columns by which column copies find changed rows: each table's key, and what joins to it match.
+ * Its own join columns count too if it has no key, or if a query may step down to it from that parent.
+ */
+function identifyingColumns({ tables }: Generation): Map<string, Set<string>> {
+  const found = new Map<string, Set<string>>();
+  const add = (table: Table | undefined, columns: readonly string[]): void => {
+    if (!table?.relation) return;
+    const known = remember(found, relationKey(table.relation), () => new Set());
+    for (const column of columns) {
+      const type = table.columns.get(column);
+      if (type && isLoggedExactly(type)) known.add(column);
+    }
+  };
+  const children = new Set([...tables.values()].flatMap(({ hasMany }) => hasMany));
+  for (const table of tables.values()) {
+    add(table, [...table.key, ...(table.provenKey ?? [])]);
+    for (const { parent, by, to } of table.joins.values()) {
+      add(tables.get(parent), to);
+      if (table.key.length === 0 || children.has(table.name))
+        add(
+          table,
+          by.flatMap((expression) => storedColumn(expression, table) ?? []),
+        );
+    }
+  }
+  return found;
+}
+
+/**
+ * Has the changed rows logged of those of these relations that Baseview fills. They get triggers only once something
+ * needs them, so that small tables pay nothing. The keeper looks after the triggers from then on.
+ */
+export async function logChangedRows(
+  generation: Generation,
+  database: Database,
+  relations: readonly Relation[],
+): Promise<void> {
+  const filled = relations.filter(({ schema }) => schema === database.schemas.data);
+  if (filled.length === 0 || database.citus || !database.writable) return;
+  const keys = new Set(filled.map(relationKey));
+  const wanted = (await wantedTracking(generation, database, filled)).filter(
+    ({ relation, refusal }) => keys.has(relationKey(relation)) && !refusal,
+  );
+  const [failure] = await syncTriggers(database, wanted, { repairOnly: true });
+  if (failure) throw failure.error;
+}
+
+/** The tracked `from` tables, and those that Baseview fills where a rollup or a column copy can use the changed rows. */
+export async function wantedTracking(
+  generation: Generation,
+  database: Database,
+  toBeCopied: readonly Relation[] = [],
+): Promise<WantedTracking[]> {
   const wanted = new Map(
     [...trackedFromTables(generation)].map(([key, each]) => [key, { ...each, columns: new Set<string>() }]),
   );
+  const addIfFilled = ({ schema, name }: Relation): void => {
+    const relation = { schema, name };
+    if (schema === database.schemas.data)
+      remember(wanted, relationKey(relation), () => ({ relation, table: undefined, columns: new Set<string>() }));
+  };
   for (const { relation, columns } of rollupsOf(generation).flatMap(({ parts }) => parts.flatMap(tracesOf))) {
-    const key = relationKey(relation);
-    const isFilled = relation.schema === database.schemas.data;
-    if (isFilled && !wanted.has(key)) wanted.set(key, { relation, table: undefined, columns: new Set() });
-    for (const column of columns.keys()) wanted.get(key)?.columns.add(column);
+    addIfFilled(relation);
+    for (const column of columns.keys()) wanted.get(relationKey(relation))?.columns.add(column);
   }
+  const identifying = identifyingColumns(generation);
+  for (const relation of [...toBeCopied, ...(await installedTracking(database))])
+    if (identifying.get(relationKey(relation))?.size) addIfFilled(relation);
+  for (const [key, { columns }] of wanted) for (const column of identifying.get(key) ?? []) columns.add(column);
   if (wanted.size === 0) return [];
   const cluster = await clusterFacts(database.sql, database.schemas);
   return Promise.all(

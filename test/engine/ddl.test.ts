@@ -141,8 +141,8 @@ describe("the application's writes succeed, and are seen afterwards, while", () 
     ],
     [
       'the log lacks a column',
-      'alter table baseview.change_log rename rows to moved',
-      'alter table baseview.change_log rename moved to rows',
+      'alter table baseview.change_log rename changed to moved',
+      'alter table baseview.change_log rename moved to changed',
     ],
   ])('%s', async (_, breakIt, mendIt) => {
     const asked = query('sales', ['total']);

@@ -67,8 +67,13 @@ export function changeTables(schema: PgSchema) {
         relation: text().notNull(),
         xid: xid8().notNull(),
         byTrigger: boolean('by_trigger').notNull().default(false),
-        /** The old and new values that place the changed rows in time; null if any row may have changed. */
+        /** Filled only by the triggers of 0.1.0, until they are replaced, and never read. */
         rows: json(),
+        /** For each logged column, a list of its old and new values in the changed rows; null if any row may have changed. */
+        changed: json(),
+        /** The length of those lists. */
+        rowCount: integer('row_count'),
+        loggedAt: timestamp('logged_at', { withTimezone: true }).notNull().defaultNow(),
       },
       (table) => [index('change_log_relation_xid').on(table.relation, table.xid)],
     ),

@@ -1,3 +1,5 @@
+import type { Relation } from '../../freshness/change-log.ts';
+import { forgetChangedRows } from '../../freshness/changed-rows.ts';
 import type { Model, ModelTable } from '../../model/model.ts';
 import { related } from '../../model/selection.ts';
 import { sharesEvents } from '../../model/shared-origins.ts';
@@ -35,13 +37,27 @@ export async function purge(context: RunContext, tableName: string, key: readonl
   await webhooks.catchUp([...model.tables.keys()], { all: true });
   // A change that still waited in the source's log would write the key into the history again.
   const unread = table.isReplicated ? await landPending(context, table) : [];
-  const erased = await write(database, model.settings.time_zone, (writer) => erase(writer, model, table, key));
+  const erased = await write(database, model.settings.time_zone, async (writer) => {
+    const outcome = await erase(writer, model, table, key);
+    await forgetChangedRows(writer, database, relationsOf(context, table, [...outcome.rows.keys()]));
+    return outcome;
+  });
   // A rollup that this model does not name would not be refreshed, and may hold the key, so it goes now.
   const stale = (await refreshRollups(context, { dropUnused: true })).flatMap((step) =>
     step.errors.map((text) => `${step.table}: ${text}`),
   );
   const copies = copiesOf(model, table).filter((copy) => !erased.rows.has(copy));
   return { ...erased, copies, failures: [...unread, ...stale] };
+}
+
+/** The relations whose logged keys may include a purged one: the table's, its lists', and the others that were erased from. */
+function relationsOf({ database, models }: RunContext, table: ModelTable, erased: readonly string[]): Relation[] {
+  const names = [table.name, ...erased];
+  const bound = [...models.current().tables.values()].filter(({ modelTable }) => names.includes(modelTable));
+  return [
+    ...names.map((each) => ({ schema: database.schemas.data, name: each })),
+    ...bound.flatMap(({ relation }) => relation ?? []),
+  ];
 }
 
 function copiesOf(model: Model, table: ModelTable): string[] {
