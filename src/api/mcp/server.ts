@@ -1,5 +1,5 @@
 // The Model Context Protocol, through which AI agents read the model. The same tools are served over HTTP and stdio.
-import { readFileSync } from 'node:fs';
+
 import { type CallToolResult, fromJsonSchema, type jsonSchemaValidator, McpServer } from '@modelcontextprotocol/server';
 import { badQuery } from '../../query/errors.ts';
 import { parseExactJson } from '../../query/input/exact-json.ts';
@@ -10,6 +10,7 @@ import { executeOperation, refusal } from '../graphql/execute.ts';
 import { asString } from '../graphql/json-text.ts';
 import { checkNesting } from '../graphql/limits.ts';
 import type { Services, Session } from '../graphql/session.ts';
+import { PACKAGE } from '../package.ts';
 import { inputSchemaOf } from './input-schemas.ts';
 import { type AskApi, TOOLS, type Tool } from './tools.ts';
 
@@ -19,8 +20,6 @@ export interface McpOptions {
   /** Is called for each use of a tool, so that a long connection follows the model and its token's expiry. */
   withSession(signal: AbortSignal, work: (session: Session) => Promise<object>): Promise<object>;
 }
-
-const { version } = JSON.parse(readFileSync(new URL('../../../package.json', import.meta.url), 'utf8'));
 
 const INSTRUCTIONS =
   'Baseview answers business questions exactly, from views that an admin has defined. Call list_views, then ' +
@@ -41,7 +40,10 @@ const DEFINITIONS = TOOLS.map((tool) => ({
 
 export function createMcpServer(options: McpOptions): McpServer {
   const capabilities = { tools: { listChanged: false } };
-  const server = new McpServer({ name: 'baseview', version }, { instructions: INSTRUCTIONS, capabilities });
+  const server = new McpServer(
+    { name: 'baseview', version: PACKAGE.version },
+    { instructions: INSTRUCTIONS, capabilities },
+  );
   for (const { tool, ...definition } of DEFINITIONS) {
     server.registerTool(tool.name, definition, (input, { mcpReq }) => callTool(tool, input, mcpReq.signal, options));
   }
