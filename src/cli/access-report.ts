@@ -34,7 +34,7 @@ function listed(title: string, names: readonly string[]): string[] {
   return names.length > 0 ? [`${title}: ${names.join(', ')}`] : [];
 }
 
-function isBound(field: ViewField): boolean {
+export function isBound(field: ViewField): boolean {
   return field.kind === 'measure' ? field.formula.length > 0 : field.byBase.size > 0;
 }
 

@@ -1,3 +1,4 @@
+import { checkQueries } from '../api/named-queries.ts';
 import type { Database } from '../db/database.ts';
 import { canKeepState } from '../db/migrate.ts';
 import { loadModel } from '../model/load.ts';
@@ -10,30 +11,28 @@ import { wantsTracking } from '../rollups/tracking.ts';
 import { adviseTracking } from '../rollups/tracking-advice.ts';
 import { bind } from '../server/model/binding.ts';
 import { accessReport } from './access-report.ts';
-
-function count(number: number, noun: string): string {
-  return `${number} ${noun}${number === 1 ? '' : 's'}`;
-}
+import { counted } from './wording.ts';
 
 /** Prints every problem of the model, and says whether it passed. */
 export async function check(database: Database, options: { model: string; access?: boolean }): Promise<boolean> {
   const loaded = await withSourceTables(await loadModel(options.model), { database, modelFolder: options.model });
   const { model, generation, problems: found } = await bind(loaded, database);
+  const queries = hasErrors(found) ? [] : checkQueries(generation);
   const speed = hasErrors(found) ? [] : await checkSpeed(generation, database);
   const distribution = hasErrors(found) ? [] : await checkDistribution(generation, database);
-  const problems = [...found, ...speed, ...distribution]
+  const problems = [...found, ...queries, ...speed, ...distribution]
     .filter(({ unbuilt }) => !unbuilt)
     .map((problem) => (problem.failsCheck ? { ...problem, warning: false } : problem));
   const errors = problems.filter((problem) => !problem.warning).length;
   if (problems.length > 0) console.error(`${formatProblems(model, problems)}\n`);
   if (errors > 0) {
-    console.error(`Found ${count(errors, 'error')}.`);
+    console.error(`Found ${counted(errors, 'error')}.`);
     return false;
   }
   const sizes = [
-    count(model.tables.size, 'table'),
-    count(model.views.size, 'view'),
-    count(model.profiles.size, 'profile'),
+    counted(model.tables.size, 'table'),
+    counted(model.views.size, 'view'),
+    counted(model.profiles.size, 'profile'),
   ];
   console.log(`The model is sound: ${sizes.join(', ')}.`);
   const unbuilt = new Set(found.flatMap((problem) => problem.unbuilt ?? []));

@@ -1,7 +1,8 @@
 // The usage of every command. A command's code is in commands/, and is loaded only when it runs, which keeps start-up
 // and --help quick.
-import { readFileSync } from 'node:fs';
+
 import { Command, Option } from 'commander';
+import { PACKAGE } from '../api/package.ts';
 import { addClaim, addNames, addValue, lifetimeSeconds, portNumber } from './arguments.ts';
 import { TEMPLATES } from './init/write.ts';
 
@@ -15,10 +16,9 @@ type CommandModule = { run(...args: never[]): Promise<void> };
 const CLAIM_HELP = 'a claim; repeat a name for a list. A value that is valid JSON is read as JSON';
 
 export function createProgram(): Command {
-  const { version, description } = JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8'));
   const program = new Command('baseview')
-    .description(description)
-    .version(version)
+    .description(PACKAGE.description)
+    .version(PACKAGE.version)
     .showHelpAfterError('Add --help to see the usage.')
     .exitOverride();
   const command = (name: string, load: () => Promise<CommandModule>): Command =>
@@ -41,6 +41,11 @@ export function createProgram(): Command {
   command('check', () => import('./commands/check.ts'))
     .description('validate the model against the database')
     .option('--access', 'also show what each profile has restricted, hidden and masked');
+
+  command('diff', () => import('./commands/diff.ts'))
+    .description('list what a change to the model would break, expose or move; it changes nothing')
+    .argument('<old>', 'the earlier model: a folder, or a git revision such as main')
+    .addOption(new Option('--format <format>', 'how to print it').choices(['text', 'markdown']).default('text'));
 
   withCaller(command('query', () => import('./commands/query.ts')))
     .description('run a GraphQL document and print the answer')
@@ -71,9 +76,9 @@ export function createProgram(): Command {
     .option('--full-refresh', 'read every source from the start; history and snapshots are kept')
     .option('--take-over', 'replace tables even though a running server defines them differently');
 
-  withSelection(command('test', () => import('./commands/test.ts'))).description(
-    "run tables' data tests, and build nothing",
-  );
+  withSelection(command('test', () => import('./commands/test.ts')))
+    .description('run the tests of tables and of saved queries, and build nothing')
+    .option('--query <names...>', 'run only the tests of these saved queries');
 
   command('export', () => import('./commands/export.ts'))
     .description('write a table to a file, which is replaced in one step')

@@ -13,7 +13,7 @@ export function reportFailure(error: unknown): number {
   return FAILED;
 }
 
-function describeFailure(error: unknown): string {
+export function describeFailure(error: unknown): string {
   if (error instanceof BaseviewError) {
     return [`${error.code}: ${error.message}`, error.adminDetail].filter(Boolean).join('\n');
   }

@@ -23,6 +23,8 @@ export interface LoggedPattern {
   readonly pattern: QueryPattern;
   readonly runs: number;
   readonly totalMs: number;
+  /** In milliseconds since 1970. */
+  readonly lastRunAt: number;
 }
 
 export interface QueryLog {
@@ -123,6 +125,8 @@ export function createQueryLog({ sql, schemas, writable, activity }: Database, l
 /** The costliest first. */
 export async function readQueryLog({ sql, schemas }: Database): Promise<LoggedPattern[]> {
   return sql<LoggedPattern[]>`
-    select shape as pattern, runs::float, total_ms as "totalMs" from ${sql.identifier(schemas.state, 'query_shapes')}
+    select shape as pattern, runs::float, total_ms as "totalMs",
+      extract(epoch from last_run_at)::float * 1000 as "lastRunAt"
+    from ${sql.identifier(schemas.state, 'query_shapes')}
     order by total_ms desc, id limit ${MAX_PATTERNS}`;
 }

@@ -8,6 +8,7 @@ import { arrangeTables } from './origins.ts';
 import { SECTIONS } from './schema/file.ts';
 import { settingsSchema } from './schema/settings.ts';
 import { validate } from './validate.ts';
+import { withVariables } from './variables.ts';
 
 /** If any problem is an error, the model is only the sound part: fit for finding more problems, not for serving. */
 export interface LoadedModel {
@@ -15,9 +16,13 @@ export interface LoadedModel {
   readonly problems: readonly Problem[];
 }
 
-export async function loadModel(directory: string, found?: SourceTables): Promise<LoadedModel> {
+export async function loadModel(
+  directory: string,
+  found?: SourceTables,
+  env?: NodeJS.ProcessEnv,
+): Promise<LoadedModel> {
   const { files, problems } = await readModelFiles(directory);
-  return parseModel(files, problems, found);
+  return parseModel(files, problems, found, env);
 }
 
 /** `unread` has a problem for each file that could not be read. */
@@ -25,6 +30,7 @@ export function parseModel(
   files: readonly ModelFile[],
   unread: readonly Problem[] = [],
   found: SourceTables = new Map(),
+  env: NodeJS.ProcessEnv = process.env,
 ): LoadedModel {
   const merged = mergeFiles(files);
   const { sections: written, locations, ...findings } = merged;
@@ -46,12 +52,13 @@ export function parseModel(
   };
   const model: Model = {
     ...context,
-    ...arrangeTables(section('tables', SECTIONS.tables), context, findings),
+    ...arrangeTables(withVariables(section('tables', SECTIONS.tables), env, findings), context, findings),
     profiles: section('profiles', SECTIONS.profiles),
     webhooks: section('webhooks', SECTIONS.webhooks),
     sources: section('sources', SECTIONS.sources),
     selectors: section('selectors', SECTIONS.selectors),
     rollups: section('rollups', SECTIONS.rollups),
+    queries: section('queries', SECTIONS.queries),
     leftOut: findings.leftOut,
     locations,
     files,

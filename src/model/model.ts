@@ -1,6 +1,7 @@
 import type { Document } from 'yaml';
 import type { SelectorConfig, SourceConfig } from './schema/pipeline.ts';
 import type { ProfileConfig } from './schema/profiles.ts';
+import type { QueryConfig } from './schema/queries.ts';
 import type { RollupConfig } from './schema/rollups.ts';
 import type { Settings } from './schema/settings.ts';
 import type { AliasConfig, TableConfig } from './schema/tables.ts';
@@ -75,6 +76,7 @@ export interface Model {
   readonly sources: ReadonlyMap<string, SourceConfig>;
   readonly selectors: ReadonlyMap<string, SelectorConfig>;
   readonly rollups: ReadonlyMap<string, RollupConfig>;
+  readonly queries: ReadonlyMap<string, QueryConfig>;
   /** What was left out because of a problem, so that naming it raises no second one. */
   readonly leftOut: readonly ModelPath[];
   readonly locations: Locations;

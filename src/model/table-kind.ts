@@ -36,6 +36,8 @@ interface TableFacts {
   readonly config: TableConfig;
   /** Baseview stores its rows in a table of the data schema. False for external tables and for views. */
   readonly isStored: boolean;
+  /** It is computed in each statement that reads it, even if it could be a view. See computed.ts. */
+  readonly isAlwaysInlined?: boolean;
   /** A pipeline run makes it. True for loads and derived tables; events fill a webhook table without a run. */
   readonly isBuilt: boolean;
   /** It follows its source's replication log (`incremental: changes`). */

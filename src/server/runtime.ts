@@ -111,7 +111,7 @@ function awaitingUpgrade({ tables }: Model): Map<string, string> {
 async function joinServices(options: RuntimeOptions, mayWrite: boolean): Promise<Runtime> {
   const { env = process.env, cwd = process.cwd(), log = createLog(env), retypes } = options;
   const modelFolder = modelFolderOf(options);
-  const files = await loadModel(modelFolder);
+  const files = await loadModel(modelFolder, undefined, env);
   // With no tables to bind there is nothing more to learn, and a command run in the wrong folder leaves nothing there.
   if (files.model.tables.size + files.model.sources.size === 0) refuseErrors(files);
   const settings = databaseSettings(env, cwd);

@@ -65,7 +65,7 @@ export async function inlineTables(context: Context): Promise<Map<string, Sql>> 
       readsApplication ||= isApplications;
       return source;
     });
-    if (!readsApplication) continue;
+    if (!readsApplication && !table.isAlwaysInlined) continue;
     if (resolved.length <= MAX_CHARACTERS) inlined.set(table.name, text(`(${resolved})`));
     else report.add(tooLong(table));
   }

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { selectorSchema, sourceSchema } from './pipeline.ts';
 import { profileSchema } from './profiles.ts';
+import { querySchema } from './queries.ts';
 import { rollupSchema } from './rollups.ts';
 import { settingsSchema } from './settings.ts';
 import { aliasSchema, tableSchema } from './tables.ts';
@@ -17,6 +18,7 @@ export const SECTIONS = {
   sources: sourceSchema,
   selectors: selectorSchema,
   rollups: rollupSchema,
+  queries: querySchema,
 };
 
 /** The JSON Schema of a model file, for editors. */

@@ -56,7 +56,7 @@ export async function withSourceTables(loaded: LoadedModel, options: ListingOpti
     const hint = `Write a pattern such as "${config.type === 'mysql' ? '*' : 'public.*'}", and check the user's rights.`;
     problems.push({ at, message: `No table of ${source} matches`, hint, warning: true, failsCheck: true });
   }
-  const whole = await loadModel(modelFolder, found);
+  const whole = await loadModel(modelFolder, found, env);
   return { model: whole.model, problems: [...problems, ...whole.problems] };
 }
 

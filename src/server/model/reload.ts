@@ -39,7 +39,7 @@ export function followModel(runtime: Runtime, firstStamp: string): () => Promise
     if (stamp === seen) return;
     database.activity.touch();
     await sleep(SETTLE_MS);
-    const loaded = await withSourceTables(await loadModel(modelFolder), runtime);
+    const loaded = await withSourceTables(await loadModel(modelFolder, undefined, runtime.env), runtime);
     if (stamp !== (await filesStamp(modelFolder))) return;
     const problems = await adopt(loaded);
     seen = stamp;

@@ -9,6 +9,7 @@ import type { InputObject } from '../../../query/input/readers.ts';
 import { LIMITS } from '../limits.ts';
 import { typeNames } from '../schema/value-types.ts';
 import type { Session } from '../session.ts';
+import { describeQueries } from './named-queries.ts';
 
 /** A function is a field that is worked out only when selected. Fields for admins are not in others' schemas. */
 export function catalog(session: Session) {
@@ -24,6 +25,7 @@ export function catalog(session: Session) {
   };
   const describe = (view: View) => ({
     ...describeView(view, access),
+    queries: () => describeQueries(access, view.name),
     addable: (selection: InputObject) => addable(view.name, selection),
   });
   return {
@@ -34,6 +36,7 @@ export function catalog(session: Session) {
       const view = access.views.get(name);
       return view && describe(view);
     },
+    queries: () => describeQueries(access),
     tables: () => [...generation.tables.values()].map(describeTable),
     profiles: () => [...generation.profiles.values()].map(describeProfile),
   };

@@ -1,0 +1,130 @@
+// Asks both models for each measure's total and each saved query's answer, as the admin, wherever their SQL differs.
+import { accessFor } from '../../access/access.ts';
+import { ADMIN } from '../../access/caller.ts';
+import { type PlannedInput, planInput } from '../../api/named-queries.ts';
+import type { Generation, View } from '../../bind/generation.ts';
+import type { Database } from '../../db/database.ts';
+import type { TextRow } from '../../db/send.ts';
+import { runTrials } from '../../engine/trial.ts';
+import { definitionAt } from '../../pipeline/run/redefined.ts';
+import { isTimeKind } from '../../query/data-type.ts';
+import { BaseviewError } from '../../query/errors.ts';
+import { printInline } from '../../sql/print.ts';
+import { comparableRows, formatRow, rowsMissingFrom } from '../comparable-rows.ts';
+import { counted } from '../wording.ts';
+import type { Change, Models } from './changes.ts';
+
+/** What to ask each model. A measure has several ways of asking, of which the first that the old model allows is used. */
+interface Question {
+  readonly subject: string;
+  readonly before: readonly object[];
+  readonly after?: object;
+}
+
+export async function numberChanges(models: Models, database: Database): Promise<Change[]> {
+  const now = Date.now();
+  const changes = reloadedTables(models, database);
+  const questions: Question[] = [];
+  for (const view of models.after.views.values()) {
+    const old = models.before.views.get(view.name);
+    const reason = old?.unavailable ?? view.unavailable;
+    if (old && reason)
+      changes.push({
+        kind: 'unknown',
+        subject: view.name,
+        text: `in the ${old.unavailable ? 'old' : 'new'} model, ${reason}`,
+      });
+    else if (old) questions.push(...totalsOf(old, view));
+  }
+  for (const [name, { input, test }] of models.before.model.queries) {
+    if (test?.given.size) continue;
+    questions.push({ subject: `query ${name}`, before: [input], after: models.after.model.queries.get(name)?.input });
+  }
+  for (const question of questions) {
+    const change = await compare(question, models, database, now);
+    if (change) changes.push({ ...change, subject: question.subject });
+  }
+  return changes;
+}
+
+/** A measure that has no total, such as last month's revenue, is compared by period or by a dimension. */
+function totalsOf(old: View, view: View): Question[] {
+  const dimensions = [...old.fields.values()].filter(
+    ({ name, kind }) => kind === 'dimension' && view.fields.get(name)?.kind === kind,
+  );
+  const times = dimensions.filter(({ type }) => isTimeKind(type.kind)).map(({ name }) => name);
+  const periods = times.flatMap((name) => ['MONTH', 'DAY'].map((grain) => [{ name, grain }]));
+  const groupings = [[], ...periods, ...dimensions.map(({ name }) => [{ name }])];
+  return [...old.fields.values()]
+    .filter(({ name, kind }) => kind === 'measure' && view.fields.get(name)?.kind === kind)
+    .map(({ name }) => ({
+      subject: `${view.name}.${name}`,
+      before: groupings.map((grouping) => ({ view: view.name, fields: [...grouping, { name }] })),
+    }));
+}
+
+async function compare(
+  question: Question,
+  { before, after }: Models,
+  database: Database,
+  now: number,
+): Promise<Omit<Change, 'subject'> | undefined> {
+  const plan = (input: object, generation: Generation) => planInput(input, accessFor(generation, ADMIN), now);
+  const input =
+    question.before.find((each) => !(plan(each, before) instanceof BaseviewError)) ?? question.before[0] ?? {};
+  const [old, current] = [plan(input, before), plan(question.after ?? input, after)];
+  // A view that cannot answer has a line of its own.
+  if ([old, current].some((each) => each instanceof BaseviewError && each.code === 'UNAVAILABLE')) return undefined;
+  if (old instanceof BaseviewError) return { kind: 'unknown', text: old.message };
+  if (current instanceof BaseviewError)
+    return { kind: 'breaks', text: `can no longer be asked as before. ${current.message}` };
+  const sqlOf = ({ plan }: PlannedInput): string => `${plan.timeZone} ${printInline(plan.statement)}`;
+  if (sqlOf(old) === sqlOf(current) && before.model.settings.time_zone === after.model.settings.time_zone)
+    return undefined;
+  const trials = [
+    { plan: old.plan, settings: before.model.settings },
+    { plan: current.plan, settings: after.model.settings },
+  ] as const;
+  try {
+    const [was = [], is = []] = await runTrials(database, trials);
+    const text = describeMove(comparableRows(was, old.plan), comparableRows(is, current.plan));
+    return text === undefined ? undefined : { kind: 'moves', text };
+  } catch (error) {
+    if (!(error instanceof BaseviewError)) throw error;
+    const text = [error.message, error.adminDetail].filter(Boolean).join(' ');
+    // A duplicate key or a formula that fails on the data breaks clients, unless the old model met it too.
+    const isFault = error.code === 'KEY_NOT_UNIQUE' || error.code === 'BAD_QUERY';
+    const isNew = isFault && (await runTrials(database, [trials[0]]).then(Boolean, () => false));
+    return isNew ? { kind: 'breaks', text: `now fails. ${text}` } : { kind: 'unknown', text };
+  }
+}
+
+function describeMove(was: readonly TextRow[], is: readonly TextRow[]): string | undefined {
+  const [gone, come] = [rowsMissingFrom(is, was), rowsMissingFrom(was, is)];
+  if (gone.length + come.length === 0) return undefined;
+  const [from, to] = [gone[0], come[0]].map((row) => (row ? formatRow(row) : 'no row'));
+  if (was.length === 1 && is.length === 1) return `${from} → ${to}`;
+  const sizes =
+    was.length === is.length
+      ? `${gone.length} of ${counted(was.length, 'row')} changed`
+      : `${counted(was.length, 'row')} → ${is.length}`;
+  return `${sizes}, such as (${from}) → (${to})`;
+}
+
+/** Both models read the rows that are stored now, so a change to how a table is filled cannot show in the numbers. */
+function reloadedTables({ before, after }: Models, database: Database): Change[] {
+  const definitionIn = (generation: Generation, name: string): string | undefined => {
+    const { model } = generation;
+    const table = model.tables.get(name);
+    return table?.isStored
+      ? definitionAt({ database, model, models: { current: () => generation } }, table, 0)
+      : undefined;
+  };
+  return [...after.model.tables.keys()]
+    .filter((name) => before.model.tables.has(name) && definitionIn(before, name) !== definitionIn(after, name))
+    .map((name) => ({
+      kind: 'unknown',
+      subject: `table ${name}`,
+      text: 'is filled in another way, which only a build would show',
+    }));
+}
