@@ -1,6 +1,7 @@
 import { Temporal } from 'temporal-polyfill';
 import type { ClaimUse } from '../bind/generation.ts';
 import { type DataType, isUuid, UUID_OID } from '../query/data-type.ts';
+import { isWhole } from '../query/parameters.ts';
 import type { Value } from '../sql/tree.ts';
 
 const SMALLINT_OID = 21;
@@ -55,10 +56,6 @@ function fits(written: string, wasString: boolean, type: DataType): boolean {
     default:
       return wasString && (type.oid !== UUID_OID || isUuid(written)) && (type.labels?.includes(written) ?? true);
   }
-}
-
-function isWhole(written: string, bits: number): boolean {
-  return /^-?\d{1,19}$/.test(written) && BigInt.asIntN(bits, BigInt(written)) === BigInt(written);
 }
 
 function isTime(written: string): boolean {

@@ -25,6 +25,7 @@ export interface Uses {
   readonly provisional: boolean;
   /** The bases of the dimensions made from measures that it reads. */
   readonly aggregated: readonly string[];
+  readonly parameters: readonly string[];
   /** Set if it reads a table whose types are known, but which has not been built. */
   readonly unbuilt?: Pending;
 }
@@ -105,6 +106,7 @@ export function combine(all: readonly Partial<Uses>[]): Uses {
     subqueried: NONE,
     tableMeasures: NONE,
     aggregated: NONE,
+    parameters: NONE,
     size: 0,
     depth: 0,
     provisional: false,
@@ -115,6 +117,7 @@ export function combine(all: readonly Partial<Uses>[]): Uses {
     sum.subqueried = union(sum.subqueried, uses.subqueried);
     sum.tableMeasures = union(sum.tableMeasures, uses.tableMeasures);
     sum.aggregated = union(sum.aggregated, uses.aggregated);
+    sum.parameters = union(sum.parameters, uses.parameters);
     sum.size += uses.size ?? 0;
     sum.depth = Math.max(sum.depth, uses.depth ?? 0);
     sum.provisional ||= uses.provisional ?? false;

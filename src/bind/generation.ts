@@ -1,6 +1,8 @@
 import type { Path } from '../model/graph.ts';
 import type { Model } from '../model/model.ts';
 import type { ReportedProblem } from '../model/problems.ts';
+import type { Presentation } from '../model/schema/fields.ts';
+import type { ParameterConfig } from '../model/schema/parameters.ts';
 import type { DataType } from '../query/data-type.ts';
 import type { MeasureArguments } from '../query/query.ts';
 import type { Sql, Template } from '../sql/tree.ts';
@@ -48,7 +50,14 @@ export interface ClaimUse {
   readonly list: boolean;
 }
 
+/** One of `model.parameters`. Each query gives it a value, which is bound. */
+export interface ParameterReference {
+  readonly kind: 'parameter';
+  readonly name: string;
+}
+
 export type RowReference =
+  | ParameterReference
   /** A dimension of the table at the end of the path. */
   | { readonly kind: 'field'; readonly path: Path; readonly name: string }
   /** The stored column, inside the formula that replaces it. */
@@ -65,11 +74,14 @@ export interface TypedExpression {
   readonly type: DataType;
 }
 
-export interface Described {
+export interface Described extends Presentation {
   readonly name: string;
   readonly label: string;
-  readonly description?: string;
-  readonly format?: string;
+}
+
+interface DescribedField extends Described {
+  /** The parameters that it reads, however indirectly. */
+  readonly parameters?: readonly string[];
 }
 
 /** `name([distinct] arguments) [within group (withinGroup)] [filter (where filter)]`, over rows of `home`. */
@@ -175,7 +187,7 @@ export interface BaseDimension extends TypedExpression {
   readonly sortBy?: TypedExpression;
 }
 
-export interface ViewDimension extends Described {
+export interface ViewDimension extends DescribedField {
   readonly kind: 'dimension';
   /** The served type that the entries of all bases share; mixed time kinds give the finest. */
   readonly type: DataType;
@@ -189,7 +201,7 @@ export interface ViewAggregate {
   readonly homePaths: ReadonlyMap<string, Path>;
 }
 
-export interface ViewMeasure extends Described {
+export interface ViewMeasure extends DescribedField {
   readonly kind: 'measure';
   /** The formula's own type. `servedTypeOf` gives the type that callers get. */
   readonly type: DataType;
@@ -199,15 +211,28 @@ export interface ViewMeasure extends Described {
   readonly tableMeasures: readonly { readonly table: string; readonly name: string }[];
   readonly arguments?: MeasureArguments;
   readonly pinnedBase?: string;
+  /** Dimensions whose values must never be added up together, such as a currency. */
+  readonly requires?: readonly string[];
 }
 
 export type ViewField = ViewDimension | ViewMeasure;
+
+export type Parameter = ParameterConfig & Described;
+
+export interface Hierarchy extends Described {
+  /** Dimensions, from the coarsest to the finest. A caller's view may lack some of them. */
+  readonly levels: readonly string[];
+}
 
 export interface View extends Described {
   readonly bases: readonly string[];
   readonly time?: string;
   /** The view's filter as each base sees it; empty if it has none. */
   readonly filters: ReadonlyMap<string, RowExpression>;
+  readonly filterParameters: readonly string[];
+  /** All that its filter and fields read. `parametersOf` gives those that a caller may know of. */
+  readonly parameters: readonly Parameter[];
+  readonly hierarchies: readonly Hierarchy[];
   /** If the view is unavailable, a field that is not bound has nothing to compute it from, and its last type or `json`. */
   readonly fields: ReadonlyMap<string, ViewField>;
   /** Why it cannot answer, for admins: a table that is not built, say, or a column that has been dropped. */

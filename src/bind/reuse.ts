@@ -71,7 +71,7 @@ function isSound({ model, incomplete }: Binder, problems: readonly Problem[]): b
 }
 
 function sharedBasis({ model, definitions }: Binder): unknown {
-  return [model.settings, definitions];
+  return [model.settings, model.parameters, definitions];
 }
 
 /** All of an outline that binding reads. A table whose rows are still to come has none. */

@@ -99,7 +99,13 @@ export function governingNames({ outlines }: Binder, table: string): string[] {
 
 /** The tables whose rules hide rows of this one. */
 export function rulesOver(binder: Binder, table: string, ruled: readonly string[]): string[] {
+  const over = new Set([...governingNames(binder, table), ...rulesHidingChildren(binder, table, ruled)]);
+  return ruled.filter((each) => over.has(each));
+}
+
+/** Those of them that hide the table's children too. The rules of an alias's table hide only the alias's own rows. */
+export function rulesHidingChildren(binder: Binder, table: string, ruled: readonly string[]): string[] {
   const inherited = (name: string) => (binder.outlines.get(name)?.aliasOf ? [name] : governingNames(binder, name));
-  const above = new Set([...governingNames(binder, table), ...binder.graph.ancestors(table).flatMap(inherited)]);
+  const above = new Set(binder.graph.ancestors(table).flatMap(inherited));
   return ruled.filter((each) => above.has(each));
 }

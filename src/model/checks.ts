@@ -10,7 +10,7 @@ import { checkWebhooks } from './webhook-checks.ts';
 
 /** What can be checked across entries without a database. */
 export function checkModel(model: Model): Problem[] {
-  const own = [checkTimeZones, checkTableNames, checkOriginKeys, checkAliases];
+  const own = [checkTimeZones, checkTableNames, checkOriginKeys, checkAliases, checkParameterNames];
   return [...own, checkWebhooks, checkPipeline, checkFreshnessKeys].flatMap((check) => check(model));
 }
 
@@ -88,5 +88,19 @@ function checkAliases(model: Model): Problem[] {
     const renamed = model.aliases.get(of)?.of;
     if (renamed) return [{ at, message: `"${of}" is itself an alias`, hint: `Name its table, "${renamed}".` }];
     return [{ at, ...unknownName('table', of, model.tables.keys()) }];
+  });
+}
+
+/** Each is served as a name in GraphQL, and as a setting of the SQL port, where case does not count. */
+function checkParameterNames({ parameters }: Model): Problem[] {
+  const names = [...parameters.keys()];
+  return names.flatMap((name): Problem[] => {
+    const first = names.find((each) => each.toLowerCase() === name.toLowerCase());
+    const why = /^[A-Za-z]\w{0,49}$/.test(name)
+      ? first !== name && `it differs from "${first}" only in case`
+      : 'use at most 50 of A to Z, digits and "_", and start with a letter';
+    return why
+      ? [{ at: ['parameters', name], within: 'key', message: `A parameter cannot be named "${name}": ${why}` }]
+      : [];
   });
 }

@@ -5,6 +5,7 @@ import { isMapping } from './merge.ts';
 import type { Model } from './model.ts';
 import type { TableConfig } from './schema/tables.ts';
 import { ownerOf } from './table-kind.ts';
+import { includedSql } from './wide-views.ts';
 
 type Written = Pick<Model, 'tables' | 'additions' | 'aliases' | 'views'>;
 
@@ -57,7 +58,8 @@ export function readsOfQuery(model: Written, query: TableConfig['query']): Query
   const fieldNames = new Set(wordsOf(query));
   for (const fieldName of fieldNames) {
     const field = view.fields.get(fieldName);
-    for (const text of [...(field?.sql ?? []), ...(field?.sort_by ?? [])]) follow(undefined, text);
+    for (const text of [...(field?.sql ?? includedSql(view, fieldName)), ...(field?.sort_by ?? [])])
+      follow(undefined, text);
     for (const word of wordsOf(field?.where)) fieldNames.add(word);
   }
   follow(undefined, view.filter);

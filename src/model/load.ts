@@ -9,6 +9,7 @@ import { SECTIONS } from './schema/file.ts';
 import { settingsSchema } from './schema/settings.ts';
 import { validate } from './validate.ts';
 import { withVariables } from './variables.ts';
+import { withExtendedViews } from './wide-views.ts';
 
 /** If any problem is an error, the model is only the sound part: fit for finding more problems, not for serving. */
 export interface LoadedModel {
@@ -48,7 +49,8 @@ export function parseModel(
   const context = {
     settings: validate(settingsSchema, writtenSettings, ['settings'], findings) ?? settingsSchema.parse({}),
     aliases: section('aliases', SECTIONS.aliases),
-    views: section('views', SECTIONS.views),
+    views: withExtendedViews(section('views', SECTIONS.views), findings),
+    parameters: section('parameters', SECTIONS.parameters),
   };
   const model: Model = {
     ...context,

@@ -1,4 +1,5 @@
 import type { Document } from 'yaml';
+import type { ParameterConfig } from './schema/parameters.ts';
 import type { SelectorConfig, SourceConfig } from './schema/pipeline.ts';
 import type { ProfileConfig } from './schema/profiles.ts';
 import type { QueryConfig } from './schema/queries.ts';
@@ -70,7 +71,9 @@ export interface Model {
   /** Entries of `tables` with no origin, which add to a webhook table's list, a history or snapshots. */
   readonly additions: ReadonlyMap<string, TableConfig>;
   readonly aliases: ReadonlyMap<string, AliasConfig>;
+  /** The fields that `include` brings are known only to a bound view. */
   readonly views: ReadonlyMap<string, ViewConfig>;
+  readonly parameters: ReadonlyMap<string, ParameterConfig>;
   readonly profiles: ReadonlyMap<string, ProfileConfig>;
   readonly webhooks: ReadonlyMap<string, WebhookConfig>;
   readonly sources: ReadonlyMap<string, SourceConfig>;

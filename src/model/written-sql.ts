@@ -37,7 +37,9 @@ export function writtenSql(model: Model): WrittenSql[] {
       add({ table, name, role: 'join', description: `the join from "${table}" to "${name}"` }, ...by, as_of);
     }
   }
-  for (const [view, { filter, fields }] of model.views) {
+  for (const [view, { filter, fields, include }] of model.views) {
+    const named = include.filter((entry) => !/^!|\*$/.test(entry));
+    add({ role: 'field', description: `the included fields of view "${view}"` }, ...named);
     add({ role: 'filter', description: `the filter of view "${view}"` }, filter);
     for (const [name, { sql, sort_by = [] }] of fields) {
       add({ role: 'field', description: `the field "${name}" of view "${view}"` }, ...sql, ...sort_by);

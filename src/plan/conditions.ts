@@ -4,6 +4,7 @@ import type { Dimension, Filter, Test, Where } from '../query/query.ts';
 import { namedRange, rangeOfTest } from '../query/time-range.ts';
 import { operandsOf } from '../query/walk.ts';
 import { and, or, type Sql, sql, text, type Value } from '../sql/tree.ts';
+import { containsSql, isComparableArray } from './arrays.ts';
 import type { Context } from './context.ts';
 import { dimensionSql, dimensionType, type FieldReader, served } from './dimensions.ts';
 import { hasOnlyAscii, likePattern, regularExpression } from './text-search.ts';
@@ -14,6 +15,8 @@ export interface Subject {
   readonly label: string;
   readonly sql: Sql;
   readonly type: DataType | undefined;
+  /** An array as it is stored, before it is served as JSON. */
+  readonly array?: Typed | undefined;
 }
 
 export interface FilterParts<Of> {
@@ -54,7 +57,9 @@ function dimensionSubject(dimension: Dimension, read: FieldReader, context: Cont
   const [label, type] = [dimension.name, dimensionType(dimension, context)];
   // Bounds are converted to the column's type, and not the other way round, for its index.
   if (dimension.kind === 'field' && isTimeKind(type.kind)) return { label, ...served(read(label)) };
-  return { label, sql: dimensionSql(dimension, read, context), type };
+  const stored = type.kind === 'json' ? read(label) : undefined;
+  const array = stored && isComparableArray(stored.type) ? stored : undefined;
+  return { label, sql: dimensionSql(dimension, read, context), type, array };
 }
 
 const SYMBOLS = { eq: '=', ne: 'is distinct from', gt: '>', gte: '>=', lt: '<', lte: '<=' } as const;
@@ -67,6 +72,9 @@ function testSql(subject: Subject, test: Test, context: Context): Sql {
     throw badQuery(`${subject.label} can only be tested for being true.`);
   }
   if (isTimeKind(type.kind)) return timeTest({ sql: subject.sql, type }, subject.label, test, context);
+  if (type.kind === 'json' && test.operator === 'contains') {
+    return containsSql(subject.array?.sql ?? subject.sql, subject.array?.type ?? type, test, context);
+  }
   const operand = (): Sql => {
     const cast = `${operandType(type, test)}${'values' in test ? '[]' : ''}`;
     return context.operand(test, cast, (each) => checkedOperand(each, subject.label, type));

@@ -22,6 +22,7 @@ import { fieldsInQuery } from '../query/walk.ts';
 import { name, type Parameter, parameter, type Sql, type Value } from '../sql/tree.ts';
 import type { Scan } from './logical/scan.ts';
 import type { Stream } from './operators/stream.ts';
+import { Parameters } from './parameters.ts';
 import type { KeyCheck } from './plan.ts';
 
 /** The rollups that may stand in for the raw tables. */
@@ -50,6 +51,7 @@ export class Context {
   /** The zone of the session that will run the statement. */
   readonly sessionZone: string;
   readonly options: PlanOptions;
+  readonly parameters: Parameters;
 
   /** Dimensions that the planner needs and the view does not have. Their names hold a space, unlike any field's. */
   readonly addedDimensions = new Map<string, ViewDimension>();
@@ -71,6 +73,7 @@ export class Context {
     this.fields = fieldsInQuery(query);
     for (const field of this.fields) this.field(field);
     this.grant = grantFor(access, this.view, this.fields);
+    this.parameters = new Parameters(query, this.view, access.generation.model);
     this.sessionZone = zoneName(settings.time_zone);
     this.calendar = {
       zone: zoneName(query.timeZone ?? settings.time_zone),

@@ -146,6 +146,8 @@ export interface Query {
   /** Also count the rows before `offset` and `limit`. */
   readonly countRows?: boolean;
   readonly timeZone?: string;
+  /** Values for the model's parameters, by name. */
+  readonly with?: Readonly<Record<string, string>>;
   /** Fields that other parts of the same answer use. They decide which profiles take part, so that all parts agree. */
   readonly answeredWith?: readonly string[];
 }

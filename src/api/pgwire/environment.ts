@@ -4,6 +4,7 @@ import type { Caller } from '../../access/caller.ts';
 import type { Generation } from '../../bind/generation.ts';
 import { zoneName } from '../../query/time-zone.ts';
 import { catalogOf } from './catalog/catalog.ts';
+import { parameterDefaults } from './parameters.ts';
 import { INITIAL_SETTINGS, type Settings } from './settings.ts';
 import type { Environment } from './translate/scope.ts';
 
@@ -26,14 +27,16 @@ export function environmentOf(generation: Generation, login: Login, set: Setting
   const access = accessFor(generation, login.caller);
   const { views, role, isAdmin } = access;
   const modelZone = zoneName(generation.model.settings.time_zone);
-  const settings = { ...INITIAL_SETTINGS, TimeZone: modelZone, ...login.settings, ...set };
-  const identity = JSON.stringify([generation.id, isAdmin, role.key, login.user, login.database, settings]);
+  const chosen = { ...login.settings, ...set };
+  const settings = { ...INITIAL_SETTINGS, TimeZone: modelZone, ...parameterDefaults(access), ...chosen };
+  const identity = JSON.stringify([generation.id, isAdmin, role.key, login.user, login.database, chosen]);
   return {
     generation,
     access,
     views,
     isAdmin,
     settings,
+    chosen,
     zone: settings.TimeZone === modelZone ? undefined : settings.TimeZone,
     key: createHash('sha256').update(identity).digest('base64'),
     catalog: catalogOf(views, login.user, login.database),

@@ -36,9 +36,9 @@ export async function open(channel: Channel, encryption: Encryption | undefined)
 
 /** Settings that Baseview does not have are passed over, since drivers send their own unasked. */
 function settingsIn(parameters: ReadonlyMap<string, string>): Settings {
-  const options = [...(parameters.get('options') ?? '').matchAll(/(?:-c\s*|--)([\w-]+)=(\S*)/g)];
+  const options = [...(parameters.get('options') ?? '').matchAll(/(?:-c\s*|--)([\w.-]+)=((?:\\.|\S)*)/g)];
   const given = [
-    ...options.map(([, name = '', value = '']) => [name.replaceAll('-', '_'), value] as const),
+    ...options.map(([, name = '', value = '']) => [name.replaceAll('-', '_'), value.replace(/\\(.)/g, '$1')] as const),
     ...parameters,
   ];
   return given

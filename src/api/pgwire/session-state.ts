@@ -50,8 +50,8 @@ export class SessionState {
     this.#values = NOTHING_SET;
   }
 
-  /** Gives the command's tag. */
-  set(statement: VariableSetStmt): string {
+  /** Gives the command's tag. `check` may refuse the new value. */
+  set(statement: VariableSetStmt, check: (added: Settings) => void): string {
     const { kind, name = '', is_local: isLocal } = statement;
     const tag = kind?.includes('RESET') ? 'RESET' : 'SET';
     if (/^(role|session_authorization)$/i.test(name)) {
@@ -60,8 +60,10 @@ export class SessionState {
       throw refusal('42501', 'the role cannot be changed', 'Connect with another token.');
     }
     this.#warnOfIsolation(statement);
+    const added = kind === 'VAR_SET_VALUE' ? withSetting({}, name, settingValue(statement)) : undefined;
+    if (added) check(added);
     const changed = (settings: Settings): Settings => {
-      if (kind === 'VAR_SET_VALUE') return withSetting(settings, name, settingValue(statement));
+      if (added) return { ...settings, ...added };
       if (kind === 'VAR_RESET_ALL') return {};
       if (kind !== 'VAR_RESET' && kind !== 'VAR_SET_DEFAULT') return settings;
       const { [settingName(name)]: _, ...others } = settings;

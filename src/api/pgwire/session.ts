@@ -4,6 +4,7 @@ import type { Row } from '../../engine/api.ts';
 import { environmentOf, type Login, type SessionEnvironment } from './environment.ts';
 import { readOnly, refusal, type SqlStateError, unsupported } from './errors.ts';
 import { MAX_TIMER_MS } from './limits.ts';
+import { checkParameterSettings } from './parameters.ts';
 import { type Outcome, type Portal, PortalRegistry, type Prepared } from './portals.ts';
 import type { Description, Result, SelectRequest, SelectRunner } from './selects.ts';
 import { SessionState } from './session-state.ts';
@@ -44,6 +45,7 @@ export class Session {
     this.selects = selects;
     this.state = new SessionState(this.registry, warn);
     this.#warn = warn;
+    checkParameterSettings(login.settings, this.environment.access);
   }
 
   /** Follows the model and the settings. It fails if a reload has left the caller with no profile. */
@@ -123,7 +125,11 @@ export class Session {
 
   #command(node: Node): Outcome {
     const { state, registry } = this;
-    if ('VariableSetStmt' in node) return { tag: state.set(node.VariableSetStmt) };
+    if ('VariableSetStmt' in node) {
+      return {
+        tag: state.set(node.VariableSetStmt, (added) => checkParameterSettings(added, this.environment.access)),
+      };
+    }
     if ('VariableShowStmt' in node) return { tag: 'SHOW', result: this.#show(node.VariableShowStmt.name) };
     if ('FetchStmt' in node) return this.#fetch(node.FetchStmt);
     if ('UnlistenStmt' in node) return { tag: 'UNLISTEN' };

@@ -77,9 +77,15 @@ export type Settings = Readonly<Record<string, string>>;
 export const REPORTED_SETTINGS = DEFINITIONS.filter((each) => each.reported).map((each) => each.name);
 export const INITIAL_SETTINGS: Settings = Object.fromEntries(DEFINITIONS.map((each) => [each.name, each.initial]));
 
-export const isSetting = (name: string): boolean => BY_NAME.has(name.toLowerCase());
+/** The model's parameters are settings with this before their names. Which of them exist depends on the caller. */
+export const PARAMETER_PREFIX = 'baseview.';
+
+const isParameter = (name: string): boolean => name.toLowerCase().startsWith(PARAMETER_PREFIX);
+
+export const isSetting = (name: string): boolean => BY_NAME.has(name.toLowerCase()) || isParameter(name);
 
 function definitionOf(name: string): Definition {
+  if (isParameter(name)) return { name: name.toLowerCase(), initial: '', accept: (value) => value };
   const definition = BY_NAME.get(name.toLowerCase());
   if (definition) return definition;
   throw refusal('42704', `unrecognized configuration parameter "${name}"`, 'SHOW ALL lists those that Baseview has.');

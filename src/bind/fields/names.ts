@@ -11,8 +11,9 @@ import { checkedRoute, spelling } from '../routes.ts';
 import type { Site } from '../tasks.ts';
 import { quoteLonger } from './quoting.ts';
 
-export function described(name: string, { label = labelOf(name), description, format }: Presentation = {}): Described {
-  return { name, label, description, format };
+export function described(name: string, presentation: Presentation = {}): Described {
+  const { label = labelOf(name), description, format, group, deprecated, meta } = presentation;
+  return { name, label, description, format, group, deprecated, meta };
 }
 
 export function dimensionNames(outline: Outline): string[] {

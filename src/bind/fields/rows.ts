@@ -8,6 +8,7 @@ import { joinUpTo, type Outline } from '../outlines.ts';
 import { outlineOf, physicalOf, plainPathAlong } from '../routes.ts';
 import type { Site } from '../tasks.ts';
 import { described, fieldName, hasDimension, missingField, qualifiersOf } from './names.ts';
+import { namedParameter } from './parameters.ts';
 import { type NameResolver, type Resolved, readRow, tableHole, typeRow } from './typing.ts';
 
 export const AGGREGATE_HINT =
@@ -31,6 +32,8 @@ export function rowResolver(
     has: ({ parts }) =>
       parts.some(({ value, written }) => hasDimension(outline, value) || hasDimension(outline, written)),
     async resolve(syntax, site): Promise<Resolved<RowReference>> {
+      const parameter = namedParameter(binder, syntax, site);
+      if (parameter) return { kind: 'value', ...parameter };
       const route = qualifiersOf(binder, outline, syntax, site, on);
       const path = plainPathAlong(binder, outline.name, route, site);
       const owner = outlineOf(binder, path.at(-1) ?? outline.name, site);
@@ -80,7 +83,8 @@ export async function usesOfPath(binder: Binder, from: Outline, path: Path, site
   });
   const joins = await Promise.all(steps);
   // A join is printed once however often it is used, so it adds nothing to a formula's size.
-  return combine([...joins.map(({ uses: { tables, unbuilt } }) => ({ tables, unbuilt })), { tables: path }]);
+  const used = joins.map(({ uses: { tables, unbuilt, parameters } }) => ({ tables, unbuilt, parameters }));
+  return combine([...used, { tables: path }]);
 }
 
 export function bindColumn(binder: Binder, outline: Outline, name: string, site: Site): Bound<TableDimension> {

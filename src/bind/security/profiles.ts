@@ -14,9 +14,9 @@ import { bindJoin } from '../fields/joins.ts';
 import { dimensionNames, hasDimension, missingField } from '../fields/names.ts';
 import { rowResolver } from '../fields/rows.ts';
 import { type NameResolver, readRow, requireCondition, typeRow } from '../fields/typing.ts';
-import type { Profile, RowExpression, RowReference, View } from '../generation.ts';
+import type { Join, Profile, RowExpression, RowReference, View } from '../generation.ts';
 import type { Outline } from '../outlines.ts';
-import { outlineOf } from '../routes.ts';
+import { outlineOf, rulesHidingChildren } from '../routes.ts';
 import { blockedViews, joinsToRules, type Obstacle } from './blocked-views.ts';
 
 const ADMIN_PREFIX = 'baseview:';
@@ -65,7 +65,7 @@ export async function bindProfile(
     ),
     Promise.all(config.hide.map(bindHide)),
     ...joinsToRules(binder, views, ruled).map(([child, parent]) =>
-      bindPart(child.name, () => bindJoin(binder, child, parent, { at })),
+      bindPart(child.name, () => bindJoinToRule(binder, child, parent, ruled, at)),
     ),
   ]);
   const blocked = blockedViews(binder, views, obstacles);
@@ -94,6 +94,25 @@ export function grantedViews({ model, report }: Binder, name: string, config: Pr
     if (view !== '*') report.add(...checkViewExists(model, view, ['profiles', name, 'views', index]));
   }
   return [...model.views.keys()].filter((view) => config.views.includes('*') || config.views.includes(view));
+}
+
+/** A rule on a parent hides its children, so a caller who could steer the join would choose which rows are hidden. */
+async function bindJoinToRule(
+  binder: Binder,
+  child: Outline,
+  parent: string,
+  ruled: readonly string[],
+  at: ModelPath,
+): Promise<Bound<Join>> {
+  const join = await bindJoin(binder, child, parent, { at });
+  const [parameter] = join.uses.parameters;
+  const [table] = rulesHidingChildren(binder, parent, ruled);
+  if (parameter === undefined || table === undefined) return join;
+  throw fault(
+    { at: [...at, 'rows', table], within: 'key' },
+    `The rule on "${table}" would hide rows of "${child.name}" along a join that reads the parameter "${parameter}"`,
+    `Join "${child.name}" to an alias of "${parent}": the rule then hides only the alias's rows.`,
+  );
 }
 
 interface Restriction {
@@ -180,6 +199,11 @@ async function bindSecured(
   };
   const { syntax } = readRow(binder, text, { at }, 'Put it in a subquery.');
   const typed = await typeRow(binder, wrap(syntax), resolver, { at });
+  const [parameter] = typed.uses.parameters;
+  if (parameter !== undefined) {
+    const message = `A rule or mask cannot depend on the parameter "${parameter}", whose value callers choose`;
+    throw fault({ at }, message, 'Use a claim of the token.');
+  }
   if (typed.uses.aggregated.length === 0) return typed;
   throw fault(
     { at },

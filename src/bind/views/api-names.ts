@@ -11,7 +11,7 @@ export function typePrefix(view: string): string {
   return view.replace(/(?:^|_+)([A-Za-z])/g, (_, letter: string) => letter.toUpperCase());
 }
 
-function nameFault(name: string, reserved: readonly string[]): string | undefined {
+export function nameFault(name: string, reserved: readonly string[]): string | undefined {
   if (!/^(?!__)[A-Za-z_]\w*$/.test(name)) return 'use only A to Z, digits and "_", and start with a letter';
   return reserved.includes(name) ? 'the API uses that name itself' : undefined;
 }

@@ -1,6 +1,7 @@
 import { checkViewExists, isPartLeftOut, type Model, type Problem } from '../../model/model.ts';
 import { suggest } from '../../model/suggest.ts';
 import { tablesOf } from '../../model/table-kind.ts';
+import { includedSql } from '../../model/wide-views.ts';
 import { PART_SUFFIX } from '../../query/input/filters.ts';
 import type { Generation, View } from '../generation.ts';
 
@@ -11,7 +12,9 @@ export function checkSavedQueries(model: Model): Problem[] {
     const written = model.views.get(query.view);
     if (!written) return checkViewExists(model, query.view, [...at, 'view']);
     const isField = (field: string) =>
-      written.fields.has(field) || isPartLeftOut(model, ['views', query.view, 'fields', field]);
+      written.fields.has(field) ||
+      includedSql(written, field).length > 0 ||
+      isPartLeftOut(model, ['views', query.view, 'fields', field]);
     return query.fields.flatMap(({ name: field }, index) => {
       const stem = field.endsWith(PART_SUFFIX) ? field.slice(0, -PART_SUFFIX.length) : field;
       if (isField(field) || isField(stem)) return [];

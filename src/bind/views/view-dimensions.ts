@@ -8,6 +8,7 @@ import { placeholder, RejectedSql } from '../describe.ts';
 import { fault } from '../faults.ts';
 import { bindDimension, bindSortOrder } from '../fields/dimensions.ts';
 import { fieldName, hasDimension, qualifiersOf } from '../fields/names.ts';
+import { namedParameter } from '../fields/parameters.ts';
 import { usesOfPath } from '../fields/rows.ts';
 import { type NameResolver, readRow, tableHole, typeRow } from '../fields/typing.ts';
 import type { BaseDimension, Path, RowExpression, RowReference, ViewDimension } from '../generation.ts';
@@ -27,6 +28,8 @@ export async function bindViewExpression(binder: Binder, text: string, site: Sit
     table: tableHole,
     has: () => false,
     async resolve(syntax, here) {
+      const parameter = namedParameter(binder, syntax, here);
+      if (parameter) return { kind: 'value', ...parameter };
       const route = qualifiersOf(binder, undefined, syntax, here);
       const owner = outlineOf(binder, route.at(-1) ?? '', here);
       const name = fieldName(syntax, (each) => hasDimension(owner, each));

@@ -34,13 +34,14 @@ export async function bindField(
     identity = identify(binder, name, config, at);
     if (identity.kind === 'measure') {
       const { value, uses } = await bindViewMeasure(binder, bases(), config, { at });
-      return { value: { kind: 'measure', ...identity.presented, ...value }, uses };
+      const needs = { parameters: uses.parameters, requires: config.requires };
+      return { value: { kind: 'measure', ...identity.presented, ...value, ...needs }, uses };
     }
-    const misplaced = ['base', ...Object.keys(measureArgumentKeys)].find((key) => key in config);
+    const misplaced = ['base', 'requires', ...Object.keys(measureArgumentKeys)].find((key) => key in config);
     const { value, uses } = await bindViewDimension(binder, bases(), config, { at });
     const place = { at: [...at, misplaced ?? ''], within: 'key' } as const;
     if (misplaced) throw fault(place, `"${misplaced}" is for measures, and "${name}" is a dimension`);
-    return { value: { kind: 'dimension', ...identity.presented, ...value }, uses };
+    return { value: { kind: 'dimension', ...identity.presented, ...value, parameters: uses.parameters }, uses };
   });
   return { name, outcome, field: isFailure(outcome) ? unbound(identity, previous) : outcome.value };
 }
@@ -79,6 +80,9 @@ function identify(binder: Binder, name: string, config: ViewFieldConfig, at: Mod
     label: config.label ?? (only?.field === name ? source.label : undefined),
     description: config.description ?? (isVaried ? undefined : source.description),
     format: config.format ?? (config.as === 'SHARE' || config.as === 'PERCENT_CHANGE' ? 'percent' : source.format),
+    group: config.group ?? source.group,
+    deprecated: config.deprecated ?? source.deprecated,
+    meta: config.meta ?? source.meta,
   };
   return { kind: isMeasure ? 'measure' : 'dimension', presented: described(name, presentation) };
 }

@@ -10,6 +10,7 @@ import { requireCondition } from '../fields/typing.ts';
 import type { RowExpression, View } from '../generation.ts';
 import type { Outline } from '../outlines.ts';
 import { outlineOf, unreached } from '../routes.ts';
+import { expandIncludes } from './includes.ts';
 import { bindViewExpression, firstUnreached, seenFrom } from './view-dimensions.ts';
 import { bindField } from './view-fields.ts';
 import { checkArguments } from './view-measures.ts';
@@ -25,9 +26,12 @@ export function brokenView({ value, ifBroken }: BoundView, reason: string): View
   return { ...value, ...ifBroken, unavailable: reason, isMismatched: true };
 }
 
-export async function bindView(binder: Binder, name: string, config: ViewConfig): Promise<BoundView> {
+export async function bindView(binder: Binder, name: string, asWritten: ViewConfig): Promise<BoundView> {
   const { report } = binder;
   const at = ['views', name];
+  const included = await expandIncludes(binder, name, asWritten);
+  const config = { ...asWritten, fields: included.fields };
+  const placeOf = (field: string): ModelPath => included.includedAt.get(field) ?? [...at, 'fields', field];
   const names = [...new Set(config.base)];
   const found = await Promise.all(
     names.map((base, index) => report.attempt(() => outlineOf(binder, base, { at: [...at, 'base', index] }))),
@@ -40,21 +44,15 @@ export async function bindView(binder: Binder, name: string, config: ViewConfig)
   const [rows, filters, fields] = await Promise.all([
     report.attempt(() => ({ uses: combine(bases().map(ownRows)) })),
     report.attempt(() => bindFilters(binder, bases(), config.filter, [...at, 'filter'])),
-    Promise.all(
-      [...config.fields].map(([field, written]) => bindField(binder, bases, field, written, [...at, 'fields', field])),
-    ),
+    Promise.all([...config.fields].map(([field, written]) => bindField(binder, bases, field, written, placeOf(field)))),
   ]);
-  const outcomes = [rows, filters, ...fields.map(({ outcome }) => outcome)];
+  const outcomes = [rows, filters, ...included.failures, ...fields.map(({ outcome }) => outcome)];
   const uses = combine(outcomes.flatMap((outcome) => (isFailure(outcome) ? [] : outcome.uses)));
   const waiting = outcomes.filter((outcome) => outcome instanceof Pending);
   const reason = waiting.find(({ details }) => details.failsCheck) ?? waiting[0] ?? uses.unbuilt;
   if (reason) {
     const field = rows === reason ? undefined : fields.find(({ outcome }) => outcome === reason);
-    report.warn(
-      field ? { at: [...at, 'fields', field.name] } : { at, within: 'key' },
-      `View "${name}" cannot answer`,
-      reason,
-    );
+    report.warn(field ? { at: placeOf(field.name) } : { at, within: 'key' }, `View "${name}" cannot answer`, reason);
   }
   const byName = (some: typeof fields) => new Map(some.map(({ name, field }) => [name, field]));
   const allFields = byName(fields);
@@ -67,12 +65,21 @@ export async function bindView(binder: Binder, name: string, config: ViewConfig)
     bases: names,
     time: config.time,
     filters: isFailure(filters) ? new Map() : filters.value,
+    filterParameters: isFailure(filters) ? [] : filters.uses.parameters,
+    parameters: [...binder.model.parameters]
+      .filter(([each]) => uses.parameters.includes(each))
+      .map(([each, written]) => ({ ...written, ...described(each, written) })),
+    hierarchies: [...config.hierarchies].map(([each, { levels, label }]) => ({
+      ...described(each, { label }),
+      levels,
+    })),
     fields: sound.length === fields.length ? allFields : byName(sound),
     unavailable: reason?.message,
     isMismatched: reason instanceof Withheld,
     readyFields: reason && readyFields,
   };
-  await checkCrossReferences(binder, view, config);
+  // While an entry of `include` gives no fields, nobody can tell whether a name is among them.
+  if (included.failures.length === 0) await checkCrossReferences(binder, view, config);
   return {
     value: view,
     uses,
@@ -119,6 +126,15 @@ async function checkCrossReferences({ model, report }: Binder, view: View, confi
     if (fixed)
       await report.attempt(() => checkArguments(fixed, isDimension, fields, { at: [...at, 'fields', field.name] }));
   }
+  const dimensions = fields.filter(({ kind }) => kind === 'dimension').map(({ name }) => name);
+  const requireDimensions = (names: readonly string[] = [], ...place: ModelPath): void => {
+    for (const [index, name] of names.entries()) {
+      const message = `"${name}" is not a dimension of this view`;
+      if (!isDimension(name)) report.add({ at: [...at, ...place, index], message, hint: suggest(name, dimensions) });
+    }
+  };
+  for (const [name, { requires }] of config.fields) requireDimensions(requires, 'fields', name, 'requires');
+  for (const { name, levels } of view.hierarchies) requireDimensions(levels, 'hierarchies', name, 'levels');
   const times = fields
     .filter(({ kind, type }) => kind === 'dimension' && (isTimeKind(type.kind) || view.unavailable))
     .map(({ name }) => name);

@@ -120,6 +120,7 @@ export class Sight {
     const parts = expression.map((piece): Value => {
       if (typeof piece === 'string') return { sql: piece, inputs: [] };
       if (piece.kind === 'claim') return { sql: quoteName('claims', piece.claim.path.join('.')), inputs: [] };
+      if (piece.kind === 'parameter') return { sql: quoteName('parameters', piece.name), inputs: [] };
       if (piece.kind === 'table') return { sql: printInline(this.#table(piece.name).source), inputs: [] };
       if (piece.kind === 'column') return this.#column(table, piece.name);
       if (piece.path.length === 0 && piece.name === masked?.name) return masked;

@@ -35,15 +35,23 @@ export const descriptionKeys = {
   description: prose.optional(),
 };
 
+export const meta = z.record(z.string(), z.unknown()).optional().describe('Anything for your own tools to read.');
+
 export const presentationKeys = {
   ...descriptionKeys,
   format: prose.optional().describe('How front ends should show values, such as currency or percent.'),
+  group: prose.optional().describe('The folder in which to list it.'),
+  deprecated: z.string().min(1).optional().describe('Why it should no longer be used, and what to use instead.'),
+  meta,
 };
 
 export interface Presentation {
   readonly label?: string;
   readonly description?: string;
   readonly format?: string;
+  readonly group?: string;
+  readonly deprecated?: string;
+  readonly meta?: Readonly<Record<string, unknown>>;
 }
 
 const longDimension = z

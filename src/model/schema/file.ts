@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { parameterSchema } from './parameters.ts';
 import { selectorSchema, sourceSchema } from './pipeline.ts';
 import { profileSchema } from './profiles.ts';
 import { querySchema } from './queries.ts';
@@ -13,6 +14,7 @@ export const SECTIONS = {
   tables: tableSchema,
   aliases: aliasSchema,
   views: viewSchema,
+  parameters: parameterSchema,
   profiles: profileSchema,
   webhooks: webhookSchema,
   sources: sourceSchema,

@@ -110,6 +110,7 @@ export const pipelineTableKeys = {
       fields: z.array(z.union([word.transform((name) => ({ name })), z.looseObject({ name: word })])).min(1),
       where: z.record(z.string(), z.unknown()).optional(),
       having: z.record(z.string(), z.unknown()).optional(),
+      with: z.record(z.string(), z.unknown()).optional(),
     })
     .optional(),
   materialize: z.enum(['view', 'table']).optional(),

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { COMPARISONS, type Span, TIME_UNITS, type TimeUnit, TO_DATE_STARTS } from '../../query/query.ts';
-import { names, sqlText } from './common.ts';
-import { byName, descriptionKeys, expressions, keyword, presentationKeys, withShortForm } from './fields.ts';
+import { names, oneOrMany, sqlText } from './common.ts';
+import { byName, descriptionKeys, expressions, keyword, meta, presentationKeys, withShortForm } from './fields.ts';
 
 const SPAN = new RegExp(`^([1-9]\\d{0,5})\\s*(${TIME_UNITS.join('|').toLowerCase()})s?$`, 'i');
 
@@ -28,17 +28,43 @@ const longField = z.strictObject({
   sql: expressions.describe('An expression over table fields. From a list, each base uses the first that it reaches.'),
   sort_by: expressions.optional(),
   base: z.string().min(1).optional().describe('Always answer this measure from this base.'),
+  requires: names.optional().describe('Dimensions that a query must group by, or filter to one value.'),
   ...measureArgumentKeys,
   ...presentationKeys,
 });
 
-export const viewSchema = z.strictObject({
-  base: names.refine((bases) => bases.length > 0, 'expected a table').describe('The tables whose rows are counted.'),
-  filter: sqlText.optional().describe('A condition on every query of this view.'),
-  time: z.string().min(1).optional().describe('The default time axis.'),
-  fields: byName(withShortForm(longField, 'sql', expressions)).refine((fields) => fields.size > 0, 'expected "fields"'),
-  ...descriptionKeys,
-});
+const inclusion = z
+  .string()
+  .regex(
+    /^(!?([^.!*]+\.)+([^.*]+|\*)|![^.*]+)$/,
+    'expected table.field or table.*, with "!" before it to leave it out',
+  );
 
-export type ViewConfig = z.output<typeof viewSchema>;
+const levels = z.array(z.string().min(1)).min(2, 'expected two or more dimensions, from the coarsest to the finest');
+const hierarchy = withShortForm(z.strictObject({ levels, label: descriptionKeys.label }), 'levels', levels);
+
+export const viewSchema = z
+  .strictObject({
+    extends: z.string().min(1).optional().describe('A view whose bases, fields and filter this one starts from.'),
+    base: names
+      .refine((bases) => bases.length > 0, 'expected a table')
+      .optional()
+      .describe('The tables whose rows are counted.'),
+    filter: sqlText.optional().describe('A condition on every query of this view.'),
+    time: z.string().min(1).optional().describe('The default time axis.'),
+    include: oneOrMany(inclusion).default([]).describe('Fields of tables to serve under their own names.'),
+    fields: byName(withShortForm(longField, 'sql', expressions)),
+    hierarchies: byName(hierarchy).describe('Dimensions to drill down through, from the coarsest to the finest.'),
+    ...descriptionKeys,
+    meta,
+  })
+  .refine((view) => view.extends ?? view.base, { path: ['base'], message: 'expected a table' })
+  .refine((view) => view.extends ?? (view.fields.size !== 0 || view.include.length > 0), {
+    path: ['fields'],
+    message: 'expected "fields"',
+  });
+
+export type WrittenView = z.output<typeof viewSchema>;
+/** With all that it takes from the view that it extends. */
+export type ViewConfig = Omit<WrittenView, 'base'> & { readonly base: readonly string[] };
 export type ViewFieldConfig = z.output<typeof longField>;

@@ -94,7 +94,7 @@ export function isOfSomeTime(field: string, context: Context): boolean {
 /** The stored columns that decide an expression. A table that is joined by a time or a date key is decided by it. */
 function origins(expression: RowExpression, at: Path, base: string, context: Context): string[] {
   return holes(expression).flatMap((reference) => {
-    if (reference.kind === 'claim' || reference.kind === 'table') return [];
+    if (reference.kind !== 'field' && reference.kind !== 'column') return [];
     const path = reference.kind === 'field' ? [...at, ...reference.path] : at;
     for (const [index, step] of path.entries()) {
       const child = path.slice(0, index);

@@ -47,13 +47,14 @@ export function defineRollup(generation: Generation, name: string, config: Rollu
 }
 
 /** The name ends in a hash of all that decides the rows, so a changed definition gets a table of its own. */
-function named(rollup: string, layout: PartLayout): Pick<RollupPart, 'rollup' | 'storage' | 'statement'> {
+function named(rollup: string, layout: PartLayout): Omit<RollupPart, keyof PartLayout> {
   const context = layout.newContext();
   const statement = printInline(contentsOf(layout, context));
   const types = layout.scan.aggregates.map(({ type }) => type?.sql);
   const hash = createHash('sha256').update(JSON.stringify([rollup, statement, context.sessionZone, types]));
   const readable = rollup.replace(/\W/g, '_').slice(0, 30);
-  return { rollup, storage: `rollup_${readable}_${hash.digest('hex').slice(0, 12)}`, statement };
+  const storage = `rollup_${readable}_${hash.digest('hex').slice(0, 12)}`;
+  return { rollup, storage, statement, parameters: context.parameters.read };
 }
 
 function layoutsOf(generation: Generation, config: RollupConfig): PartLayout[] {

@@ -42,6 +42,14 @@ export function whyGroupsDiffer(
       ? ['the query uses a constant as a dimension']
       : leavesOf(dimension).map((leaf) => whyLeafIsNotHeld(part, leaf, context));
   const reasons = [
+    ...[...part.parameters].map(([name, value]) =>
+      context.parameters.valueOf(name) === value ? undefined : `it holds only the default of the parameter ${name}`,
+    ),
+    ...tests.map(({ subject, test }) =>
+      test.operator === 'contains' && subject.kind === 'field' && context.dimension(subject.name).type.kind === 'json'
+        ? `it holds ${subject.name} as JSON, in which elements may compare differently`
+        : undefined,
+    ),
     ...scan.dimensions.flatMap(whyNotHeld),
     ...tests.flatMap((each) =>
       testsBareTime(part, each) ? whyRangeCuts(part, each, context) : whyNotHeld(each.subject),

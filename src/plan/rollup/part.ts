@@ -25,6 +25,8 @@ export interface RollupPart extends PartLayout {
   readonly storage: string;
   /** The query that gives all its rows. */
   readonly statement: string;
+  /** The defaults of the parameters that it reads. Its rows are right for no other values. */
+  readonly parameters: ReadonlyMap<string, string>;
 }
 
 /** Periods as Postgres's text for their starts. Rows with no time are in the period null. */

@@ -11,7 +11,7 @@ export function callOn(call: AggregateCall, home: Node, condition: Sql, values: 
   const { name, distinct, withinGroup, filter, pick } = call;
   // Only bare fields are carried through subqueries. `1 / x` must wait for its own FILTER to leave out the zeros.
   const references = [call.arguments, withinGroup ?? [], filter ?? []].flatMap(holes);
-  const carried = references.filter(({ kind }) => kind !== 'table');
+  const carried = references.filter(({ kind }) => kind !== 'table' && kind !== 'parameter');
   const written = (expression: RowExpression, inputs: readonly Sql[]): Sql =>
     fill(expression, (each) => inputs[carried.indexOf(each)] ?? values.seen(home, [each]));
   const conditions = (inputs: readonly Sql[], only: Sql): Sql[] =>

@@ -129,6 +129,8 @@ export class Values {
           return field(locate(each.path), each.name);
         case 'column':
           return stored(node, each.name);
+        case 'parameter':
+          return this.#context.parameters.sql(each.name);
         case 'claim':
           return sql`(${claimParameter(this.#context.grant, each.claim)})`;
         case 'table': {

@@ -2,6 +2,7 @@ import { badQuery } from '../errors.ts';
 import type { Column, Ordering, Query } from '../query.ts';
 import { type FieldKinds, parseColumns, partAliases } from './columns.ts';
 import { parseHaving, parseWhere } from './filters.ts';
+import { readParameterValues } from './parameters.ts';
 import {
   defined,
   INPUT_LIMITS,
@@ -28,6 +29,7 @@ const QUERY_KEYS = [
   'limit',
   'offset',
   'timeZone',
+  'with',
 ];
 
 /** The views by name, which say what is a measure. `access.views` and `generation.views` both serve. */
@@ -55,6 +57,7 @@ export function parseQueryInput(json: unknown, views: ViewKinds): Query {
     limit: optional(input.limit, 'limit', readCount),
     offset: optional(input.offset, 'offset', readCount),
     timeZone: optional(input.timeZone, 'timeZone', readName),
+    with: optional(input.with, 'with', readParameterValues),
   });
 }
 

@@ -1,9 +1,20 @@
 import type { Access } from '../../../access/access.ts';
-import type { Described, Join, Profile, RowExpression, Table, View, ViewField } from '../../../bind/generation.ts';
+import type {
+  Described,
+  Join,
+  Parameter,
+  Profile,
+  RowExpression,
+  Table,
+  View,
+  ViewField,
+} from '../../../bind/generation.ts';
 import { servedTypeOf } from '../../../bind/views/served-type.ts';
 import { addableFields } from '../../../plan/addable.ts';
-import type { DataType } from '../../../query/data-type.ts';
+import { parametersOf } from '../../../plan/parameters.ts';
+import { type DataType, isNumberKind } from '../../../query/data-type.ts';
 import { badQuery } from '../../../query/errors.ts';
+import { exactNumber } from '../../../query/input/exact-json.ts';
 import { parseQueryInput } from '../../../query/input/query.ts';
 import type { InputObject } from '../../../query/input/readers.ts';
 import { LIMITS } from '../limits.ts';
@@ -43,17 +54,26 @@ export function catalog(session: Session) {
 }
 
 function describeView(view: View, { isAdmin, role }: Access) {
-  const { name, label, description, bases, time, unavailable } = view;
+  const { name, label, description, meta, bases, time, unavailable } = view;
   const fieldsOf = (kind: string) => [...view.fields.values()].filter((field) => field.kind === kind);
   const describeField = (field: ViewField) => ({
     ...describeEntry({ ...field, type: servedTypeOf(field) }),
+    isArray: field.kind === 'dimension' && [...field.byBase.values()].some(({ type }) => type.kind === 'array'),
+    requires: (field.kind === 'measure' && field.requires) || [],
+    parameters: field.parameters ?? [],
     grantedBy: () => role.profilesFor(name, [field.name]).map((profile) => profile.name),
   });
   return {
     name,
     label,
     description,
+    meta,
     bases,
+    parameters: () => parametersOf(view).map(describeParameter),
+    hierarchies: () =>
+      view.hierarchies
+        .map((each) => ({ ...each, levels: each.levels.filter((level) => view.fields.has(level)) }))
+        .filter(({ levels }) => levels.length > 1),
     time: time && view.fields.has(time) ? time : undefined,
     unavailable: unavailable && (isAdmin ? unavailable : 'Its data is not ready yet.'),
     dimensions: () => fieldsOf('dimension').map(describeField),
@@ -67,8 +87,29 @@ function describeView(view: View, { isAdmin, role }: Access) {
   };
 }
 
-function describeEntry({ name, label, description, format, type }: Described & { readonly type: DataType }) {
-  return { name, label, description, format, type: typeNames(type).valueType, fixedArguments: [] as string[] };
+function describeEntry(entry: Described & { readonly type: DataType }) {
+  const { name, label, description, format, group, deprecated, meta, type } = entry;
+  return {
+    ...{ name, label, description, format, group, deprecated, meta },
+    type: typeNames(type).valueType,
+    isArray: type.kind === 'array',
+    requires: [],
+    parameters: [],
+    fixedArguments: [],
+  };
+}
+
+function describeParameter({ name, label, description, type, default: usual, values }: Parameter) {
+  const asJson = (value: string): unknown => {
+    if (type === 'boolean') return value === 'true';
+    return isNumberKind(type) ? exactNumber(value) : value;
+  };
+  return {
+    ...{ name, label, description },
+    type: type.toUpperCase(),
+    default: usual === undefined ? undefined : asJson(usual),
+    values: values?.map(asJson),
+  };
 }
 
 function describeTable({ name, description, aliasOf, key, hasMany, dimensions, joins }: Table) {
@@ -91,6 +132,7 @@ function describeJoin({ parent, by, to, between, asOf }: Join) {
 function asWritten(expression: RowExpression): string {
   const pieces = expression.map((piece) => {
     if (typeof piece === 'string') return piece;
+    if (piece.kind === 'parameter') return `parameters.${piece.name}`;
     if (piece.kind === 'claim') return ['claims', ...piece.claim.path].join('.');
     return [...(piece.kind === 'field' ? piece.path : []), piece.name].join('.');
   });

@@ -3,6 +3,8 @@
 import { assertObjectType, GraphQLObjectType, GraphQLSchema, GraphQLString } from 'graphql';
 import type { View } from '../../../bind/generation.ts';
 import { typePrefix } from '../../../bind/views/api-names.ts';
+import { parametersOf } from '../../../plan/parameters.ts';
+import { certain } from '../../../query/collections.ts';
 import { fixedSchema } from './fixed.ts';
 import { ViewTypeStore } from './view-type-store.ts';
 import { TYPE_SUFFIXES, USED_BY_VIEWS, type ViewTypes } from './view-types.ts';
@@ -40,6 +42,8 @@ export function buildSchema(
     const prefix = typePrefix(view.name);
     for (const each of [query, subscription]) defineGetter(each.getFields(), view.name, () => types().rootField);
     for (const suffix of TYPE_SUFFIXES) defineGetter(schema.getTypeMap(), prefix + suffix, () => types().named[suffix]);
+    if (parametersOf(view).length > 0)
+      defineGetter(schema.getTypeMap(), `${prefix}With`, () => certain(types().parameters, 'the type of with'));
   }
   return schema;
 }

@@ -24,6 +24,7 @@ import { servedTypeOf } from '../../../bind/views/served-type.ts';
 import { certain } from '../../../query/collections.ts';
 import { isTimeKind } from '../../../query/data-type.ts';
 import { PART_SUFFIX } from '../../../query/input/filters.ts';
+import { type ParameterShape, parameterShapes, withType } from './parameter-types.ts';
 import { measureFieldType, typeNames } from './value-types.ts';
 
 type Field = GraphQLFieldConfig<unknown, unknown>;
@@ -36,6 +37,8 @@ export const USED_BY_VIEWS = /Filter$|^(BigInt|Decimal|Time|JSON|Meta|Grain|Part
 export interface ViewTypes {
   /** The view's field in Query and Subscription. */
   readonly rootField: GraphQLField<unknown, unknown>;
+  /** The type of `with`, if the view has parameters. */
+  readonly parameters: GraphQLNamedType | undefined;
   readonly named: Readonly<Record<(typeof TYPE_SUFFIXES)[number], GraphQLNamedType>>;
 }
 
@@ -44,9 +47,10 @@ interface ViewShape {
   readonly name: string;
   readonly description: string;
   readonly fields: readonly FieldShape[];
+  readonly parameters: readonly ParameterShape[];
 }
 
-interface FieldShape extends Pick<ViewField, 'name' | 'kind' | 'description'> {
+interface FieldShape extends Pick<ViewField, 'name' | 'kind' | 'description' | 'deprecated'> {
   /** The scalar that it is served as, and the one that its filter compares. */
   readonly scalar: string;
   readonly filterScalar: string;
@@ -70,15 +74,17 @@ export function shapeOf(view: View): ViewShape {
     name: field.name,
     kind: field.kind,
     description: field.description,
+    deprecated: field.deprecated,
     scalar: typeNames(field.kind === 'measure' ? measureFieldType(servedTypeOf(field)) : field.type).scalar,
     filterScalar: typeNames(servedTypeOf(field)).scalar,
     hasParts: field.kind === 'dimension' && isTimeKind(field.type.kind),
   }));
-  return { name: view.name, description: view.description ?? view.label, fields };
+  return { name: view.name, description: view.description ?? view.label, fields, parameters: parameterShapes(view) };
 }
 
-export function viewTypes({ name, description, fields }: ViewShape, fixed: GraphQLSchema): ViewTypes {
+export function viewTypes({ name, description, fields, ...shape }: ViewShape, fixed: GraphQLSchema): ViewTypes {
   const prefix = typePrefix(name);
+  const parameters = withType(prefix, shape.parameters, fixed);
   const all = fields.flatMap((field) => (field.hasParts ? [field.name, field.name + PART_SUFFIX] : [field.name]));
   const names = new GraphQLEnumType({
     name: `${prefix}Field`,
@@ -110,11 +116,12 @@ export function viewTypes({ name, description, fields }: ViewShape, fixed: Graph
       limit: { type: GraphQLInt },
       offset: { type: GraphQLInt },
       timeZone: { type: GraphQLString },
+      ...(parameters && { with: { type: parameters, description: "Values for the view's parameters." } }),
     },
   };
   // Only an object type can turn a field's configuration into a field.
   const [rootField] = Object.values(new GraphQLObjectType({ name: 'Root', fields: { [name]: config } }).getFields());
-  return { rootField: certain(rootField, name), named };
+  return { rootField: certain(rootField, name), parameters, named };
 }
 
 function cacheKeyArguments({ names, fixed }: ViewTypeInputs): GraphQLFieldConfigArgumentMap {
@@ -154,12 +161,12 @@ function rowType(inputs: ViewTypeInputs, where: GraphQLInputObjectType): GraphQL
   const twin: Field = { type: GraphQLInt, args: { part: { type: new GraphQLNonNull(fixedInput(fixed, 'Part')) } } };
   const entries = inputs.fields.flatMap((field): [string, Field][] => {
     const type = assertOutputType(fixed.getType(field.scalar));
-    const plain = { type, description: field.description };
+    const plain = { type, description: field.description, deprecationReason: field.deprecated };
     if (field.kind === 'measure') return [[field.name, { ...plain, args: forMeasures }]];
     if (!field.hasParts) return [[field.name, plain]];
     return [
       [field.name, { ...plain, args: forTimes }],
-      [field.name + PART_SUFFIX, twin],
+      [field.name + PART_SUFFIX, { ...twin, deprecationReason: field.deprecated }],
     ];
   });
   return new GraphQLObjectType({ name: `${inputs.prefix}Row`, fields: Object.fromEntries(entries) });

@@ -96,7 +96,7 @@ function totalQuery(query: Query, { by = [], measures }: TotalArguments): Query 
     ? pick(measures, 'measure')
     : query.columns.filter(({ expression }) => isMeasure(expression));
   const columns = [...pick(by, 'dimension'), ...totalled.map((column) => ignoringOnly(by, column))];
-  return defined({ view: query.view, columns, where: query.where, timeZone: query.timeZone });
+  return defined({ view: query.view, columns, where: query.where, timeZone: query.timeZone, with: query.with });
 }
 
 /** A total has fewer columns for a measure to ignore. */

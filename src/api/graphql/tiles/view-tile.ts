@@ -92,7 +92,7 @@ function mainQuery(paged: Selected | undefined, request: ViewRequest): Query {
 function partQuery(part: Selected, request: ViewRequest): Query {
   const { input, members } = request;
   const fields = columnsOf(part).map((column) => ({ ...argumentsOf(column), name: column.name, alias: column.key }));
-  const filtered = { fields, where: input.where, timeZone: input.timeZone };
+  const filtered = { fields, where: input.where, timeZone: input.timeZone, with: input.with };
   const besideRows = part.name === 'records' && members.some(({ name }) => name === 'rows');
   if (part.name === 'rows' || part.name === 'records') {
     const shaping = besideRows ? { ...filtered, limit: input.limit, offset: input.offset } : { ...input, fields };

@@ -19,6 +19,8 @@ export interface Environment {
   readonly views: ReadonlyMap<string, View>;
   readonly catalog: Catalog;
   readonly settings: Settings;
+  /** Those of the settings that the client has given. */
+  readonly chosen: Settings;
   /** The session's time zone, if it is not the model's. */
   readonly zone: string | undefined;
   readonly parameters: readonly Constant[];

@@ -3,6 +3,7 @@
 import type { ViewField } from '../../../../bind/generation.ts';
 import { fieldsThatGoTogether } from '../../../../plan/addable.ts';
 import { isWindow } from '../../../../query/query.ts';
+import { hasParameterValues } from '../../parameters.ts';
 import { type Block, isGrouped, mapOutputs } from '../block.ts';
 import { conjuncts, nullLike, readsMeasure, replaceParts, viewFieldsIn } from '../expr.ts';
 import type { Context } from '../scope.ts';
@@ -28,7 +29,9 @@ export function unansweredFields(block: Block, context: Context): ViewField[] {
   // A window would repeat each row of the preview for every later period that it counts towards.
   const isSeries =
     !block.hasStar && fields.filter(({ kind }) => kind === 'dimension').length <= MOST_DIMENSIONS_OF_A_SERIES;
-  const wanted = fields.filter((field) => isSeries || !looksBack(field));
+  const wanted = fields.filter(
+    (field) => (isSeries || !looksBack(field)) && hasParameterValues(field, context.chosen, context.access),
+  );
   const where = whereOf(
     block.where.flatMap(conjuncts).filter((each) => !readsMeasure(each)),
     context,

@@ -4,6 +4,7 @@ import { isTimeKind } from '../../../../query/data-type.ts';
 import { isMeasure, type Ordering, type PrintedSql, type Query } from '../../../../query/query.ts';
 import { fieldsIn, fieldsInFilter, testsIn } from '../../../../query/walk.ts';
 import { unsupported } from '../../errors.ts';
+import { parameterValues } from '../../parameters.ts';
 import { type Block, isGrouped, mapOutputs, outputsOf } from '../block.ts';
 import {
   conjuncts,
@@ -82,6 +83,7 @@ export function overViewQuery(given: Block, view: View, context: Context): OverV
     ...(!isAlways(where) && { where }),
     ...page,
     ...(context.zone && { timeZone: context.zone }),
+    ...parameterValues(view, context.chosen),
   };
   checkTimeAxis(query, view);
   checkWindowFilters(query, view, context);
