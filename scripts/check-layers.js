@@ -3,7 +3,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { dirname, join, sep } from 'node:path';
 
 const LAYERS =
-  'query sql model db bind access plan freshness engine formats tables pipeline rollups api server cli|index.ts'.split(
+  'query sql model db bind access plan freshness engine formats tables pipeline rollups columns api server cli|index.ts'.split(
     ' ',
   );
 
