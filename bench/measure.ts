@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
 
 /** One unit of work. It is told its number, and must throw if it fails. */
 export type Step = (number: number) => PromiseLike<unknown>;
@@ -14,9 +15,13 @@ function percentile(times: readonly number[], fraction: number): number {
   return times.toSorted((a, b) => a - b)[Math.floor(fraction * times.length)] ?? Number.NaN;
 }
 
-export async function median(step: Step, { runs = 9, warmUps = 1 } = {}): Promise<number> {
+/** The pause before each step is not timed. */
+export async function median(step: Step, { runs = 9, warmUps = 1, pauseMs = 0 } = {}): Promise<number> {
   const times: number[] = [];
-  for (let number = 0; number < warmUps + runs; number++) times.push(await timed(() => step(number)));
+  for (let number = 0; number < warmUps + runs; number++) {
+    if (pauseMs > 0) await sleep(pauseMs);
+    times.push(await timed(() => step(number)));
+  }
   return percentile(times.slice(warmUps), 0.5);
 }
 
@@ -38,6 +43,19 @@ export async function load(step: Step, { connections = 16, seconds = 3, warmUpSe
 
 /** The most memory that a running process has held. Only Linux reports it. */
 export function peakMegabytes(pid: number): number {
+  return statusMegabytes(pid, 'VmHWM');
+}
+
+/** The memory that a running process holds now. Only Linux reports it. */
+export function residentMegabytes(pid: number): number {
+  return statusMegabytes(pid, 'VmRSS');
+}
+
+function statusMegabytes(pid: number, entry: string): number {
   if (process.platform !== 'linux') return Number.NaN;
-  return Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1]) / 1024;
+  return Number(new RegExp(`${entry}:\\s*(\\d+)`).exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1]) / 1024;
+}
+
+export function geometricMean(ratios: readonly number[]): number {
+  return Math.exp(ratios.reduce((sum, ratio) => sum + Math.log(ratio), 0) / ratios.length);
 }

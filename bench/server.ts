@@ -3,12 +3,21 @@ import { once } from 'node:events';
 import { openSync, readFileSync } from 'node:fs';
 import { Agent, request } from 'node:http';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { PROGRAM } from '../test/support/cli.ts';
 import { clientOf, token } from '../test/support/client.ts';
 import type { Project } from '../test/support/project.ts';
 import { peakMegabytes } from './measure.ts';
 
 export type BenchServer = Awaited<ReturnType<typeof startServer>>;
+
+interface CopyStatus {
+  readonly base: string;
+  readonly state: string;
+  readonly rows: number;
+  readonly bytes: number;
+  readonly copyMs: number | null;
+}
 
 export async function startServer({ folder, env }: Project, flags: readonly string[]) {
   const log = join(folder, 'server.log');
@@ -26,8 +35,31 @@ export async function startServer({ folder, env }: Project, flags: readonly stri
   const send = sender(url);
   const admin = token();
 
+  const client = clientOf(url);
+
+  /** One root field's rows, and which engine did the scan. */
+  async function answer(field: string, as = admin): Promise<{ rows: object[]; engine: string }> {
+    const { rows, meta } = await client.result(field.replace(/}\s*$/, 'meta { engine } }'), { as });
+    return { rows, engine: meta.engine };
+  }
+
+  const copies = async (): Promise<CopyStatus[]> =>
+    (await client.result('admin { columnCopies { base state rows bytes copyMs } }')).columnCopies;
+  const isCopying = async (): Promise<boolean> => (await copies()).some(({ state }) => state === 'COPYING');
+
+  /** Asks each of these root fields in turn, and waits for the column copies that it starts. */
+  async function awaitCopies(asked: readonly { readonly field: string; readonly as?: string }[]): Promise<void> {
+    for (const { field, as } of asked) {
+      await answer(field, as);
+      while (await isCopying()) await sleep(100);
+    }
+  }
+
   return {
-    ...clientOf(url),
+    ...client,
+    answer,
+    copies,
+    awaitCopies,
     send,
     pid: child.pid as number,
     startMs: performance.now() - startedAt,

@@ -1,4 +1,4 @@
-import type { Project } from '../test/support/project.ts';
+import type { Sql } from 'postgres';
 
 export const STAR_MODEL = `
 tables:
@@ -18,7 +18,13 @@ tables:
   order_items:
     from: public.order_items
     joins: { orders: order_id, products: product_id }
-    measures: { revenue: sum(amount), units: sum(quantity) }
+    dimensions:
+      size: case when amount < 50 then 'small' when amount < 200 then 'medium' else 'large' end
+    measures:
+      revenue: sum(amount)
+      units: sum(quantity)
+      net: sum(amount * (1 - 0.02 * quantity))
+      unit_price: revenue / units
   tickets:
     from: public.tickets
     joins: { customers: customer_id }
@@ -37,6 +43,9 @@ views:
       created_at: orders.created_at
       category: products.category
       brand: products.brand
+      size: order_items.size
+      net: order_items.net
+      unit_price: order_items.unit_price
       revenue: order_items.revenue
       units: order_items.units
       order_count: orders.order_count
@@ -58,7 +67,7 @@ function oneOf(choices: readonly string[], seed: number): string {
 }
 
 /** Three years of a shop: an order has 4 items, and a customer has about 6 orders and 2 support tickets. */
-export async function generateStar(project: Project, items: number): Promise<Project> {
+export function starData(items: number): string[][] {
   const [orders, customers, tickets] = [4, 24, 12].map((share) => Math.ceil(items / share)) as [number, number, number];
   const products = 2000;
   const tables = {
@@ -86,18 +95,30 @@ export async function generateStar(project: Project, items: number): Promise<Pro
     },
     tickets: { rows: tickets, columns: `1 + ${below(customers, 12)} as customer_id, 1 + ${below(120, 13)} as minutes` },
   };
-  for (const [name, { rows, columns }] of Object.entries(tables)) {
-    await project.run(`create table ${name} as select id, ${columns} from generate_series(1, ${rows}) as id`);
-    await project.run(`alter table ${name} add primary key (id)`);
-  }
   const indexes = [
     'orders (customer_id)',
     'order_items (order_id)',
     'order_items (product_id)',
     'tickets (customer_id)',
   ];
-  await Promise.all(indexes.map((index) => project.run(`create index on ${index}`)));
-  await project.run('vacuum analyze');
-  await project.run('checkpoint');
-  return project;
+  return [
+    Object.entries(tables).map(
+      ([name, { rows, columns }]) =>
+        `create table ${name} as select id, ${columns} from generate_series(1, ${rows}) as id`,
+    ),
+    Object.keys(tables).map((name) => `alter table ${name} add primary key (id)`),
+    indexes.map((index) => `create index on ${index}`),
+  ];
+}
+
+/** Each write is an order with four items. One in twenty is late, and lands on some day of the year before. */
+export function orderWriter(sql: Sql, firstId: number): () => Promise<unknown> {
+  let id = firstId;
+  return () => {
+    const daysBack = ++id % 20 === 0 ? id % 365 : 0;
+    return sql`
+      with placed as (insert into orders
+        values (${id}, ${1 + (id % 1000)}, 'processing', timestamp '2025-12-31 12:00' - ${daysBack} * interval '1 day', 99.5, 4.5))
+      insert into order_items select ${id}::int * 4 + n, ${id}, 1 + n, 2, 24.75 from generate_series(1, 4) n`;
+  };
 }

@@ -1,33 +1,23 @@
-import { execFileSync, fork } from 'node:child_process';
+import { fork } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync, mkdirSync, openSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { openSync } from 'node:fs';
 import { join } from 'node:path';
 import { JWT_SECRET, token } from '../../test/support/client.ts';
 import type { Project } from '../../test/support/project.ts';
 import { peakMegabytes } from '../measure.ts';
+import { installPeer } from '../peers.ts';
 import { sender } from '../server.ts';
 
 /** The last release that answers queries from its npm packages alone, and the current one, which can only write SQL. */
 export const SERVING_VERSION = '0.35.81';
 export const PLANNING_VERSION = '1.7.43';
 
-/** Cube is no dependency of this project: it is installed once, in the system's temporary folder. */
-function installed(version: string): string {
-  const home = join(tmpdir(), `baseview-bench-cube-${version}`);
-  if (existsSync(join(home, 'node_modules/.package-lock.json'))) return home;
-  mkdirSync(home, { recursive: true });
-  const packages = ['server', 'postgres-driver'].map((name) => `@cubejs-backend/${name}@${version}`);
-  execFileSync('npm', ['install', '--prefix', home, '--ignore-scripts', '--no-audit', '--loglevel=error', ...packages]);
-  return home;
-}
-
 export type CubeServer = Awaited<ReturnType<typeof startCube>>;
 
 /** Serves the model in the project's `cube/` folder, with Cube's default caching. */
 export async function startCube({ folder, url }: Project, version: string) {
   const database = new URL(url as string);
-  const home = installed(version);
+  const home = installPeer('cube', version, ['@cubejs-backend/server', '@cubejs-backend/postgres-driver']);
   const log = openSync(join(folder, 'cube.log'), 'a');
   const startedAt = performance.now();
   const child = fork(new URL('serve.cjs', import.meta.url), {

@@ -1,11 +1,12 @@
 import type { Project } from '../../test/support/project.ts';
 import type { Bench } from '../bench.ts';
-import { assertSameReplies, assertSameRows } from '../cube/answers.ts';
 import { CUBE_STAR } from '../cube/model.ts';
 import { LARGE, type Race, REPEATED, ROLLED_UP, SCANS, SMALL } from '../cube/races.ts';
 import { type CubeServer, PLANNING_VERSION, SERVING_VERSION, startCube } from '../cube/server.ts';
+import { geometricMean } from '../measure.ts';
+import { assertSameRows } from '../peers.ts';
 import type { BenchServer } from '../server.ts';
-import { generateStar, STAR_MODEL } from '../star.ts';
+import { STAR_MODEL } from '../star.ts';
 
 const ROLLUP = `
 rollups:
@@ -19,7 +20,7 @@ interface Rivals {
 
 /** Baseview beside Cube, through GraphQL with a token, on the same tables. Every answer is compared first. */
 export async function run(bench: Bench): Promise<void> {
-  const project = await generateStar(await bench.project(), bench.scale ? 12_000_000 : 1_200_000);
+  const project = await bench.star();
   project.write('semantic/model.yml', STAR_MODEL.replace(/^ {4}from: .*$/gm, '$&\n    track_changes: true') + ROLLUP);
   project.write('cube/star.js', CUBE_STAR);
   await project.cli('build');
@@ -37,7 +38,8 @@ export async function run(bench: Bench): Promise<void> {
 }
 
 async function agreeing(work: string, { ours, theirs }: Race, n: number, { baseview, cube }: Rivals): Promise<void> {
-  assertSameReplies(work, await baseview.ask(ours, { n }), await cube.ask(theirs, { n }));
+  const dataOf = (reply: Buffer) => JSON.parse(String(reply)).data;
+  assertSameRows(work, dataOf(await baseview.ask(ours, { n })).sales.rows, dataOf(await cube.ask(theirs, { n })).cube);
 }
 
 async function raceRates(Work: string, race: Race, valueFor: (n: number) => number, rivals: Rivals) {
@@ -74,13 +76,12 @@ async function raceScans(project: Project, rivals: Rivals): Promise<void> {
     rows.push({ ...times, "Cube 1.7's SQL, ms": ms, 'Times faster than that': ms / times['Baseview, ms'] });
   }
   await planner.stop();
-  const mean = (ratios: number[]): number => ratios.reduce((a, b) => a * b) ** (1 / ratios.length);
   bench.table([
     ...rows,
     {
       Work: 'Geometric mean',
-      'Times faster': mean(rows.map((row) => row['Times faster'])),
-      'Times faster than that': mean(rows.map((row) => row['Times faster than that'])),
+      'Times faster': geometricMean(rows.map((row) => row['Times faster'])),
+      'Times faster than that': geometricMean(rows.map((row) => row['Times faster than that'])),
     },
   ]);
 }

@@ -1,5 +1,5 @@
-import { readFileSync } from 'node:fs';
 import type { Bench } from '../bench.ts';
+import { residentMegabytes } from '../measure.ts';
 import { STAR_MODEL } from '../star.ts';
 
 const PROFILES = `
@@ -10,10 +10,6 @@ profiles:
   by_customer: { views: [sales], rows: { customers: id = claims.customer } }`;
 
 const TENANTS = 10_000;
-
-function residentMegabytes(pid: number): number {
-  return Number(/VmRSS:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1]) / 1024;
-}
 
 export async function run(bench: Bench): Promise<void> {
   const project = await bench.star();
