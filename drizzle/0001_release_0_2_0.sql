@@ -193,3 +193,8 @@ CREATE TABLE "baseview"."accepted_models" (
 	"local_names" text NOT NULL,
 	"accepted_at" timestamp with time zone DEFAULT now() NOT NULL
 );
+--> statement-breakpoint
+ALTER TABLE "baseview"."build_steps" ADD COLUMN "messages" jsonb DEFAULT '[]'::jsonb NOT NULL;--> statement-breakpoint
+UPDATE "baseview"."build_steps" SET "messages" = jsonb_build_array(jsonb_build_object(
+	'level', CASE "status" WHEN 'SUCCEEDED' THEN 'WARNING' ELSE 'ERROR' END, 'text', "message")) WHERE "message" IS NOT NULL;--> statement-breakpoint
+ALTER TABLE "baseview"."build_steps" DROP COLUMN "message";

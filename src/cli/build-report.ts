@@ -50,9 +50,9 @@ export function createReport(tables: readonly string[], output: NodeJS.WriteStre
     onStep(step) {
       if (step.status === 'RUNNING') return void running.set(step.table, { since: performance.now(), rows: 0 });
       running.delete(step.table);
-      const kind = (warning: boolean): string => (step.status === 'SKIPPED' ? '' : warning ? 'warning: ' : 'error: ');
+      const kind = (level: string): string => (step.status === 'SKIPPED' ? '' : `${level.toLowerCase()}: `);
       const problems = problemsOf(step).map(
-        ({ warning, text }) => `         ${kind(warning)}${stripVTControlCharacters(text)}`,
+        ({ level, text }) => `         ${kind(level)}${stripVTControlCharacters(text)}`,
       );
       const notes = step.notes.map((note) => `         note: ${stripVTControlCharacters(note)}`);
       print([line(step.status, step.table, detailsOf(step)), ...problems, ...notes]);
@@ -85,6 +85,6 @@ function summaryOf(steps: readonly Step[]): string {
     const count = steps.filter((step) => step.status === status).length;
     return count ? `${count} ${LABELS[status]}` : [];
   });
-  const warnings = steps.flatMap(problemsOf).filter((problem) => problem.warning).length;
+  const warnings = steps.flatMap(problemsOf).filter(({ level }) => level === 'WARNING').length;
   return `${counted(steps.length, 'table')}: ${[...outcomes, ...(warnings ? [counted(warnings, 'warning')] : [])].join(', ')}`;
 }

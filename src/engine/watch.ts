@@ -15,6 +15,9 @@ const REST_FACTOR = 4;
  */
 const TRUST_IN_STATISTICS = { factor: 8, maxMs: 60_000 };
 
+/** For this long, a failure that may pass is not reported, and the last answer stands. */
+const GRACE_MS = 3000;
+
 export interface WatchContext extends QueryContext {
   /** Given for the queries of a subscription. */
   readonly watching?: { readonly trustsStatistics: boolean };
@@ -38,7 +41,7 @@ function untilNextLook(lastDurationMs: number): number {
   return interval - (performance.now() % interval);
 }
 
-function mayPass(error: unknown): boolean {
+export function mayPass(error: unknown): boolean {
   return error instanceof BaseviewError && (error.code === 'OVERLOADED' || error.code === 'UNAVAILABLE');
 }
 
@@ -52,14 +55,20 @@ export async function* watchAnswers(
   let trustsUntil = 0;
   const expiresAt = caller.expiresAt ?? Infinity;
   let last: Answer[] | undefined;
+  let answeredAt = 0;
   while (!signal?.aborted) {
     if (Date.now() >= expiresAt) {
       throw new BaseviewError('UNAUTHENTICATED', 'The token has expired. Subscribe again with a new one.');
     }
     const startedAt = performance.now();
-    const answers = await ask({ ...context, watching: { trustsStatistics: startedAt < trustsUntil } }).catch(
-      (error: unknown) => (signal?.aborted || (last && mayPass(error)) ? last : Promise.reject(error)),
-    );
+    let answers = last;
+    try {
+      answers = await ask({ ...context, watching: { trustsStatistics: startedAt < trustsUntil } });
+      answeredAt = performance.now();
+    } catch (error) {
+      const isExcused = last && mayPass(error) && performance.now() - answeredAt < GRACE_MS;
+      if (!isExcused && !signal?.aborted) throw error;
+    }
     const durationMs = performance.now() - startedAt;
     if (answers && !(last && sameAnswers(last, answers))) {
       [changedAt, trustsUntil] = [startedAt, 0];

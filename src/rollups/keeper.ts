@@ -15,6 +15,8 @@ import { createSetup } from './setup.ts';
 import { trackedFromTables } from './tracking.ts';
 
 export interface RollupKeeper {
+  /** By rollup, why its latest refresh failed. */
+  readonly failures: ReadonlyMap<string, string>;
   refresh(options?: RefreshOptions): Promise<RollupResult[]>;
   /** The rollups' tables and the triggers that exist although the model does not name them. */
   unused(): Promise<Unused[]>;
@@ -54,6 +56,7 @@ export function createRollupKeeper({ database, models, log }: KeeperOptions): Ro
   const setup = createSetup(database);
   const refresher = createRefresher(database, models, stopping.signal);
   const retries = new Backoffs({ firstMs: RETRY_MS, maxMs: RETRY_MS });
+  const failures = new Map<string, string>();
   let loop: Loop | undefined;
   let lastSnapshot: string | undefined;
   let isLogGrowing = true;
@@ -73,6 +76,10 @@ export function createRollupKeeper({ database, models, log }: KeeperOptions): Ro
       else retries.failed(TRIGGERS);
     }
     const refreshed = await refresher.refresh(generation, options.fullRefresh ?? false, isSkipped);
+    for (const { name, error } of refreshed ?? []) {
+      if (error) failures.set(name, error);
+      else failures.delete(name);
+    }
     if (refreshed) return [...results, ...refreshed];
     if (triesLeft === 1) throw new Error('The tables under the rollups keep being altered.');
     return refreshAll(options, isSkipped, triesLeft - 1);
@@ -106,6 +113,7 @@ export function createRollupKeeper({ database, models, log }: KeeperOptions): Ro
   }
 
   return {
+    failures,
     async refresh(options = {}) {
       if (!database.writable) return [];
       const results = await oneAtATime(() => refreshAll(options, () => false));

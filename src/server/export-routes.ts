@@ -7,7 +7,8 @@ import { openSession } from '../api/graphql/session.ts';
 import { FILE_FORMATS } from '../formats/formats.ts';
 import { badQuery } from '../query/errors.ts';
 import { parseQueryInput } from '../query/input/query.ts';
-import { oneOf, optional, readBoolean, readObject } from '../query/input/readers.ts';
+import { oneOf, optional, readBoolean, readName, readObject } from '../query/input/readers.ts';
+import type { Query } from '../query/query.ts';
 import { type ApiRuntime, contextOf, refuse, registerApiRoutes } from './api-scope.ts';
 
 const readFormat = oneOf(Object.keys(FILE_FORMATS) as (keyof typeof FILE_FORMATS)[]);
@@ -23,6 +24,7 @@ export function registerExport(app: FastifyInstance, runtime: ApiRuntime): void 
       const {
         format = 'csv',
         bom,
+        headings,
         ...input
       } = readObject(readJson(String(request.body ?? ''), 'The body'), 'The body');
       const extension = readFormat(format, 'format');
@@ -31,7 +33,10 @@ export function registerExport(app: FastifyInstance, runtime: ApiRuntime): void 
       const { contentType, write } = FILE_FORMATS[extension];
       const { exact_numbers, query_timeout } = generation.model.settings;
       const options = { bom: optional(bom, 'bom', readBoolean), numbersAsStrings: exact_numbers === 'strings' };
-      const file = await started(write(await engine.stream(query, context), options));
+      const headingOf = readHeadings(headings, query);
+      const stream = await engine.stream(query, context);
+      const columns = stream.columns.map((column) => ({ ...column, alias: headingOf(column.alias) }));
+      const file = await started(write({ ...stream, columns }, options));
       reply.type(contentType).header('content-disposition', `attachment; filename="${query.view}.${extension}"`);
       // Rows may be waiting in a temporary file, which a stalled download must not hold on to.
       reply.raw.setTimeout(query_timeout, () => file.destroy(new Error('The download stalled.')));
@@ -47,6 +52,17 @@ export function registerExport(app: FastifyInstance, runtime: ApiRuntime): void 
   }
 
   registerApiRoutes(app, log, (scope) => scope.post('/export', handler));
+}
+
+/** Reads `headings`, which gives some columns other names in the file. */
+function readHeadings(input: unknown, { columns }: Query): (alias: string) => string {
+  const aliases = columns.map(({ alias }) => alias);
+  const given = Object.entries(readObject(input ?? {}, 'headings', aliases));
+  const headings = new Map(given.map(([alias, heading]) => [alias, readName(heading, `headings.${alias}`)]));
+  const headingOf = (alias: string): string => headings.get(alias) ?? alias;
+  if (new Set(aliases.map(headingOf)).size < aliases.length)
+    throw badQuery('No two columns may have the same heading.');
+  return headingOf;
 }
 
 /** Waits for the first chunk, so that an early failure still gets a status and a message. */

@@ -6,8 +6,8 @@ import { byteLength, enclosed, type JsonText } from '../api/graphql/json-text.ts
 import type { Session } from '../api/graphql/session.ts';
 import { LARGE_BYTES, reserveMemory } from '../engine/limits/allowance.ts';
 
-/** Proxies close a connection that stays silent. */
-const HEARTBEAT_MS = 12_000;
+/** Proxies close a connection that stays silent, and a client can tell by the silence that the network has gone. */
+const HEARTBEAT_MS = 5000;
 
 /** Counts a text against the server's memory until the function that it gives is called. A client that stops reading is dropped. */
 function holdWhileSending(bytes: number, { raw }: FastifyReply, { generation }: Session): () => void {

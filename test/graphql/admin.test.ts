@@ -55,6 +55,8 @@ test.each([
   'mutation { replay(table: "plans") }',
   'mutation { retry(table: "signups", deliveries: "x") }',
   'admin { deliveries(limit: -1) { id } }',
+  'admin { runs(before: "x") { id } }',
+  'admin { eventBody(delivery: "x") }',
 ])('%s is a bad query', async (text) => {
   expect((await server.graphql(text)).errors[0].extensions.code).toBe('BAD_QUERY');
 });
@@ -75,4 +77,23 @@ test('an admin sees the rows that failed a test, and why an edit was refused', a
   project.write('semantic/model.yml', model.replace('webhook: app', 'webhook: ap'));
   const refused = [{ message: expect.stringContaining('"ap"'), file: expect.stringContaining('model.yml'), line: 5 }];
   await eventually(async () => expect(await problems()).toEqual({ refused, served: [] }));
+});
+
+test('runs are paged and filtered', async () => {
+  const ids = async (filter: string) =>
+    (await server.result(`admin { runs(${filter}) { id } }`)).runs.map(({ id }) => id);
+  const [newest, ...older] = await ids('limit: 500');
+  expect(await ids(`before: ${newest}`)).toEqual(older);
+  expect(await ids('status: FAILED, table: "plans", automatic: false')).toEqual([newest]);
+  expect(await ids('status: FAILED, automatic: true')).toEqual([]);
+  expect(await ids('table: "nothing"')).toEqual([]);
+});
+
+test('a table no longer counts as failed once the test that it failed is gone', async () => {
+  const plans = async () => (await server.result('admin { tables { status messages { level } } }')).tables.at(-1);
+  expect((await plans()).status).toBe('FAILED');
+  project.write('semantic/model.yml', model.replace('    tests: [{ not_null: plan }]\n', ''));
+  await eventually(async () => expect(await plans()).toEqual({ status: 'SKIPPED', messages: [{ level: 'WARNING' }] }));
+  await server.result('mutation { build(select: "plans") { id } }');
+  expect(await plans()).toEqual({ status: 'SUCCEEDED', messages: [] });
 });

@@ -162,3 +162,11 @@ describe('a failure midway', () => {
     await expect(buffer(socket)).rejects.toMatchObject({ code: 'ECONNRESET' });
   });
 });
+
+test('headings rename columns, and must name columns and differ', async () => {
+  const named = (headings) => download({ view: 'sales', fields: ['region', 'revenue'], limit: 0, headings });
+  expect(await (await named({ revenue: 'Sales, in €' })).text()).toBe('region,"Sales, in €"\n');
+  for (const headings of [{ revenu: 'Sales' }, { revenue: 'region' }, { revenue: 1 }, 'Sales']) {
+    expect((await named(headings)).status).toBe(400);
+  }
+});

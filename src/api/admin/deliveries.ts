@@ -2,7 +2,12 @@ import { and, count, desc, eq, gt, isNotNull, lt, min, not, sql as raw } from 'd
 import type { Generation } from '../../bind/generation.ts';
 import type { Database } from '../../db/database.ts';
 import { stateOf } from '../../db/state/tables.ts';
+import { secretsOf } from '../../pipeline/webhooks/receive/receiver.ts';
 import { badQuery } from '../../query/errors.ts';
+import { newestRowAt } from './newest-rows.ts';
+
+/** How much of an event's body is shown. */
+const SHOWN_BYTES = 200_000;
 
 export interface WebhookLag {
   readonly table: string;
@@ -15,7 +20,8 @@ export interface Webhook {
   readonly name: string;
   readonly provider: string;
   readonly lastReceivedAt: Date | null;
-  readonly tables: readonly WebhookLag[];
+  readonly unsetSecrets: readonly string[];
+  readonly tables: readonly (WebhookLag & { newestRowAt(): Promise<Date | null> })[];
 }
 
 export interface Delivery {
@@ -42,13 +48,20 @@ function deliveryColumns(database: Database) {
   return { id: seq, webhook, eventId: sentId, eventType, receivedAt, bytes };
 }
 
-export async function listWebhooks(database: Database, { model }: Generation): Promise<Webhook[]> {
+export async function listWebhooks(
+  database: Database,
+  { model }: Generation,
+  env: NodeJS.ProcessEnv,
+): Promise<Webhook[]> {
   const lags = database.writable ? await readLags(database) : [];
   return Promise.all(
-    [...model.webhooks].map(async ([name, { provider }]) => {
+    [...model.webhooks].map(async ([name, config]) => {
       const [newest] = await listDeliveries(database, { webhook: name, limit: 1 });
-      const tables = lags.filter(({ table }) => model.tables.get(table)?.config.webhook === name);
-      return { name, provider, lastReceivedAt: newest?.receivedAt ?? null, tables };
+      const tables = lags
+        .filter(({ table }) => model.tables.get(table)?.config.webhook === name)
+        .map((lag) => ({ ...lag, newestRowAt: () => newestRowAt(database, lag.table) }));
+      const unsetSecrets = secretsOf(config, env).length > 0 ? [] : config.secret_env;
+      return { name, provider: config.provider, lastReceivedAt: newest?.receivedAt ?? null, unsetSecrets, tables };
     }),
   );
 }
@@ -101,6 +114,17 @@ export async function listDeliveries(
     .where(and(inRange, ofWebhook, anyDelivery))
     .orderBy(desc(events.seq))
     .limit(limit);
+}
+
+export async function readBody(database: Database, { delivery }: { delivery: string }): Promise<string | undefined> {
+  if (!/^-?\d{1,18}$/.test(delivery)) throw badQuery('"delivery" takes the id of a delivery.');
+  if (!database.writable) return undefined;
+  const events = stateOf(database).webhookEvents;
+  const [event] = await database.orm
+    .select({ start: raw<Uint8Array | null>`substr(${events.body}, 1, ${SHOWN_BYTES})` })
+    .from(events)
+    .where(eq(events.seq, raw`${delivery}::bigint`));
+  return event?.start ? new TextDecoder().decode(event.start) : undefined;
 }
 
 export async function listSetAside(

@@ -6,6 +6,7 @@ import type { Engine, QueryContext } from '../../engine/api.ts';
 import type { SlotStatus } from '../../pipeline/replicate/retire.ts';
 import type { Builder } from '../../pipeline/run/builder.ts';
 import type { WebhookService } from '../../pipeline/webhooks/service.ts';
+import type { RollupKeeper } from '../../rollups/keeper.ts';
 import type { Api } from './operation.ts';
 import { buildSchema } from './schema/schema.ts';
 import type { ViewTypeStore } from './schema/view-type-store.ts';
@@ -13,13 +14,15 @@ import type { ViewTypeStore } from './schema/view-type-store.ts';
 /** What the API needs of the running product. */
 export interface Services {
   readonly log: Logger;
+  readonly env: NodeJS.ProcessEnv;
   readonly database: Database;
   readonly models: LiveModel;
   readonly engine: Engine;
   slots(): Promise<SlotStatus[]>;
-  /** A command that only reads has neither of these, and so can run no mutation. */
+  /** A command that only reads has none of these, and so can run no mutation. */
   readonly webhooks?: WebhookService;
   readonly builder?: Builder;
+  readonly rollups?: RollupKeeper;
 }
 
 /** One caller, asking under one generation of the model. */

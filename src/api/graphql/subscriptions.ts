@@ -1,13 +1,15 @@
-import { once } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { OperationTypeNode } from 'graphql';
 import { tokenExpired } from '../../access/tokens.ts';
+import { mayPass } from '../../engine/watch.ts';
 import { contextFor, executeOperation, type Reply, refusal } from './execute.ts';
 import type { Operation } from './operation.ts';
 import { openSession, type Session } from './session.ts';
 
 /** A timer cannot wait longer than this. */
 const LONGEST_WAIT_MS = 2 ** 31 - 1;
+const RETRY_MS = 1000;
 
 /**
  * Gives a subscription's result now and whenever it changes, until the session's signal aborts or an error ends it.
@@ -16,7 +18,7 @@ const LONGEST_WAIT_MS = 2 ** 31 - 1;
 export async function* follow(first: Session, prepare: (session: Session) => Promise<Operation>): AsyncIterable<Reply> {
   const { services, context } = first;
   const expiresAt = context.caller.expiresAt ?? Number.POSITIVE_INFINITY;
-  let last: Reply['data'];
+  let last: Reply | undefined;
   while (!context.signal?.aborted) {
     const round = new AbortController();
     const endRound = (): void => round.abort();
@@ -29,8 +31,8 @@ export async function* follow(first: Session, prepare: (session: Session) => Pro
       const operation = await prepare(session);
       for await (const reply of replies(operation, session)) {
         if (round.signal.aborted) break;
-        if (reply.errors || !isDeepStrictEqual(reply.data, last)) yield reply;
-        last = reply.data;
+        if (!isDeepStrictEqual(reply, last)) yield reply;
+        last = reply;
       }
       if (!round.signal.aborted) return;
     } catch (error) {
@@ -51,15 +53,18 @@ async function* replies(operation: Operation, session: Session): AsyncIterable<R
     yield await executeOperation(operation, session);
     return;
   }
-  try {
-    for await (const answers of session.services.engine.watch(field.tile.queries, contextFor(operation, session))) {
-      yield await executeOperation(operation, session, async () => answers);
+  const context = contextFor(operation, session);
+  // A view that waits for its data, or a database that is away, is reported and then asked again.
+  while (!context.signal?.aborted) {
+    try {
+      for await (const answers of session.services.engine.watch(field.tile.queries, context)) {
+        yield await executeOperation(operation, session, async () => answers);
+      }
+      return;
+    } catch (error) {
+      yield await executeOperation(operation, session, () => Promise.reject(error));
+      if (!mayPass(error)) return;
     }
-  } catch (error) {
-    yield await executeOperation(operation, session, () => Promise.reject(error));
-    // The data that a view waits for comes with a new generation of the model, which starts the next round.
-    const { signal } = session.context;
-    const waits = field.tile.queries.some(({ view }) => session.access.views.get(view)?.unavailable !== undefined);
-    if (waits && signal && !signal.aborted) await once(signal, 'abort');
+    await sleep(RETRY_MS, undefined, { signal: context.signal }).catch(() => undefined);
   }
 }

@@ -15,6 +15,14 @@ import type { InputsStamp } from './changes.ts';
 export type StepStatus = 'RUNNING' | 'SUCCEEDED' | 'FAILED' | 'SKIPPED';
 export type TestStatus = 'PASSED' | 'WARNED' | 'FAILED';
 
+/** Something that a step has to tell. A note is worth knowing although nothing is wrong. */
+export interface StepMessage {
+  readonly level: 'ERROR' | 'WARNING' | 'NOTE';
+  readonly text: string;
+  /** The name of the test that it is about. */
+  readonly test?: string;
+}
+
 /** How far one source of a table has been read. */
 export interface SourceState {
   /** The source's columns when it was read. If they change, it is read again in full. */
@@ -54,7 +62,7 @@ export function buildTables(schema: PgSchema) {
         status: text().$type<StepStatus>().notNull(),
         rows: bigint({ mode: 'number' }),
         durationMs: doublePrecision('duration_ms'),
-        message: text(),
+        messages: jsonb().$type<readonly StepMessage[]>().notNull().default([]),
       },
       (step) => [
         primaryKey({ columns: [step.runId, step.table] }),

@@ -20,7 +20,9 @@ export async function notifyFailure(
   const skipped = steps.filter((step) => step.status === 'SKIPPED').map((step) => step.table);
   const failures = steps
     .filter((step) => step.status === 'FAILED')
-    .flatMap((step) => problemsOf(step).flatMap(({ warning, text }) => (warning ? [] : `• ${step.table}: ${text}`)));
+    .flatMap((step) =>
+      problemsOf(step).flatMap(({ level, text }) => (level !== 'ERROR' ? [] : `• ${step.table}: ${text}`)),
+    );
   const lines = [
     `A Baseview run failed (${trigger}).`,
     ...failures.slice(0, MOST_LINES),

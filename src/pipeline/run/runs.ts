@@ -1,8 +1,9 @@
 // The record of runs, which admins read.
-import { and, eq, lt, ne, or, sql as raw } from 'drizzle-orm';
+import { and, eq, lt, or, sql as raw } from 'drizzle-orm';
 import type { Logger } from 'pino';
 import type { Database } from '../../db/database.ts';
 import { startLoop } from '../../db/loop.ts';
+import type { StepMessage, TestStatus } from '../../db/state/build.ts';
 import { stateOf } from '../../db/state/tables.ts';
 import type { Step } from './step.ts';
 
@@ -13,7 +14,7 @@ export const COMMAND = 'command';
 export const AUTOMATIC = 'changed input';
 
 const KEPT_DAYS = 30;
-/** Under a stream of events, an automatic run starts every second, so fewer of those are kept. */
+/** Under a stream of events, an automatic run starts every second, so fewer of those that succeed are kept. */
 const KEPT_AUTOMATIC_RUNS = 200;
 
 export interface RunRecord {
@@ -23,18 +24,19 @@ export interface RunRecord {
 }
 
 /** All that went wrong in a step, gravest first. */
-export function problemsOf({ errors, warnings, tests }: Step): { readonly warning: boolean; readonly text: string }[] {
-  const ofTests = (status: string): string[] =>
-    tests.filter((test) => test.status === status).map((test) => `Test ${test.name}: ${test.message}`);
-  return [
-    ...[...errors, ...ofTests('FAILED')].map((text) => ({ warning: false, text })),
-    ...[...warnings, ...ofTests('WARNED')].map((text) => ({ warning: true, text })),
+export function problemsOf({ errors, warnings, tests }: Step): StepMessage[] {
+  const atLevel = (level: StepMessage['level'], texts: readonly string[], status: TestStatus): StepMessage[] => [
+    ...texts.map((text) => ({ level, text })),
+    ...tests
+      .filter((test) => test.status === status)
+      .map(({ name, message }) => ({ level, text: `Test ${name}: ${message}`, test: name })),
   ];
+  return [...atLevel('ERROR', errors, 'FAILED'), ...atLevel('WARNING', warnings, 'WARNED')];
 }
 
 export function logStep(log: Logger, step: Step, trigger: string): void {
   const { table, status, rows, durationMs } = step;
-  for (const { warning, text } of problemsOf(step)) log[warning ? 'warn' : 'error']({ table, status }, text);
+  for (const { level, text } of problemsOf(step)) log[level === 'ERROR' ? 'error' : 'warn']({ table, status }, text);
   for (const note of step.notes) log.info({ table }, note);
   const level = trigger === AUTOMATIC || rows === undefined ? 'debug' : 'info';
   if (status === 'SUCCEEDED') log[level]({ table, rows, durationMs: Math.round(durationMs ?? 0) }, 'Built a table');
@@ -54,8 +56,8 @@ export async function recordRun(
   return {
     id,
     async step(step) {
-      const message = [...problemsOf(step).map(({ text }) => text), ...step.notes].join('\n') || null;
-      const outcome = { status: step.status, rows: step.rows, durationMs: step.durationMs, message };
+      const messages = [...problemsOf(step), ...step.notes.map((text): StepMessage => ({ level: 'NOTE', text }))];
+      const outcome = { status: step.status, rows: step.rows, durationMs: step.durationMs, messages };
       await orm
         .insert(steps)
         .values({ ...outcome, runId: id, table: step.table, position: position++ })
@@ -71,7 +73,7 @@ export async function recordRun(
       const old = lt(runs.startedAt, raw`now() - make_interval(days => ${KEPT_DAYS})`);
       const surplus = and(
         eq(runs.trigger, AUTOMATIC),
-        ne(runs.status, 'RUNNING'),
+        eq(runs.status, 'SUCCEEDED'),
         lt(runs.id, id - KEPT_AUTOMATIC_RUNS),
       );
       await orm.delete(runs).where(or(old, surplus));

@@ -1,6 +1,7 @@
 import { badQuery } from '../../../query/errors.ts';
-import { listDeliveries, listSetAside, listWebhooks } from '../../admin/deliveries.ts';
+import { listDeliveries, listSetAside, listWebhooks, readBody } from '../../admin/deliveries.ts';
 import { findRun, listPipelineTables, listRuns, listTestOutcomes } from '../../admin/pipeline.ts';
+import { listRollups } from '../../admin/rollups.ts';
 import type { Session } from '../session.ts';
 
 const LONGEST_PAGE = 500;
@@ -18,7 +19,7 @@ interface BuildArguments {
 
 /** The root fields that only an admin's schema has. */
 export function adminRoots({ services, generation, context, log }: Session) {
-  const { database, builder, webhooks } = services;
+  const { database, builder, webhooks, rollups, env } = services;
   const record = (mutation: string, given: object): void =>
     log.info({ caller: context.caller.subject, mutation, ...given }, 'mutation');
   return {
@@ -28,7 +29,9 @@ export function adminRoots({ services, generation, context, log }: Session) {
       runs: (page: Page) => listRuns(database, checked(page)),
       tests: () => listTestOutcomes(database, generation),
       slots: () => services.slots(),
-      webhooks: () => listWebhooks(database, generation),
+      webhooks: () => listWebhooks(database, generation, env),
+      rollups: () => listRollups(database, generation, rollups?.failures),
+      eventBody: (given: { delivery: string }) => readBody(database, given),
       deliveries: (page: Page) => listDeliveries(database, checked(page)),
       setAside: (page: Page) => listSetAside(database, checked(page)),
     },

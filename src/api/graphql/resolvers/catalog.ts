@@ -1,4 +1,3 @@
-import type { Access } from '../../../access/access.ts';
 import type {
   Described,
   Join,
@@ -17,9 +16,11 @@ import { badQuery } from '../../../query/errors.ts';
 import { exactNumber } from '../../../query/input/exact-json.ts';
 import { parseQueryInput } from '../../../query/input/query.ts';
 import type { InputObject } from '../../../query/input/readers.ts';
+import { sourceOf } from '../../admin/field-sources.ts';
 import { LIMITS } from '../limits.ts';
 import { typeNames } from '../schema/value-types.ts';
 import type { Session } from '../session.ts';
+import { modelVersion } from './model-version.ts';
 import { describeQueries } from './named-queries.ts';
 
 /** A function is a field that is worked out only when selected. Fields for admins are not in others' schemas. */
@@ -35,11 +36,12 @@ export function catalog(session: Session) {
     return [...reasons].map(([name, reason]) => ({ name, addable: reason === undefined, reason }));
   };
   const describe = (view: View) => ({
-    ...describeView(view, access),
+    ...describeView(view, session),
     queries: () => describeQueries(access, view.name),
     addable: (selection: InputObject) => addable(view.name, selection),
   });
   return {
+    version: () => modelVersion(generation),
     caller: { subject, profiles, isAdmin: access.isAdmin, expiresAt: expiresAt && new Date(expiresAt) },
     settings: { timeZone: time_zone, weekStart: week_start, fiscalYearStart: fiscal_year_start },
     views: () => [...access.views.values()].map(describe),
@@ -53,7 +55,7 @@ export function catalog(session: Session) {
   };
 }
 
-function describeView(view: View, { isAdmin, role }: Access) {
+function describeView(view: View, { access: { isAdmin, role }, generation }: Session) {
   const { name, label, description, meta, bases, time, unavailable } = view;
   const fieldsOf = (kind: string) => [...view.fields.values()].filter((field) => field.kind === kind);
   const describeField = (field: ViewField) => ({
@@ -61,6 +63,7 @@ function describeView(view: View, { isAdmin, role }: Access) {
     isArray: field.kind === 'dimension' && [...field.byBase.values()].some(({ type }) => type.kind === 'array'),
     requires: (field.kind === 'measure' && field.requires) || [],
     parameters: field.parameters ?? [],
+    source: () => sourceOf(generation, view, field),
     grantedBy: () => role.profilesFor(name, [field.name]).map((profile) => profile.name),
   });
   return {
@@ -74,6 +77,7 @@ function describeView(view: View, { isAdmin, role }: Access) {
       view.hierarchies
         .map((each) => ({ ...each, levels: each.levels.filter((level) => view.fields.has(level)) }))
         .filter(({ levels }) => levels.length > 1),
+    filter: generation.model.views.get(name)?.filter,
     time: time && view.fields.has(time) ? time : undefined,
     unavailable: unavailable && (isAdmin ? unavailable : 'Its data is not ready yet.'),
     dimensions: () => fieldsOf('dimension').map(describeField),
@@ -112,11 +116,12 @@ function describeParameter({ name, label, description, type, default: usual, val
   };
 }
 
-function describeTable({ name, description, aliasOf, key, hasMany, dimensions, joins }: Table) {
+function describeTable({ name, description, aliasOf, modelTable, key, hasMany, dimensions, joins }: Table) {
   return {
     name,
     description,
     aliasOf,
+    modelTable,
     key,
     hasMany,
     dimensions: () => [...dimensions.values()].map(describeEntry),
