@@ -216,7 +216,7 @@ needs('chromium on PATH', chromiumPath).describe('in a browser', () => {
       readFileSync(await download.path(), 'utf8')
         .trim()
         .split(/\r?\n/),
-    ).toEqual(['channel,buyers', 'phone,4', 'shop,4', 'web,4']);
+    ).toEqual(['Channel,Buyers', 'phone,4', 'shop,4', 'web,4']);
   });
 
   test('50,000 rows keep every digit, render few at a time, and are reached by keyboard', async () => {
@@ -261,7 +261,11 @@ needs('chromium on PATH', chromiumPath).describe('in a browser', () => {
   test('the model’s docs are searchable, and its joins are drawn', async () => {
     await go('/model');
     await page.getByLabel('Search views and fields').fill('given back');
-    await expectCells(page, [['Refunded', 'refunded', 'decimal', 'Money given back.']], 'Measures of Sales');
+    await expectCells(
+      page,
+      [['Refunded', 'refunded', 'decimal', expect.stringMatching(/^Money given back/)]],
+      'Measures of Sales',
+    );
     await page.getByLabel('Search views and fields').clear();
     await page.getByRole('link', { name: 'Join diagram' }).click();
     await page.getByRole('button', { name: 'refunds' }).click();
@@ -283,7 +287,7 @@ needs('chromium on PATH', chromiumPath).describe('in a browser', () => {
       ['Set aside', /visits keyless/],
       ['Deliveries', /keyless/],
     ]) {
-      await page.getByRole('link', { name: tab }).click();
+      await page.getByRole('link', { name: new RegExp(`^${tab}`) }).click();
       await page.getByRole('row', { name: row }).first().waitFor();
     }
     await button('Replay').click();
@@ -325,7 +329,7 @@ needs('chromium on PATH', chromiumPath).describe('in a browser', () => {
     await go('/explore');
     await button('View as').click();
     await page.getByLabel('regional').check();
-    await page.getByLabel('regions').fill('APAC, Atlantis');
+    await page.getByLabel('regions').fill('APAC\nAtlantis');
     await button('Start preview').click();
     await expectOnlyApac();
     await button('End preview').click();

@@ -87,7 +87,7 @@ test('typed claims take the shape and types that the rules read', () => {
     { path: ['blank'], type: 'TEXT', list: false },
   ];
   const typed = new Map([
-    ['org.ids', '7, 9007199254740993'],
+    ['org.ids', '7\n 9007199254740993'],
     ['org.code', '12'],
     ['blank', ' '],
   ]);

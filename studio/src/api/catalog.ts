@@ -31,7 +31,15 @@ export interface View {
 }
 
 export interface Catalog {
-  readonly caller: { readonly subject: string | null; readonly profiles: readonly string[]; readonly isAdmin: boolean };
+  readonly version: string;
+  readonly caller: {
+    readonly subject: string | null;
+    readonly profiles: readonly string[];
+    readonly isAdmin: boolean;
+    readonly expiresAt: string | null;
+  };
+  /** How far the server's clock is ahead of this one. */
+  readonly clockSkewMs: number;
   readonly settings: { readonly timeZone: string; readonly fiscalYearStart: number };
   readonly views: readonly View[];
 }

@@ -1,7 +1,6 @@
-import { EventSourceParserStream } from 'eventsource-parser/stream';
 import type { FormattedExecutionResult } from 'graphql';
 import { parseExactly } from './json.ts';
-import { sessionHeaders } from './session.ts';
+import { dropToken, sessionHeaders, token } from './session.ts';
 
 export const UNREACHABLE = 'UNREACHABLE';
 
@@ -26,12 +25,15 @@ export interface Sending {
 export async function post(path: string, body: unknown, { signal, headers }: Sending = {}): Promise<Response> {
   const allHeaders = new Headers({ 'content-type': 'application/json', ...sessionHeaders() });
   for (const [name, value] of Object.entries(headers ?? {})) allHeaders.set(name, value);
-  try {
-    return await fetch(path, { method: 'POST', headers: allHeaders, body: JSON.stringify(body), signal });
-  } catch (error) {
-    if (signal?.aborted) throw error;
-    throw new ApiError('The server did not answer. Check that Baseview is running.', UNREACHABLE);
-  }
+  const sentToken = allHeaders.get('authorization') === sessionHeaders().authorization ? token.get() : null;
+  const response = await fetch(path, { method: 'POST', headers: allHeaders, body: JSON.stringify(body), signal }).catch(
+    (error: unknown) => {
+      if (signal?.aborted) throw error;
+      throw new ApiError('The server did not answer. Check that Baseview is running.', UNREACHABLE);
+    },
+  );
+  if (response.status === 401) dropToken(sentToken, errorOf(await resultOf(response.clone())).message);
+  return response;
 }
 
 export async function resultOf(response: Response): Promise<FormattedExecutionResult> {
@@ -46,32 +48,11 @@ export function errorOf({ errors }: FormattedExecutionResult): ApiError {
   return new ApiError(first?.message ?? 'The server gave no answer.', first?.extensions?.code as string | undefined);
 }
 
-function dataOf<Data>(result: FormattedExecutionResult): Data {
+export function dataOf<Data>(result: FormattedExecutionResult): Data {
   if (result.errors?.length || !result.data) throw errorOf(result);
   return result.data as Data;
 }
 
 export async function request<Data>(query: string, variables: object = {}, signal?: AbortSignal): Promise<Data> {
   return dataOf(await resultOf(await post('graphql', { query, variables }, { signal })));
-}
-
-/** Reads a graphql-sse stream. That library's own client would round large numbers, as it uses JSON.parse. */
-export async function* resultStream(body: object, sending: Sending): AsyncGenerator<FormattedExecutionResult> {
-  const headers = { ...sending.headers, accept: 'text/event-stream' };
-  const response = await post('graphql', body, { ...sending, headers });
-  if (!response.ok || !response.body) {
-    yield await resultOf(response);
-    return;
-  }
-  const reader = response.body
-    .pipeThrough(new TextDecoderStream())
-    .pipeThrough(new EventSourceParserStream())
-    .getReader();
-  for (let next = await reader.read(); !next.done; next = await reader.read()) {
-    if (next.value.event === 'next') yield parseExactly(next.value.data) as FormattedExecutionResult;
-  }
-}
-
-export async function* subscribe<Data>(query: string, variables: object, signal: AbortSignal): AsyncGenerator<Data> {
-  for await (const result of resultStream({ query, variables }, { signal })) yield dataOf<Data>(result);
 }

@@ -1,11 +1,12 @@
 import type { Catalog } from './catalog.ts';
-import { request } from './client.ts';
+import { dataOf, post, resultOf } from './client.ts';
 
 const FIELD = '{ name label description type format fixedArguments grantedBy }';
 
 const CATALOG = `{
   catalog {
-    caller { subject profiles isAdmin }
+    version
+    caller { subject profiles isAdmin expiresAt }
     settings { timeZone fiscalYearStart }
     views {
       name label description time unavailable
@@ -16,5 +17,7 @@ const CATALOG = `{
 }`;
 
 export async function fetchCatalog(signal: AbortSignal): Promise<Catalog> {
-  return (await request<{ catalog: Catalog }>(CATALOG, {}, signal)).catalog;
+  const response = await post('graphql', { query: CATALOG }, { signal });
+  const clockSkewMs = Date.parse(response.headers.get('date') ?? '') - Date.now() || 0;
+  return { ...dataOf<{ catalog: Catalog }>(await resultOf(response)).catalog, clockSkewMs };
 }

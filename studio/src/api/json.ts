@@ -6,26 +6,17 @@ declare global {
   }
 }
 
-/** A number whose digits a JavaScript number would change. */
-export class ExactNumber {
-  readonly digits: string;
-
-  constructor(digits: string) {
-    this.digits = digits;
-  }
-
-  toString(): string {
-    return this.digits;
-  }
-
-  toJSON(): unknown {
-    return JSON.rawJSON(this.digits);
-  }
+/**
+ * Stands for a number whose digits a JavaScript number would change, and prints as those digits. It is a function
+ * because GraphiQL's table and tree take any object for a record, and print all else.
+ */
+function exactNumber(digits: string): unknown {
+  return Object.assign(() => digits, { toString: () => digits, toJSON: () => JSON.rawJSON(digits) });
 }
 
-function parseNumber(digits: string): number | ExactNumber {
+function parseNumber(digits: string): unknown {
   const number = Number(digits);
-  return String(number) === digits ? number : new ExactNumber(digits);
+  return String(number) === digits ? number : exactNumber(digits);
 }
 
 export function parseExactly(text: string): unknown {

@@ -1,28 +1,55 @@
-import { useMutation } from '@tanstack/react-query';
 import { Download } from 'lucide-react';
 import type { ReactNode } from 'react';
+import type { Column } from '../api/answer.ts';
 import { errorOf, post, resultOf } from '../api/client.ts';
 import { Popover } from '../ui/popover.tsx';
-import { InlineError, Spinner } from '../ui/states.tsx';
+import { useTasks } from '../ui/tasks.tsx';
 import type { QueryArguments } from './question.ts';
 
-const FORMATS = { csv: 'CSV', jsonl: 'JSON Lines', parquet: 'Parquet' };
+/** People read the first two, so those have labels as headings. Programs read the others, and get the API's names. */
+const FORMATS = [
+  { format: 'xlsx', label: 'Excel', isLabelled: true },
+  { format: 'csv', label: 'CSV', isLabelled: true },
+  { format: 'jsonl', label: 'JSON Lines', isLabelled: false },
+  { format: 'parquet', label: 'Parquet', isLabelled: false },
+];
 
-async function download(query: QueryArguments, format: string): Promise<void> {
-  const response = await post('export', { ...query, limit: undefined, format });
+/** A file has no "column to the left", so each heading must say by itself which column it is. */
+function headingsOf(columns: readonly Column[]): Record<string, string> {
+  const inFull = ({ name, field, label }: Column): string => {
+    const compared = name !== field && columns.find((other) => other.name === field);
+    return compared ? `${compared.label}: ${label.toLowerCase()}` : label;
+  };
+  const isShared = (heading: string): boolean => columns.filter((column) => inFull(column) === heading).length > 1;
+  return Object.fromEntries(
+    columns.map((column) => {
+      const heading = inFull(column);
+      return [column.name, isShared(heading) ? `${heading} (${column.name})` : heading];
+    }),
+  );
+}
+
+async function download(body: object, fileName: string): Promise<undefined> {
+  const response = await post('export', body);
   if (!response.ok) throw errorOf(await resultOf(response));
-  const link = document.createElement('a');
-  link.href = URL.createObjectURL(await response.blob());
-  link.download = `${query.view}.${format}`;
+  const file = await response
+    .blob()
+    .catch(() => Promise.reject(new Error('The download was cut off, so no file was saved.')));
+  const link = Object.assign(document.createElement('a'), { href: URL.createObjectURL(file), download: fileName });
   link.click();
   URL.revokeObjectURL(link.href);
 }
 
-export function ExportButton({ query }: { query: QueryArguments }): ReactNode {
-  const { mutate, isPending, error } = useMutation({ mutationFn: (format: string) => download(query, format) });
+export function ExportButton({ query, columns }: { query: QueryArguments; columns?: readonly Column[] }): ReactNode {
+  const { isBusy, start } = useTasks('export');
+  const save = ({ format, isLabelled }: (typeof FORMATS)[number]): void => {
+    const forPeople = isLabelled && columns && { headings: headingsOf(columns), bom: true };
+    const body = { ...query, limit: undefined, format, ...forPeople };
+    start({ doing: 'Exporting…', failed: 'The export failed.', run: () => download(body, `${query.view}.${format}`) });
+  };
   const trigger = (
-    <button type="button" className="button">
-      {isPending ? <Spinner /> : <Download aria-hidden />}
+    <button type="button" className="button" disabled={isBusy || !columns}>
+      <Download aria-hidden />
       Export
     </button>
   );
@@ -30,19 +57,20 @@ export function ExportButton({ query }: { query: QueryArguments }): ReactNode {
     <Popover label="Export" trigger={trigger} align="end">
       {(close) => (
         <div className="menu">
-          {Object.entries(FORMATS).map(([format, label]) => (
+          {FORMATS.map((each) => (
             <button
-              key={format}
+              key={each.format}
               type="button"
               className="item"
-              disabled={isPending}
-              onClick={() => mutate(format, { onSuccess: close })}
+              onClick={() => {
+                save(each);
+                close();
+              }}
             >
-              {label}
+              {each.label}
             </button>
           ))}
           <p className="note">The file has every row, whatever the row limit.</p>
-          <InlineError error={error} />
         </div>
       )}
     </Popover>

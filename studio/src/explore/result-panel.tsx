@@ -102,7 +102,8 @@ function ResultTable({ view, exploration, change, result }: Exploring & { result
 export function ResultPanel({ question, ...exploring }: Exploring & { question: Question }): ReactNode {
   const { view, exploration, change } = exploring;
   const live = exploration.live ?? false;
-  const { result, waiting } = useResult(question, live);
+  const result = useResult(question, live);
+  const { waiting } = result;
   const fitting = fittingCharts(result.data?.columns ?? []);
   const chart = fitting.find((kind) => kind === exploration.chart) ?? fitting[0] ?? 'none';
   const charts = CHARTS.map((option) => ({ ...option, disabled: !fitting.includes(option.value) }));
@@ -129,8 +130,8 @@ export function ResultPanel({ question, ...exploring }: Exploring & { question: 
         >
           {waiting ? <Spinner /> : <RotateCw />}
         </button>
-        <CodeButtons question={question} meta={result.isPlaceholderData ? undefined : result.data?.meta} />
-        <ExportButton query={question.query} />
+        <CodeButtons question={question} meta={waiting ? undefined : result.data?.meta} />
+        <ExportButton query={question.query} columns={waiting ? undefined : result.data?.columns} />
       </div>
       <div className="result" aria-busy={waiting}>
         <Loaded query={result} label="Running the query…">

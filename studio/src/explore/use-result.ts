@@ -1,10 +1,10 @@
-import { type UseQueryResult, useQuery } from '@tanstack/react-query';
-import { useState } from 'react';
 import { COLUMNS, type Column, type Row, toRow } from '../api/answer.ts';
 import { useCatalog } from '../api/catalog.ts';
-import { ApiError, codeOf, request, subscribe, UNREACHABLE } from '../api/client.ts';
+import { request } from '../api/client.ts';
+import { follow, type Update } from '../api/streams.ts';
 import { COMPARISONS, changeOf, earlierOf, shareOf } from './comparisons.ts';
 import type { Question } from './question.ts';
+import { type Answering, useAnswers } from './use-answers.ts';
 
 export interface Meta {
   readonly cached: boolean;
@@ -67,41 +67,17 @@ function resultOf({ query: answer }: Answered, question: Question): Result {
   };
 }
 
-const RECONNECT_MS = 2000;
-
-function isPassing(error: Error): boolean {
-  return !(error instanceof ApiError) || [UNREACHABLE, 'OVERLOADED'].includes(codeOf(error) ?? '');
-}
-
-export interface Answering {
-  readonly result: UseQueryResult<Result>;
-  /** An answer is on its way: the first, or the one after a lost connection. */
-  readonly waiting: boolean;
-}
-
-/** Asks once or, when live, follows a subscription and reconnects whenever it drops. */
-export function useResult(question: Question, live: boolean): Answering {
+export function useResult(question: Question, live: boolean): Answering<Result> {
   const text = operation(question, useCatalog().caller.isAdmin);
-  const [connected, setConnected] = useState(false);
-  const result = useQuery<Result>({
-    queryKey: ['result', question, live],
-    async queryFn({ signal, client, queryKey }) {
-      if (!live) return resultOf(await request<Answered>(`query ${text}`, question.query, signal), question);
-      try {
-        for await (const answered of subscribe<Answered>(`subscription ${text}`, question.query, signal)) {
-          client.setQueryData(queryKey, resultOf(answered, question));
-          setConnected(true);
-        }
-      } finally {
-        setConnected(false);
-      }
-      throw new ApiError('The live connection ended.', UNREACHABLE);
-    },
-    retry: (_count, error) => live && isPassing(error),
-    retryDelay: RECONNECT_MS,
-    placeholderData: (previous) => (previous?.question.query.view === question.query.view ? previous : undefined),
-    structuralSharing: false,
-    refetchOnWindowFocus: false,
-  });
-  return { result, waiting: result.isFetching && !(live && connected) };
+  async function* updates(signal: AbortSignal): AsyncGenerator<Update<Result>> {
+    const ask = (): Promise<Update<Answered>> =>
+      request<Answered>(`query ${text}`, question.query, signal).then(
+        (data) => ({ data }),
+        (error) => ({ error }),
+      );
+    for await (const update of live ? follow<Answered>(`subscription ${text}`, question.query, signal) : [ask()]) {
+      yield 'data' in update ? { data: resultOf(update.data, question) } : update;
+    }
+  }
+  return useAnswers({ question: JSON.stringify(question), live, updates });
 }

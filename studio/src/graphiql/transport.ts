@@ -1,6 +1,7 @@
 import type { Transport, TransportRequest, TransportResponse } from '@graphiql/toolkit';
 import { type ExecutionResult, type FormattedExecutionResult, getOperationAST, parse } from 'graphql';
-import { post, resultOf, resultStream } from '../api/client.ts';
+import { post, resultOf } from '../api/client.ts';
+import { MOST_STREAMS, resultStream, takeStreamSlot } from '../api/streams.ts';
 
 function isSubscription({ query, operationName }: TransportRequest): boolean {
   try {
@@ -28,7 +29,14 @@ async function sendOnce({ headers, signal, ...body }: TransportRequest): Promise
 
 async function* follow({ headers, signal, ...body }: TransportRequest): AsyncGenerator<TransportResponse> {
   const startedAt = performance.now();
-  for await (const result of resultStream(body, { headers, signal })) yield responseOf(result, startedAt);
+  const release = isSecureContext ? await takeStreamSlot() : () => undefined;
+  if (!release)
+    throw new Error(`This browser has ${MOST_STREAMS} subscriptions open. End one, or turn off Live in a tab.`);
+  try {
+    for await (const result of resultStream(body, { headers, signal })) yield responseOf(result, startedAt);
+  } finally {
+    release();
+  }
 }
 
 /** Sends as the rest of the studio does: with the session's token, and keeping every digit of the answer. */

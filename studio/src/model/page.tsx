@@ -1,3 +1,4 @@
+import './model.css';
 import { lazy, type ReactNode, useState } from 'react';
 import { useCatalog } from '../api/catalog.ts';
 import { useRoute } from '../shell/route.ts';
@@ -18,13 +19,9 @@ export default function ModelPage(): ReactNode {
   return (
     <>
       <PageHead page="model" title="Model" tabs={isAdmin ? [DOCS, JOINS] : [DOCS]} current={tab.name}>
-        <SearchBox
-          label={tab === DOCS ? 'Search views and fields' : 'Search tables'}
-          value={search}
-          onChange={setSearch}
-        />
+        {tab === DOCS && <SearchBox label="Search views and fields" value={search} onChange={setSearch} />}
       </PageHead>
-      <Boundary>{tab === DOCS ? <ViewDocs search={search} /> : <JoinDiagram search={search} />}</Boundary>
+      <Boundary>{tab === DOCS ? <ViewDocs search={search} /> : <JoinDiagram />}</Boundary>
     </>
   );
 }

@@ -2,21 +2,23 @@ import { Compass, SearchX } from 'lucide-react';
 import { type ReactNode, useDeferredValue } from 'react';
 import { type Field, fieldCount, useCatalog, type View } from '../api/catalog.ts';
 import { exploreAddress, pick } from '../explore/exploration.ts';
-import { addressOf, useRoute } from '../shell/route.ts';
+import { joinsAddress, viewAddress } from '../shell/addresses.ts';
+import { useRoute } from '../shell/route.ts';
 import { matches } from '../ui/controls.tsx';
 import { FieldIcon } from '../ui/field-icon.tsx';
 import { List } from '../ui/list.tsx';
-import { Empty } from '../ui/states.tsx';
+import { Facts, linksTo } from '../ui/page-parts.tsx';
+import { Empty, InlineError, Notice } from '../ui/states.tsx';
+import { FieldSource, useSources, type ViewSources } from './sources.tsx';
 
-function FieldTable({
-  view,
-  fields,
-  isMeasure,
-}: {
+interface FieldTableProps {
   view: View;
   fields: readonly Field[];
   isMeasure: boolean;
-}): ReactNode {
+  sources: ViewSources['measures'] | undefined;
+}
+
+function FieldTable({ view, fields, isMeasure, sources }: FieldTableProps): ReactNode {
   if (fields.length === 0) return null;
   const link = (field: Field): ReactNode => (
     <a className="row" href={exploreAddress({ view: view.name, fields: [pick(field, view)] })}>
@@ -24,6 +26,17 @@ function FieldTable({
       {field.label}
     </a>
   );
+  const about = ({ name, description }: Field): ReactNode => {
+    const source = sources?.find((field) => field.name === name)?.source;
+    return (
+      (description || source) && (
+        <div>
+          {description && <p className={source ? undefined : 'muted'}>{description}</p>}
+          {source && <FieldSource {...source} />}
+        </div>
+      )
+    );
+  };
   return (
     <div className="card field-table">
       <List
@@ -34,10 +47,43 @@ function FieldTable({
           { title: isMeasure ? 'Measure' : 'Dimension', cell: link },
           { title: 'Name in the API', cell: ({ name }) => <code>{name}</code> },
           { title: 'Type', cell: ({ type, format }) => <span className="badge">{format ?? type.toLowerCase()}</span> },
-          { title: 'Description', cell: ({ description }) => <span className="muted">{description}</span> },
+          { title: sources ? 'Definition' : 'Description', cell: about },
         ]}
       />
     </div>
+  );
+}
+
+function ViewArticle({ view }: { view: View }): ReactNode {
+  const { data: sources, error } = useSources(view.name);
+  return (
+    <article className="document">
+      <header className="row">
+        <div>
+          <h2>
+            {view.label} <code className="muted">{view.name}</code>
+          </h2>
+          <p className="muted">{view.description}</p>
+        </div>
+        <span className="spacer" />
+        <a className="button" href={exploreAddress({ view: view.name })}>
+          <Compass aria-hidden />
+          Explore
+        </a>
+      </header>
+      {view.unavailable && <Notice tone="warning">{view.unavailable}</Notice>}
+      <InlineError error={error} />
+      <div className="view-facts">
+        <Facts
+          facts={{
+            'Counts the rows of': sources && linksTo(sources.bases, joinsAddress),
+            'Always filtered by': sources?.filter && <code>{sources.filter}</code>,
+          }}
+        />
+      </div>
+      <FieldTable view={view} fields={view.measures} sources={sources?.measures} isMeasure />
+      <FieldTable view={view} fields={view.dimensions} sources={sources?.dimensions} isMeasure={false} />
+    </article>
   );
 }
 
@@ -64,35 +110,13 @@ export function ViewDocs({ search }: { search: string }): ReactNode {
     <div className="with-sidebar">
       <nav className="sidebar view-links" aria-label="Views">
         {views.map((listed) => (
-          <a
-            key={listed.name}
-            className="item"
-            href={addressOf('model', { view: listed.name })}
-            aria-current={listed === view}
-          >
+          <a key={listed.name} className="item" href={viewAddress(listed.name)} aria-current={listed === view}>
             <span className="clip">{listed.label}</span>
             <span className="muted">{fieldCount(listed)}</span>
           </a>
         ))}
       </nav>
-      <article className="document">
-        <header className="row">
-          <div>
-            <h2>
-              {view.label} <code className="muted">{view.name}</code>
-            </h2>
-            <p className="muted">{view.description}</p>
-          </div>
-          <span className="spacer" />
-          <a className="button" href={exploreAddress({ view: view.name })}>
-            <Compass aria-hidden />
-            Explore
-          </a>
-        </header>
-        {view.unavailable && <p className="inline-error">{view.unavailable}</p>}
-        <FieldTable view={view} fields={view.measures} isMeasure />
-        <FieldTable view={view} fields={view.dimensions} isMeasure={false} />
-      </article>
+      <ViewArticle key={view.name} view={view} />
     </div>
   );
 }

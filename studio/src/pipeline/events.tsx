@@ -1,16 +1,63 @@
+import { useQuery } from '@tanstack/react-query';
 import { CircleCheck, Inbox, Webhook as WebhookIcon } from 'lucide-react';
 import type { ReactNode } from 'react';
+import { request } from '../api/client.ts';
+import { parseExactly } from '../api/json.ts';
 import { formatCount, NO_VALUE } from '../results/format.ts';
+import { DialogButton } from '../ui/dialog.tsx';
 import { List } from '../ui/list.tsx';
-import { Empty } from '../ui/states.tsx';
-import { ActionButton, Ago, type TabProps } from './parts.tsx';
-import { NEWEST, replay, retry } from './state.ts';
+import { Empty, Loaded, Notice } from '../ui/states.tsx';
+import { ActionButton, replay, retry } from './actions.tsx';
+import { Ago, type TabProps, UnsetSecret } from './parts.tsx';
+import { type Delivery, NEWEST } from './state.ts';
+
+const BODY = 'query ($id: ID!) { admin { eventBody(delivery: $id) } }';
+
+function indented(body: string): string {
+  try {
+    return JSON.stringify(parseExactly(body), null, 2);
+  } catch {
+    // A body that was cut short is no longer JSON.
+    return body;
+  }
+}
+
+function Body({ delivery: { id, bytes } }: { delivery: Delivery }): ReactNode {
+  const body = useQuery({
+    queryKey: ['event body', id],
+    queryFn: ({ signal }) => request<{ admin: { eventBody: string | null } }>(BODY, { id }, signal),
+  });
+  return (
+    <Loaded query={body}>
+      {({ admin: { eventBody } }) =>
+        eventBody === null ? (
+          <Notice tone="muted">The body has expired, or has been erased.</Notice>
+        ) : (
+          <>
+            {new Blob([eventBody]).size < bytes && (
+              <Notice tone="warning">This is the start of {formatCount(bytes, 'byte')}.</Notice>
+            )}
+            <pre className="code">{indented(eventBody)}</pre>
+          </>
+        )
+      }
+    </Loaded>
+  );
+}
+
+function BodyButton({ delivery }: { delivery: Delivery }): ReactNode {
+  return (
+    <DialogButton label="Body" title={`Event ${delivery.eventId ?? delivery.id}`} subtitle={delivery.eventType}>
+      {() => <Body delivery={delivery} />}
+    </DialogButton>
+  );
+}
 
 function Newest({ count }: { count: number }): ReactNode {
   return count === NEWEST && <p className="muted">These are the newest {NEWEST}.</p>;
 }
 
-function WebhookTables({ pipeline: { webhooks }, actions }: TabProps): ReactNode {
+function WebhookTables({ pipeline: { webhooks } }: TabProps): ReactNode {
   return (
     <div className="card">
       <List
@@ -21,16 +68,13 @@ function WebhookTables({ pipeline: { webhooks }, actions }: TabProps): ReactNode
           { title: 'Table', cell: ({ table }) => table },
           { title: 'Address', cell: ({ name }) => <code>/webhooks/{name}</code> },
           { title: 'Provider', cell: ({ provider }) => provider },
+          { title: 'Newest row', cell: ({ newestRowAt }) => (newestRowAt ? <Ago time={newestRowAt} /> : NO_VALUE) },
           { title: 'Waiting', numeric: true, cell: ({ pending }) => formatCount(pending) },
           { title: 'Set aside', numeric: true, cell: ({ setAside }) => formatCount(setAside) },
           {
             title: 'Action',
             numeric: true,
-            cell: ({ table }) => (
-              <ActionButton actions={actions} action={() => replay(table)}>
-                Replay
-              </ActionButton>
-            ),
+            cell: ({ table }) => <ActionButton task={replay(table)}>Replay</ActionButton>,
           },
         ]}
       />
@@ -38,7 +82,7 @@ function WebhookTables({ pipeline: { webhooks }, actions }: TabProps): ReactNode
   );
 }
 
-export function Deliveries({ pipeline, actions }: TabProps): ReactNode {
+export function Deliveries({ pipeline }: TabProps): ReactNode {
   const { webhooks, deliveries } = pipeline;
   if (webhooks.length === 0) {
     return (
@@ -47,7 +91,10 @@ export function Deliveries({ pipeline, actions }: TabProps): ReactNode {
   }
   return (
     <div className="document">
-      <WebhookTables pipeline={pipeline} actions={actions} />
+      {webhooks.map((webhook) => (
+        <UnsetSecret key={webhook.name} webhook={webhook} />
+      ))}
+      <WebhookTables pipeline={pipeline} />
       <div className="card">
         {deliveries.length === 0 ? (
           <Empty icon={Inbox} title="No deliveries yet" hint="Events appear here as soon as they are stored." />
@@ -62,6 +109,7 @@ export function Deliveries({ pipeline, actions }: TabProps): ReactNode {
               { title: 'Event type', cell: ({ eventType }) => eventType ?? NO_VALUE },
               { title: 'Event id', cell: ({ eventId }) => <code>{eventId ?? NO_VALUE}</code> },
               { title: 'Bytes', numeric: true, cell: ({ bytes }) => formatCount(bytes) },
+              { title: 'Action', numeric: true, cell: (delivery) => <BodyButton delivery={delivery} /> },
             ]}
           />
         )}
@@ -71,7 +119,7 @@ export function Deliveries({ pipeline, actions }: TabProps): ReactNode {
   );
 }
 
-export function SetAside({ pipeline: { setAside }, actions }: TabProps): ReactNode {
+export function SetAside({ pipeline: { setAside } }: TabProps): ReactNode {
   if (setAside.length === 0) {
     return (
       <Empty
@@ -97,9 +145,10 @@ export function SetAside({ pipeline: { setAside }, actions }: TabProps): ReactNo
               title: 'Action',
               numeric: true,
               cell: (event) => (
-                <ActionButton actions={actions} action={() => retry(event)}>
-                  Try again
-                </ActionButton>
+                <div className="actions">
+                  <BodyButton delivery={event.delivery} />
+                  <ActionButton task={retry(event)}>Try again</ActionButton>
+                </div>
               ),
             },
           ]}

@@ -1,16 +1,29 @@
-import { CalendarDays, Code, Database, Import, Layers, type LucideIcon, Webhook, Workflow } from 'lucide-react';
+import {
+  CalendarDays,
+  Code,
+  Database,
+  Import,
+  Layers,
+  type LucideIcon,
+  Webhook as WebhookIcon,
+  Workflow,
+} from 'lucide-react';
 import { type ReactNode, useState } from 'react';
 import { formatCount } from '../results/format.ts';
-import { type Box, Graph } from '../ui/graph.tsx';
-import { Facts } from '../ui/page-parts.tsx';
+import { joinsAddress, lineageAddress } from '../shell/addresses.ts';
+import { addressOf, useRoute } from '../shell/route.ts';
+import type { Box } from '../ui/graph.tsx';
+import { Facts, linksTo } from '../ui/page-parts.tsx';
 import { Empty } from '../ui/states.tsx';
-import { ActionButton, Ago, StatusBadge, StatusIcon, type TabProps } from './parts.tsx';
-import { build, type Pipeline, type PipelineTable, replay } from './state.ts';
+import { TableMap } from '../ui/table-map.tsx';
+import { ActionButton, build, FullRefreshButton, replay } from './actions.tsx';
+import { Ago, Messages, StatusBadge, StatusIcon, shownStatus, type TabProps, UnsetSecret } from './parts.tsx';
+import type { Pipeline, PipelineTable, Status, Webhook, WebhookTable } from './state.ts';
 
 const ORIGINS: Readonly<Record<string, { label: string; icon: LucideIcon }>> = {
   from: { label: 'In the database', icon: Database },
   calendar: { label: 'Calendar', icon: CalendarDays },
-  webhook: { label: 'Webhook', icon: Webhook },
+  webhook: { label: 'Webhook', icon: WebhookIcon },
   load: { label: 'Loaded', icon: Import },
   sql: { label: 'SQL', icon: Code },
   query: { label: 'Saved query', icon: Layers },
@@ -18,13 +31,25 @@ const ORIGINS: Readonly<Record<string, { label: string; icon: LucideIcon }>> = {
 
 const isBuilt = ({ origin }: PipelineTable): boolean => ['load', 'sql', 'query'].includes(origin);
 
-function webhookOf({ name }: PipelineTable, { webhooks }: Pipeline): Pipeline['webhooks'][number] | undefined {
-  return webhooks.find(({ tables }) => tables.some(({ table }) => table === name));
+function webhookOf({ name }: PipelineTable, { webhooks }: Pipeline): { webhook?: Webhook; events?: WebhookTable } {
+  const isOwn = ({ table }: WebhookTable): boolean => table === name;
+  const webhook = webhooks.find(({ tables }) => tables.some(isOwn));
+  return { webhook, events: webhook?.tables.find(isOwn) };
 }
 
-function boxOf(table: PipelineTable, pipeline: Pipeline): Box {
+function statusOf(table: PipelineTable, pipeline: Pipeline): Status | null {
+  const { webhook, events } = webhookOf(table, pipeline);
+  if (table.status === 'FAILED' || webhook?.unsetSecrets.length) return 'FAILED';
+  return events?.setAside ? 'WARNED' : table.status && shownStatus(table.status, table.messages);
+}
+
+function boxOf(table: PipelineTable, pipeline: Pipeline): Box & { mark: ReactNode } {
   const { label, icon: Icon } = ORIGINS[table.origin] ?? { label: table.origin, icon: Database };
-  const freshAt = webhookOf(table, pipeline)?.lastReceivedAt ?? table.refreshedAt;
+  const { events } = webhookOf(table, pipeline);
+  const freshAt = events ? events.newestRowAt : table.refreshedAt;
+  const never = events ? ' · no rows yet' : isBuilt(table) && ' · not built';
+  const status = statusOf(table, pipeline);
+  const mark = status && <StatusIcon status={status} />;
   const content = (
     <>
       <Icon aria-hidden />
@@ -33,96 +58,90 @@ function boxOf(table: PipelineTable, pipeline: Pipeline): Box {
         {label}
         {freshAt ? (
           <>
-            {' '}
-            · <Ago time={freshAt} />
+            {' · '}
+            <Ago time={freshAt} />
           </>
         ) : (
-          isBuilt(table) && ' · not built'
+          never
         )}
       </small>
-      {table.status && <StatusIcon status={table.status} />}
+      {mark}
     </>
   );
-  return { id: table.name, content };
+  return { id: table.name, content, mark };
 }
 
-function TableActions({ table, actions }: Pick<TabProps, 'actions'> & { table: PipelineTable }): ReactNode {
+function TableActions({ table }: { table: PipelineTable }): ReactNode {
   const { name } = table;
   return (
     <div className="chips">
-      {table.origin === 'webhook' && (
-        <ActionButton actions={actions} action={() => replay(name)}>
-          Replay
-        </ActionButton>
-      )}
+      {table.origin === 'webhook' && <ActionButton task={replay(name)}>Replay</ActionButton>}
       {isBuilt(table) && (
         <>
-          <ActionButton actions={actions} action={() => build({ select: [name] })}>
-            Build
-          </ActionButton>
-          <ActionButton actions={actions} action={() => build({ select: [name], fullRefresh: true })}>
-            Full refresh
-          </ActionButton>
+          <ActionButton task={build({ select: [name] })}>Build</ActionButton>
+          <FullRefreshButton table={name} />
         </>
       )}
-      <ActionButton actions={actions} action={() => build({ select: [`${name}+`] })}>
-        Build downstream
-      </ActionButton>
+      <ActionButton task={build({ select: [`${name}+`] })}>Build downstream</ActionButton>
     </div>
   );
 }
 
-function TableDetails({ table, pipeline, actions }: TabProps & { table: PipelineTable }): ReactNode {
-  const webhook = webhookOf(table, pipeline);
-  const lag = webhook?.tables.find((other) => other.table === table.name);
-  const readers = pipeline.tables.filter(({ inputs }) => inputs.includes(table.name));
+function TableDetails({ table, pipeline }: TabProps & { table: PipelineTable }): ReactNode {
+  const { webhook, events } = webhookOf(table, pipeline);
+  const readers = pipeline.tables.filter(({ inputs }) => inputs.includes(table.name)).map(({ name }) => name);
   const tests = pipeline.tests
     .filter((test) => test.table === table.name)
     .map(({ name, status }) => (
-      <div key={name} className="row">
+      <a key={name} className="row" href={addressOf('pipeline', { tab: 'tests' })}>
         <StatusIcon status={status} />
         <span className="clip">{name}</span>
-      </div>
+      </a>
     ));
   return (
-    <aside className="details" aria-label="Table">
+    <>
       <h2>{table.name}</h2>
-      <TableActions table={table} actions={actions} />
-      {table.message && <p className="inline-error">{table.message}</p>}
+      <TableActions table={table} />
+      {webhook && <UnsetSecret webhook={webhook} />}
+      <Messages {...table} />
       <Facts
         facts={{
           Origin: ORIGINS[table.origin]?.label,
-          'Latest build': table.status && <StatusBadge status={table.status} />,
+          'Latest build': table.status && <StatusBadge status={shownStatus(table.status, table.messages)} />,
           Refreshed: table.refreshedAt && <Ago time={table.refreshedAt} />,
-          'Latest event': webhook?.lastReceivedAt && <Ago time={webhook.lastReceivedAt} />,
-          Events: lag && `${formatCount(lag.pending)} waiting, ${formatCount(lag.setAside)} set aside`,
-          Reads: table.inputs.join(', '),
-          'Read by': readers.map(({ name }) => name).join(', '),
+          'Newest row received': events?.newestRowAt && <Ago time={events.newestRowAt} />,
+          Events: events && `${formatCount(events.pending)} waiting, ${formatCount(events.setAside)} set aside`,
+          Reads: linksTo(table.inputs, lineageAddress),
+          'Read by': linksTo(readers, lineageAddress),
           Tags: table.tags.join(', '),
           Tests: tests.length > 0 && tests,
         }}
       />
-    </aside>
+      <a className="link" href={addressOf('pipeline', { tab: 'runs', table: table.name })}>
+        Its runs
+      </a>
+      <a className="link" href={joinsAddress(table.name)}>
+        Its joins and fields
+      </a>
+    </>
   );
 }
 
-export function Lineage({ pipeline, actions }: TabProps): ReactNode {
+export function Lineage({ pipeline }: TabProps): ReactNode {
   const { tables } = pipeline;
-  const [selected, setSelected] = useState(
-    () => (tables.find(({ status }) => status === 'FAILED') ?? tables.find(isBuilt))?.name,
-  );
+  const [first] = useState(() => (tables.find(({ status }) => status === 'FAILED') ?? tables.find(isBuilt))?.name);
+  const selected = useRoute().parameters.get('table') ?? first;
   const table = tables.find(({ name }) => name === selected) ?? tables[0];
   if (!table) return <Empty icon={Workflow} title="No tables" hint="Tables appear here once the model has some." />;
   return (
-    <div className="with-details">
-      <Graph
-        label="Lineage"
-        boxes={tables.map((each) => boxOf(each, pipeline))}
-        arrows={tables.flatMap(({ name, inputs }) => inputs.map((from) => ({ from, to: name })))}
-        selected={table.name}
-        onSelect={setSelected}
-      />
-      <TableDetails table={table} pipeline={pipeline} actions={actions} />
-    </div>
+    <TableMap
+      label="Lineage"
+      boxes={tables.map((each) => boxOf(each, pipeline))}
+      arrows={tables.flatMap(({ name, inputs }) => inputs.map((from) => ({ from, to: name })))}
+      selected={table.name}
+      addressOfTable={lineageAddress}
+    >
+      <TableDetails table={table} pipeline={pipeline} />
+    </TableMap>
   );
 }

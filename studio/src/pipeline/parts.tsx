@@ -1,11 +1,11 @@
 import { CircleCheck, CircleMinus, CircleX, LoaderCircle, type LucideIcon, TriangleAlert } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { sentenceCase } from '../results/format.ts';
-import type { Action, Actions, Pipeline, Status } from './state.ts';
+import { Notice } from '../ui/states.tsx';
+import type { Message, Pipeline, Status, Webhook } from './state.ts';
 
 export interface TabProps {
   pipeline: Pipeline;
-  actions: Actions;
 }
 
 const LOOKS: Readonly<Record<Status, readonly [tone: string, icon: LucideIcon]>> = {
@@ -46,22 +46,31 @@ export function Ago({ time }: { time: string }): ReactNode {
   );
 }
 
-interface ActionButtonProps {
-  actions: Actions;
-  action: Action;
-  primary?: boolean;
-  children: ReactNode;
+/** How to draw a step: one that succeeded with a warning must not look like one that had none. */
+export function shownStatus(status: Status, messages: readonly Message[]): Status {
+  return status === 'SUCCEEDED' && messages.some(({ level }) => level === 'WARNING') ? 'WARNED' : status;
 }
 
-export function ActionButton({ actions, action, primary, children }: ActionButtonProps): ReactNode {
+const TONES = { ERROR: 'danger', WARNING: 'warning', NOTE: 'muted' } as const;
+
+export function Messages({ status, messages }: { status: Status | null; messages: readonly Message[] }): ReactNode {
+  if (messages.length === 0) return null;
   return (
-    <button
-      type="button"
-      className={primary ? 'button primary' : 'button'}
-      disabled={actions.isPending}
-      onClick={() => actions.mutate(action)}
-    >
-      {children}
-    </button>
+    <div className="messages">
+      {messages.map(({ level, text }) => (
+        <Notice key={text} tone={status === 'SKIPPED' ? 'warning' : TONES[level]}>
+          {text}
+        </Notice>
+      ))}
+    </div>
+  );
+}
+
+export function UnsetSecret({ webhook: { name, unsetSecrets } }: { webhook: Webhook }): ReactNode {
+  if (unsetSecrets.length === 0) return null;
+  return (
+    <Notice tone="danger">
+      The webhook {name} refuses every delivery, because {unsetSecrets.join(' or ')} is not set on the server.
+    </Notice>
   );
 }

@@ -19,7 +19,8 @@ export function sentenceCase(text: string): string {
   return text.charAt(0).toUpperCase() + text.slice(1).toLowerCase().replaceAll('_', ' ');
 }
 
-export function formatCount(count: number, noun?: string): string {
+export function formatCount(count: number | null, noun?: string): string {
+  if (count === null) return NO_VALUE;
   const digits = count.toLocaleString(LOCALE);
   return noun ? `${digits} ${noun}${count === 1 ? '' : 's'}` : digits;
 }

@@ -10,7 +10,8 @@ export interface Claim {
 export const nameOf = ({ path }: Claim): string => path.join('.');
 
 function valueFor({ type, list }: Claim, typed: string): unknown {
-  return list ? typed.split(',').map((item) => operandOf(item.trim(), type)) : operandOf(typed.trim(), type);
+  const lines = typed.split('\n').flatMap((line) => line.trim() || []);
+  return list ? lines.map((line) => operandOf(line, type)) : operandOf(typed.trim(), type);
 }
 
 function withValue(holder: unknown, [key, ...rest]: readonly string[], value: unknown): unknown {

@@ -1,7 +1,7 @@
 import { CircleUserRound, LogOut, Moon, Sun } from 'lucide-react';
 import { type ReactNode, useEffect, useState } from 'react';
 import type { Catalog } from '../api/catalog.ts';
-import { signIn, token } from '../api/session.ts';
+import { signOut, token } from '../api/session.ts';
 import { Popover } from '../ui/popover.tsx';
 import logo from './logo.svg';
 import { PAGES } from './pages.tsx';
@@ -25,7 +25,7 @@ function Account({ caller }: { caller: Caller }): ReactNode {
         <br />
         {caller?.profiles.join(', ')}
       </p>
-      <button type="button" className="item" onClick={() => signIn(null)}>
+      <button type="button" className="item" onClick={signOut}>
         <LogOut aria-hidden />
         Sign out
       </button>

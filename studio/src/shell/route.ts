@@ -11,8 +11,8 @@ export function addressOf(page: string, parameters: Record<string, string> = {})
   return `#/${page}${search && `?${search}`}`;
 }
 
-export function navigate(address: string): void {
-  history.pushState(null, '', address);
+export function navigate(address: string, { replace = false } = {}): void {
+  history[replace ? 'replaceState' : 'pushState'](null, '', address);
   // Assigning to location.hash announces the change later, and a quick second click would start from the old address.
   window.dispatchEvent(new HashChangeEvent('hashchange'));
 }

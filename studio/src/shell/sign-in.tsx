@@ -1,7 +1,8 @@
 import { type ReactNode, type SubmitEvent, useState } from 'react';
-import { signIn } from '../api/session.ts';
-import { InlineError } from '../ui/states.tsx';
+import { refusal, signIn } from '../api/session.ts';
+import { Notice } from '../ui/states.tsx';
 import logo from './logo.svg';
+import { useStored } from './store.ts';
 
 export function TokenForm(): ReactNode {
   const [typed, setTyped] = useState('');
@@ -29,7 +30,8 @@ export function TokenForm(): ReactNode {
   );
 }
 
-export function SignIn({ refusal }: { refusal: Error | null }): ReactNode {
+export function SignIn(): ReactNode {
+  const reason = useStored(refusal);
   return (
     <main className="sign-in">
       <div className="card stack">
@@ -37,7 +39,7 @@ export function SignIn({ refusal }: { refusal: Error | null }): ReactNode {
         <h1>Sign in to Baseview</h1>
         <p className="muted">Open your sign-in link, or paste a token. This command prints one for an admin:</p>
         <pre className="code">baseview token --profile baseview:admin</pre>
-        <InlineError error={refusal} />
+        {reason && <Notice tone="danger">{reason}</Notice>}
         <TokenForm />
       </div>
     </main>

@@ -1,10 +1,10 @@
 import { useQuery } from '@tanstack/react-query';
 import { Eye, Users } from 'lucide-react';
-import { type ReactNode, type SubmitEvent, useState } from 'react';
+import { type ChangeEvent, type ReactNode, type SubmitEvent, useId, useState } from 'react';
 import { request } from '../api/client.ts';
 import { type Preview, preview } from '../api/session.ts';
 import { Checkbox, toggled } from '../ui/controls.tsx';
-import { Dialog } from '../ui/dialog.tsx';
+import { DialogButton } from '../ui/dialog.tsx';
 import { Empty, Loaded } from '../ui/states.tsx';
 import { type Claim, claimsFrom, nameOf } from './claims.ts';
 import { useStored } from './store.ts';
@@ -16,6 +16,27 @@ interface Profile {
 }
 
 const PROFILES = '{ catalog { profiles { name always claims { path type list } } } }';
+
+interface ClaimInputProps {
+  claim: Claim;
+  value: string;
+  onChange: (value: string) => void;
+}
+
+function ClaimInput({ claim, value, onChange }: ClaimInputProps): ReactNode {
+  const id = useId();
+  const change = (event: ChangeEvent<HTMLInputElement | HTMLTextAreaElement>): void => onChange(event.target.value);
+  return (
+    <label className="labelled" htmlFor={id}>
+      {nameOf(claim)}
+      {claim.list ? (
+        <textarea id={id} rows={3} placeholder="One value on each line" value={value} onChange={change} />
+      ) : (
+        <input id={id} value={value} onChange={change} />
+      )}
+    </label>
+  );
+}
 
 function PreviewForm({ profiles }: { profiles: readonly Profile[] }): ReactNode {
   const [chosen, setChosen] = useState<string[]>([]);
@@ -47,14 +68,12 @@ function PreviewForm({ profiles }: { profiles: readonly Profile[] }): ReactNode 
       </fieldset>
       {claims.length > 0 && <h3 className="eyebrow">Claims</h3>}
       {claims.map((claim) => (
-        <label key={nameOf(claim)} className="labelled">
-          {nameOf(claim)}
-          <input
-            placeholder={claim.list ? 'Values, separated by commas' : undefined}
-            value={typed.get(nameOf(claim)) ?? ''}
-            onChange={(event) => setTyped(new Map(typed).set(nameOf(claim), event.target.value))}
-          />
-        </label>
+        <ClaimInput
+          key={nameOf(claim)}
+          claim={claim}
+          value={typed.get(nameOf(claim)) ?? ''}
+          onChange={(text) => setTyped(new Map(typed).set(nameOf(claim), text))}
+        />
       ))}
       <button type="submit" className="button primary" disabled={chosen.length === 0}>
         Start preview
@@ -63,33 +82,30 @@ function PreviewForm({ profiles }: { profiles: readonly Profile[] }): ReactNode 
   );
 }
 
-function ViewAsDialog({ onClose }: { onClose: () => void }): ReactNode {
+function Profiles(): ReactNode {
   const profiles = useQuery({
     queryKey: ['profiles'],
     queryFn: ({ signal }) => request<{ catalog: { profiles: Profile[] } }>(PROFILES, {}, signal),
   });
-  return (
-    <Dialog
-      size="narrow"
-      title="View as"
-      subtitle="See the views, fields and rows that a caller would."
-      onClose={onClose}
-    >
-      <Loaded query={profiles}>{({ catalog }) => <PreviewForm profiles={catalog.profiles} />}</Loaded>
-    </Dialog>
-  );
+  return <Loaded query={profiles}>{({ catalog }) => <PreviewForm profiles={catalog.profiles} />}</Loaded>;
 }
 
 export function ViewAsButton(): ReactNode {
-  const [open, setOpen] = useState(false);
-  return (
+  const label = (
     <>
-      <button type="button" className="button" onClick={() => setOpen(true)}>
-        <Eye aria-hidden />
-        View as
-      </button>
-      {open && <ViewAsDialog onClose={() => setOpen(false)} />}
+      <Eye aria-hidden />
+      View as
     </>
+  );
+  return (
+    <DialogButton
+      label={label}
+      size="narrow"
+      title="View as"
+      subtitle="See the views, fields and rows that a caller would."
+    >
+      {() => <Profiles />}
+    </DialogButton>
   );
 }
 

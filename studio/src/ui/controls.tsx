@@ -1,6 +1,6 @@
 import { useMutation } from '@tanstack/react-query';
 import { Check, Copy, type LucideIcon, Search } from 'lucide-react';
-import type { ReactNode } from 'react';
+import type { KeyboardEvent, ReactNode } from 'react';
 
 export interface Option<Value extends string> {
   readonly value: Value;
@@ -78,9 +78,16 @@ interface SearchBoxProps {
   label: string;
   value: string;
   onChange: (value: string) => void;
+  /** Takes the place of submitting the form that the box is in. */
+  onEnter?: () => void;
 }
 
-export function SearchBox({ label, value, onChange }: SearchBoxProps): ReactNode {
+export function SearchBox({ label, value, onChange, onEnter }: SearchBoxProps): ReactNode {
+  const pressKey = (event: KeyboardEvent): void => {
+    if (event.key !== 'Enter' || !onEnter) return;
+    event.preventDefault();
+    onEnter();
+  };
   return (
     <div className="search">
       <Search aria-hidden />
@@ -90,6 +97,7 @@ export function SearchBox({ label, value, onChange }: SearchBoxProps): ReactNode
         placeholder={label}
         value={value}
         onChange={(event) => onChange(event.target.value)}
+        onKeyDown={pressKey}
       />
     </div>
   );

@@ -1,5 +1,5 @@
 import { X } from 'lucide-react';
-import { type ReactNode, useCallback, useEffect, useId, useRef } from 'react';
+import { type ReactNode, useCallback, useEffect, useId, useRef, useState } from 'react';
 
 interface DialogProps {
   title: string;
@@ -33,5 +33,28 @@ export function Dialog({ title, subtitle, size = 'medium', onClose, children }: 
       </header>
       {children}
     </dialog>
+  );
+}
+
+interface DialogButtonProps extends Omit<DialogProps, 'onClose' | 'children'> {
+  label: ReactNode;
+  disabled?: boolean;
+  children: (close: () => void) => ReactNode;
+}
+
+export function DialogButton({ label, disabled, children, ...dialog }: DialogButtonProps): ReactNode {
+  const [open, setOpen] = useState(false);
+  const close = (): void => setOpen(false);
+  return (
+    <>
+      <button type="button" className="button" disabled={disabled} onClick={() => setOpen(true)}>
+        {label}
+      </button>
+      {open && (
+        <Dialog {...dialog} onClose={close}>
+          {children(close)}
+        </Dialog>
+      )}
+    </>
   );
 }

@@ -56,3 +56,30 @@ export function pathOf(start: Point, passes: readonly Point[], end: Point): stri
   });
   return `M ${start.x} ${start.y} ${curves.join(' ')}`;
 }
+
+/** More would shrink the boxes past reading. */
+const MOST_IN_A_STEP = 10;
+
+/** The boxes up to some steps before and after one, and how many of those there is no room for. */
+export function around(
+  centre: string,
+  arrows: readonly Arrow[],
+  steps: number,
+): { shown: Set<string>; leftOut: number } {
+  const shown = new Set([centre]);
+  const passedOver = new Set<string>();
+  for (const [near, far] of [
+    ['from', 'to'],
+    ['to', 'from'],
+  ] as const) {
+    let edge = [centre];
+    for (let step = 0; step < steps; step++) {
+      const reached = new Set(arrows.flatMap((arrow) => (edge.includes(arrow[near]) ? arrow[far] : [])));
+      const next = [...reached].filter((id) => !shown.has(id));
+      edge = next.slice(0, MOST_IN_A_STEP);
+      for (const id of edge) shown.add(id);
+      for (const id of next.slice(MOST_IN_A_STEP)) passedOver.add(id);
+    }
+  }
+  return { shown, leftOut: [...passedOver].filter((id) => !shown.has(id)).length };
+}

@@ -17,7 +17,7 @@ interface ListProps<Item> {
 export function List<Item>({ label, items, keyOf, columns }: ListProps<Item>): ReactNode {
   const classOf = (column: ListColumn<Item>): string | undefined => (column.numeric ? 'numeric' : undefined);
   return (
-    <table className="list" aria-label={label}>
+    <table className="list stacking" aria-label={label}>
       <thead>
         <tr>
           {columns.map((column) => (
@@ -31,7 +31,7 @@ export function List<Item>({ label, items, keyOf, columns }: ListProps<Item>): R
         {items.map((item) => (
           <tr key={keyOf(item)}>
             {columns.map((column) => (
-              <td key={column.title} className={classOf(column)}>
+              <td key={column.title} className={classOf(column)} data-title={column.title}>
                 {column.cell(item)}
               </td>
             ))}

@@ -1,4 +1,4 @@
-import type { ReactNode } from 'react';
+import { Fragment, type ReactNode } from 'react';
 import { addressOf } from '../shell/route.ts';
 
 interface PageHeadProps {
@@ -43,4 +43,17 @@ export function Facts({ facts }: { facts: Readonly<Record<string, ReactNode>> })
       )}
     </dl>
   );
+}
+
+/** Names as links, in a line. With no names it is nothing, so that `Facts` leaves it out. */
+export function linksTo(names: readonly string[], addressFor: (name: string) => string, separator = ', '): ReactNode {
+  if (names.length === 0) return null;
+  return names.map((name, index) => (
+    <Fragment key={name}>
+      {index > 0 && separator}
+      <a className="link" href={addressFor(name)}>
+        {name}
+      </a>
+    </Fragment>
+  ));
 }

@@ -1,5 +1,4 @@
-import type { UseQueryResult } from '@tanstack/react-query';
-import { CircleAlert, LoaderCircle, type LucideIcon } from 'lucide-react';
+import { CircleAlert, Info, LoaderCircle, type LucideIcon, TriangleAlert } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { codeOf } from '../api/client.ts';
 
@@ -60,18 +59,27 @@ export function Failure({ error, retry }: { error: Error; retry: () => void }): 
   );
 }
 
-export function InlineError({ error }: { error: Error | null }): ReactNode {
+export type Tone = 'danger' | 'warning' | 'muted';
+
+const NOTICE_ICONS = { danger: CircleAlert, warning: TriangleAlert, muted: Info };
+
+/** A message in a tinted box. Its line breaks are kept. */
+export function Notice({ tone, children }: { tone: Tone; children: ReactNode }): ReactNode {
+  const Icon = NOTICE_ICONS[tone];
   return (
-    error && (
-      <p className="inline-error" role="alert">
-        {error.message}
-      </p>
-    )
+    <div className={`notice ${tone}`} role={tone === 'danger' ? 'alert' : 'note'}>
+      <Icon aria-hidden />
+      <div>{children}</div>
+    </div>
   );
 }
 
+export function InlineError({ error }: { error: Error | null }): ReactNode {
+  return error && <Notice tone="danger">{error.message}</Notice>;
+}
+
 interface LoadedProps<Data> {
-  query: UseQueryResult<Data>;
+  query: { readonly data: Data | undefined; readonly error: Error | null; readonly refetch: () => unknown };
   label?: string;
   children: (data: Data) => ReactNode;
 }
