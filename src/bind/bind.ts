@@ -1,3 +1,4 @@
+import type { CatalogReading } from '../db/catalog/latest.ts';
 import { readRelationLinks } from '../db/catalog/relation-links.ts';
 import { readFunctionKinds } from '../db/catalog/relations.ts';
 import type { Database } from '../db/database.ts';
@@ -9,13 +10,13 @@ import { Report, reasonOf } from './faults.ts';
 import { bindDimension } from './fields/dimensions.ts';
 import { bindJoin } from './fields/joins.ts';
 import { definitionsFingerprint } from './fingerprint.ts';
-import type { Generation, Profile, View } from './generation.ts';
+import type { Generation, View } from './generation.ts';
 import { connect, outlineModel } from './outlines.ts';
-import { findUnchanged, type Reusable, reusableOf } from './reuse.ts';
+import { type CheckedProfile, findUnchanged, type Reusable, reusableOf, type Unchanged } from './reuse.ts';
 import { frozenClockFinder } from './security/clock.ts';
 import { checkFailsClosed } from './security/fail-closed.ts';
 import { bindProfile, grantedViews } from './security/profiles.ts';
-import { readPhysicalTables } from './tables/read-tables.ts';
+import { readCatalog, readPhysicalTables } from './tables/read-tables.ts';
 import { bindTable, withUsableChildren } from './tables/tables.ts';
 import { readWebhookLists } from './tables/webhook-tables.ts';
 import { Tasks } from './tasks.ts';
@@ -43,7 +44,8 @@ let generations = 0;
 
 /** Resolves every name in a model and learns every type from Postgres. It only reads the catalog. */
 export async function bindModel(model: Model, database: Database, options: BindOptions = {}): Promise<BindResult> {
-  const { binder, inlined } = await createBinder(model, database, options);
+  const catalog = options.catalog ?? (await readCatalog(model, database));
+  const { binder, inlined } = await createBinder(model, database, { ...options, catalog });
   const unchanged = findUnchanged(binder, options.reusable);
   const boundTables = await inRounds(
     [...binder.outlines.values()],
@@ -54,7 +56,7 @@ export async function bindModel(model: Model, database: Database, options: BindO
     [...model.views],
     async ([name, config]) => unchanged.view(name) ?? bindView(binder, name, config),
   );
-  const { profiles, unsafeViews } = await bindProfiles(binder, tables, bound);
+  const { profiles, unsafeViews } = await bindProfiles(binder, tables, bound, unchanged);
   const asWritten = new Map(bound.map(({ value }) => [value.name, value]));
   const nameProblems = checkApiNames(asWritten.values());
   const problems = [
@@ -79,12 +81,12 @@ export async function bindModel(model: Model, database: Database, options: BindO
       tables,
       inlined,
       views: new Map(served),
-      profiles,
+      profiles: new Map(profiles.map(({ profile }) => [profile.name, profile])),
     },
     problems,
     isServable: binder.incomplete.size === 0 && nameProblems.length === 0,
     localNames: new Set([...binder.earlierLocalNames, ...binder.localNames]),
-    reusable: reusableOf(binder, boundTables, bound),
+    reusable: reusableOf(binder, boundTables, bound, profiles),
   };
 }
 
@@ -105,13 +107,14 @@ async function inRounds<Item, Result>(
 async function createBinder(
   model: Model,
   database: Database,
-  options: BindOptions,
+  options: BindOptions & { catalog: CatalogReading },
 ): Promise<{ binder: Binder; inlined: Generation['inlined'] }> {
+  const { relations } = options.catalog;
   const report = new Report();
   const describer = new Describer(database.sql);
   const [lists, definitions] = await Promise.all([readWebhookLists(model, database), definitionsFingerprint(database)]);
   const [{ physicalTables, inlined }, kindOf, relationsBehind] = await Promise.all([
-    readPhysicalTables({ model, database, describer, report, options }, lists),
+    readPhysicalTables({ model, database, describer, report, options, relations }, lists),
     readFunctionKinds(database.sql),
     model.profiles.size > 0 ? readRelationLinks(database.sql) : () => [],
   ]);
@@ -145,15 +148,18 @@ async function bindProfiles(
   binder: Binder,
   tables: Generation['tables'],
   views: readonly Bound<View>[],
-): Promise<{ profiles: Map<string, Profile>; unsafeViews: Map<string, string> }> {
+  unchanged: Unchanged,
+): Promise<{ profiles: CheckedProfile[]; unsafeViews: Map<string, string> }> {
   const configs = [...binder.model.profiles];
   const grants = new Map(configs.map(([name, config]) => [name, new Set(grantedViews(binder, name, config))]));
   const grantedToAny = new Set([...grants.values()].flatMap((granted) => [...granted]));
   const unsafeViews = new Map<string, string>();
-  const profiles = configs.map(([name, config]) => {
+  const profiles = configs.map(async ([name, config]) => {
     const bound = views.filter(({ value }) => (config.always ? grantedToAny : grants.get(name))?.has(value.name));
-    for (const unsafe of checkFailsClosed(binder, tables, name, config, bound)) unsafeViews.set(...unsafe);
-    return bindProfile(binder, name, config, bound);
+    const unchecked = unchanged.uncheckedViews(name, bound);
+    if (unchecked.length > 0)
+      for (const unsafe of checkFailsClosed(binder, tables, name, config, unchecked)) unsafeViews.set(...unsafe);
+    return { profile: await bindProfile(binder, name, config, bound, unchecked), views: bound };
   });
-  return { profiles: new Map((await Promise.all(profiles)).map((profile) => [profile.name, profile])), unsafeViews };
+  return { profiles: await Promise.all(profiles), unsafeViews };
 }

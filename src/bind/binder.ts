@@ -1,3 +1,4 @@
+import type { CatalogReading } from '../db/catalog/latest.ts';
 import type { RelationsBehind } from '../db/catalog/relation-links.ts';
 import type { Model } from '../model/model.ts';
 import type { DataType } from '../query/data-type.ts';
@@ -50,6 +51,8 @@ export interface RoutedAggregate {
 export interface BindOptions {
   /** The planned SQL of each `query` table that is not stored. The planner needs a generation, so this takes two rounds. */
   readonly savedQueries?: ReadonlyMap<string, string>;
+  /** The catalog, if it has just been read for this model. */
+  readonly catalog?: CatalogReading;
   /** Tables that must not be read, and why. */
   readonly withheld?: ReadonlyMap<string, string>;
   /** The `localNames` of earlier bindings. */

@@ -47,6 +47,7 @@ function isRejection(error: unknown): error is postgres.PostgresError {
 
 interface PlanNode {
   readonly 'Node Type': string;
+  readonly 'Total Cost': number;
   readonly Plans?: readonly PlanNode[];
 }
 
@@ -55,6 +56,7 @@ export class Describer {
   readonly #sql: Sql;
   readonly #types: DataLoader<number, DataType>;
   readonly #expressions: DataLoader<string, DataType>;
+  readonly #plans: DataLoader<string, PlanNode | undefined>;
   #looseCollations: Promise<readonly unknown[]> | undefined;
 
   constructor(sql: Sql) {
@@ -64,6 +66,7 @@ export class Describer {
       return oids.map((oid) => types.get(oid) ?? new Error(`The type with oid ${oid} was dropped`));
     });
     this.#expressions = new DataLoader((texts) => this.#typesOf(texts), { maxBatchSize: BATCH_SIZE });
+    this.#plans = new DataLoader((queries) => Promise.all(queries.map((query) => this.#planOf(query))));
   }
 
   type(oid: number): Promise<DataType> {
@@ -102,9 +105,18 @@ export class Describer {
   /** The kinds of step in Postgres's plan for a query, such as `Seq Scan`, or nothing if it refuses the query. */
   async planSteps(query: string): Promise<string[] | undefined> {
     const stepsOf = (node: PlanNode): string[] => [node['Node Type'], ...(node.Plans ?? []).flatMap(stepsOf)];
+    const plan = await this.#plans.load(query);
+    return plan && stepsOf(plan);
+  }
+
+  /** What Postgres expects a query to cost, in its own units, or nothing if it refuses the query. */
+  async cost(query: string): Promise<number | undefined> {
+    return (await this.#plans.load(query))?.['Total Cost'];
+  }
+
+  async #planOf(query: string): Promise<PlanNode | undefined> {
     try {
-      const explained = await firstValue(this.#sql, `explain (format json, costs off) ${query}`);
-      return stepsOf(JSON.parse(explained ?? '')[0].Plan);
+      return JSON.parse((await firstValue(this.#sql, `explain (format json) ${query}`)) ?? '')[0].Plan;
     } catch (error) {
       if (isRejection(error)) return undefined;
       throw error;

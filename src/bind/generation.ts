@@ -1,3 +1,4 @@
+import type { Statistics } from '../db/catalog/relations.ts';
 import type { Path } from '../model/graph.ts';
 import type { Model } from '../model/model.ts';
 import type { ReportedProblem } from '../model/problems.ts';
@@ -143,6 +144,10 @@ export interface Join {
   readonly asOf?: TypedExpression;
   /** A constraint proves that `to` is unique among the parent's rows (its current rows, if it keeps history). */
   readonly provenUnique: boolean;
+  /** A foreign key proves that a child whose `by` columns are not null has a parent, with the very same values. */
+  readonly hasForeignKey: boolean;
+  /** Up to this many of the parent's keys are best looked up one by one, where Postgres would not do so by itself. */
+  readonly lookUps?: number;
 }
 
 export interface Versions {
@@ -168,6 +173,7 @@ export interface Table {
   readonly relation?: { readonly schema: string; readonly name: string };
   /** Postgres's own estimate at the time of binding, if it has one. */
   readonly estimatedRows?: number;
+  readonly statistics?: Statistics;
   readonly isCalendar: boolean;
   readonly columns: ReadonlyMap<string, DataType>;
   readonly key: readonly string[];

@@ -4,6 +4,7 @@ import type { DimensionConfig, MeasureConfig } from '../model/schema/fields.ts';
 import type { AliasConfig, JoinConfig, TableConfig } from '../model/schema/tables.ts';
 import { unknownName } from '../model/suggest.ts';
 import { historyName, ownerOf, parseCompanionName, presumedOwner, readableCompanions } from '../model/table-kind.ts';
+import { remember } from '../query/collections.ts';
 import type { Outcome, Report } from './faults.ts';
 import type { Table } from './generation.ts';
 import { notArrived } from './tables/filled-tables.ts';
@@ -34,8 +35,22 @@ export interface Outline {
 
 type Outlines = Map<string, Outline>;
 
-function written<Config>(configs: ReadonlyMap<string, Config>, at: ModelPath, on: string): [string, Written<Config>][] {
-  return [...configs].map(([name, config]) => [name, { config, at: [...at, name], on }]);
+type WrittenByName<Config> = ReadonlyMap<string, Written<Config>>;
+
+const NOTHING_WRITTEN: WrittenByName<never> = new Map<string, never>();
+/** An entry that a reload leaves alone keeps these objects, so that it is quick to see that it is unchanged. */
+const writtenByConfigs = new WeakMap<object, Map<string, WrittenByName<unknown>>>();
+
+function written<Config>(configs: ReadonlyMap<string, Config>, at: ModelPath, on: string): WrittenByName<Config> {
+  if (configs.size === 0) return NOTHING_WRITTEN;
+  // Through a YAML anchor, several tables can have one entry.
+  const byTable = remember(writtenByConfigs, configs, () => new Map());
+  const place = () => new Map([...configs].map(([name, config]) => [name, { config, at: [...at, name], on }]));
+  return remember(byTable, on, place) as WrittenByName<Config>;
+}
+
+function united<Config>(inherited: WrittenByName<Config>, own: WrittenByName<Config>): WrittenByName<Config> {
+  return inherited.size === 0 ? own : new Map([...inherited, ...own]);
 }
 
 function withJoins(outline: Outline, config: TableConfig | AliasConfig, at: ModelPath): Outline {
@@ -61,11 +76,13 @@ function withEntry(outline: Outline, config: TableConfig | undefined): Outline {
   }));
   return {
     ...withJoins(outline, config, at),
-    dimensions: new Map([...outline.dimensions, ...written(config.dimensions, [...at, 'dimensions'], name)]),
-    measures: new Map([...outline.measures, ...written(config.measures, [...at, 'measures'], name)]),
+    dimensions: united(outline.dimensions, written(config.dimensions, [...at, 'dimensions'], name)),
+    measures: united(outline.measures, written(config.measures, [...at, 'measures'], name)),
     period: period ?? outline.period,
   };
 }
+
+const CALENDAR_DIMENSIONS = new Map([['month_name', { sort_by: 'month' }]]);
 
 export function outlineModel(
   model: Model,
@@ -75,16 +92,15 @@ export function outlineModel(
   const outlines: Outlines = new Map();
   const bare = (name: string, modelTable: ModelTable): Outline => {
     const physical = physicalTables.get(name) ?? notArrived(name);
-    const dimensions = new Map(modelTable.origin === 'calendar' ? [['month_name', { sort_by: 'month' }]] : []);
-    const at = ['tables', name, 'calendar'];
+    const isCalendar = modelTable.origin === 'calendar';
     return {
       name,
       modelTable,
       physical,
       joins: new Map(),
       hasMany: new Map(),
-      dimensions: new Map(written(dimensions, at, name)),
-      measures: new Map(),
+      dimensions: isCalendar ? written(CALENDAR_DIMENSIONS, ['tables', name, 'calendar'], name) : NOTHING_WRITTEN,
+      measures: NOTHING_WRITTEN,
     };
   };
   for (const table of model.tables.values()) {

@@ -46,6 +46,8 @@ export function untrackableSql(parts = partsSql('c.oid')): string {
 
 const xminsOf = (rows: string): string => `(select sum(x.xmin::text::bigint) from ${rows})`;
 const COLUMNS_SQL = xminsOf('pg_attribute x where x.attrelid = c.oid and x.attnum > 0');
+/** A foreign key is enforced by triggers on both its tables. */
+const FOREIGN_KEYS_SQL = xminsOf('pg_trigger x where x.tgrelid = c.oid and x.tgconstrrelid <> 0');
 const isFilledSql = ({ data }: Schemas): string =>
   `c.relnamespace = to_regnamespace(quote_ident(${quoteLiteral(data)}))`;
 
@@ -58,6 +60,7 @@ export function relationDefinitionSql(schemas: Schemas): string {
     (select sum(i.indexrelid::bigint) from pg_index i where i.indrelid = c.oid and i.indisunique and i.indisvalid),
     case when (${isFilledSql(schemas)}) is not true then ${COLUMNS_SQL} end,
     case when c.relhasrules then ${xminsOf('pg_rewrite x where x.ev_class = c.oid')} end,
+    case when c.relhastriggers then ${FOREIGN_KEYS_SQL} end,
     case when c.relrowsecurity then concat(row_security_active(c.oid), ${xminsOf('pg_policy x where x.polrelid = c.oid')}) end)`;
 }
 

@@ -1,4 +1,5 @@
 import type { z } from 'zod';
+import { remember } from '../query/collections.ts';
 import { isMapping } from './merge.ts';
 import type { ModelPath, Problem } from './model.ts';
 import { closestName, suggest } from './suggest.ts';
@@ -30,6 +31,9 @@ const wording: z.core.$ZodErrorMap = (issue) => {
   return issue.code === 'too_small' && issue.origin === 'string' ? 'expected text that is not empty' : undefined;
 };
 
+/** A file that has not changed gives the same entries at each reload. What is made of them later is remembered likewise. */
+const soundEntries = new WeakMap<z.ZodType, WeakMap<object, unknown>>();
+
 /** Reports every fault in an entry, and gives as much of it as is sound. */
 export function validate<Output>(
   schema: z.ZodType<Output>,
@@ -37,8 +41,11 @@ export function validate<Output>(
   at: ModelPath,
   findings: Findings,
 ): Output | undefined {
+  const sound = remember(soundEntries, schema, () => new WeakMap());
+  if (isMapping(written) && sound.has(written)) return sound.get(written) as Output;
   const entry = withoutEmptyKeys(written ?? {});
   const result = schema.safeParse(entry, { error: wording });
+  if (result.success && isMapping(written)) sound.set(written, result.data);
   if (result.success) return result.data;
   const repaired = structuredClone(entry);
   const issues = result.error.issues.flatMap(likeliest);

@@ -8,9 +8,10 @@ import { isReservedColumn } from './schema/webhooks.ts';
 const MAX_TABLE_NAME_BYTES = 50;
 
 export function checkWebhooks(model: Model): Problem[] {
+  const withLists = [...model.tables.values()].filter(({ companions }) => companions.listPrefix);
   return [...model.tables.values()].flatMap((table) => {
     const problems = table.origin === 'webhook' ? [...tableProblems(table, model), ...sqlProblems(table)] : [];
-    const owner = listOwner(table.name, model.tables.values());
+    const owner = listOwner(table.name, withLists);
     if (!owner) return problems;
     const message = `Names that start with "${owner.name}__" belong to the lists of the webhook table "${owner.name}".`;
     return [...problems, { at: ['tables', table.name], message, hint: 'Rename this table.' }];
@@ -70,6 +71,6 @@ function* sqlProblems({ name, config }: ModelTable): Generator<Problem> {
 }
 
 /** The webhook table whose list a table of this name would be, whether or not an event has brought that list. */
-function listOwner(name: string, tables: Iterable<ModelTable>): ModelTable | undefined {
-  return [...tables].find(({ companions: { listPrefix } }) => listPrefix && name.startsWith(listPrefix));
+function listOwner(name: string, tables: readonly ModelTable[]): ModelTable | undefined {
+  return tables.find(({ companions: { listPrefix } }) => listPrefix && name.startsWith(listPrefix));
 }

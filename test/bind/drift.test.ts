@@ -175,6 +175,29 @@ test.each([
 });
 
 test.each([
+  [
+    'a new table',
+    (text) =>
+      text
+        .replace('tables:', 'tables:\n  notes_again: { from: app.notes }\n')
+        .replace('customers.email', '[customers.email, notes_again.body]'),
+  ],
+  ['a hide', (text) => text.replace('customers.email', 'notes.body')],
+])('a profile is checked again for views that are as before, after %s', async (_, edit) => {
+  const { reusable } = await bindModel(model, db.database);
+  const edited = parseModel([{ path: 'a.yml', text: edit(MODEL) }]).model;
+  const { problems } = await bindModel(edited, db.database, { reusable });
+  expect(problems.map(({ message }) => message)).toEqual([expect.stringContaining('could see more of "contacts"')]);
+});
+
+test('a profile is checked again after a view of the database comes to read a protected table', async () => {
+  const { reusable } = await bindModel(model, db.database);
+  await db.run('create or replace view app.contacts as select id, email as detail from app.customers');
+  const { problems } = await bindModel(model, db.database, { reusable });
+  expect(problems.map(({ message }) => message)).toEqual([expect.stringContaining('could see more of "contacts"')]);
+});
+
+test.each([
   ['select customer_id as k, sum(amount) from app.orders group by 1', true],
   ['select distinct on (customer_id) customer_id as k, at from app.orders order by customer_id, at', true],
   ["select id as k from app.customers where region <> ''", true],

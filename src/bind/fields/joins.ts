@@ -8,6 +8,8 @@ import { fault, Pending } from '../faults.ts';
 import type { Join, RowReference } from '../generation.ts';
 import type { Outline, Written } from '../outlines.ts';
 import { outlineOf, physicalOf } from '../routes.ts';
+import { followsForeignKey } from '../tables/foreign-keys.ts';
+import { worthwhileLookUps } from '../tables/look-ups.ts';
 import { requireColumns } from '../tables/read-tables.ts';
 import type { Site, Task } from '../tasks.ts';
 import { bindRow, ownRows } from './rows.ts';
@@ -61,15 +63,19 @@ async function joinOf(
     looseComparison(certain(by[index], 'a value to match').type, physical.columns.get(column)),
   );
   const exact = to.filter((_, index) => !comparedAs[index]);
+  const templates = by.map(({ template }) => template);
+  const provenUnique = physical.unique.some((set) => set.every((column) => exact.includes(column)));
   const join: Join = {
     parent: parent.name,
-    by: by.map(({ template }) => template),
+    by: templates,
+    hasForeignKey: followsForeignKey(child, templates, parent, to),
     to,
     comparedAs,
     isByDay: by.some((each, index) => each !== values[index]),
     between: config.between,
     asOf: asOf && { expression: asOf.template, type: asOf.type },
-    provenUnique: physical.unique.some((set) => set.every((column) => exact.includes(column))),
+    provenUnique,
+    lookUps: config.between ? undefined : await worthwhileLookUps(binder.describer, physical, to, provenUnique),
   };
   return {
     value: join,

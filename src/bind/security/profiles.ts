@@ -21,12 +21,16 @@ import { blockedViews, joinsToRules, type Obstacle } from './blocked-views.ts';
 
 const ADMIN_PREFIX = 'baseview:';
 
-/** `views` are those that the profile binds: the ones it grants or, for an `always` profile, that any other does. */
+/**
+ * `views` are those that the profile binds: the ones it grants or, for an `always` profile, that any other does.
+ * `unchecked` leaves out those that an earlier binding has found sound.
+ */
 export async function bindProfile(
   binder: Binder,
   name: string,
   config: ProfileConfig,
   views: readonly Bound<View>[],
+  unchecked: readonly Bound<View>[],
 ): Promise<Profile> {
   const { report } = binder;
   const at = ['profiles', name];
@@ -64,7 +68,7 @@ export async function bindProfile(
       ),
     ),
     Promise.all(config.hide.map(bindHide)),
-    ...joinsToRules(binder, views, ruled).map(([child, parent]) =>
+    ...joinsToRules(binder, unchecked, ruled).map(([child, parent]) =>
       bindPart(child.name, () => bindJoinToRule(binder, child, parent, ruled, at)),
     ),
   ]);

@@ -1,3 +1,4 @@
+import type { ForeignKeyEnd } from '../../db/catalog/relations.ts';
 import type { DataType } from '../../query/data-type.ts';
 import { quoteName } from '../../sql/print.ts';
 import type { Sql } from '../../sql/tree.ts';
@@ -10,11 +11,13 @@ export interface PhysicalTable {
   readonly source: Sql;
   readonly relation?: Table['relation'];
   readonly estimatedRows?: number;
+  readonly statistics?: Table['statistics'];
   readonly columns: ReadonlyMap<string, DataType>;
   readonly key: readonly string[];
   /** Sets of columns that constraints prove unique. */
   readonly unique: readonly (readonly string[])[];
   readonly provenKey?: readonly string[];
+  readonly foreignKeys?: readonly ForeignKeyEnd[];
   readonly versions?: Versions;
   /** Its types are known, but it has no rows to read yet. */
   readonly unbuilt?: Pending;

@@ -1,11 +1,12 @@
 import { collated, describeTypes } from '../../db/catalog/data-types.ts';
-import { type CatalogRelation, isNamed, type RelationFilter, readRelations } from '../../db/catalog/relations.ts';
+import { type CatalogReading, readLatest } from '../../db/catalog/latest.ts';
+import { type CatalogRelation, isNamed, type RelationFilter } from '../../db/catalog/relations.ts';
 import { listTables } from '../../db/catalog/tables.ts';
 import type { Database } from '../../db/database.ts';
 import type { Model, ModelPath, ModelTable } from '../../model/model.ts';
 import { didYouMean, suggest } from '../../model/suggest.ts';
 import { readableCompanions, type TableOf, tablesOf } from '../../model/table-kind.ts';
-import { writtenSql } from '../../model/written-sql.ts';
+import { calledOrReadIn } from '../../model/words.ts';
 import { certain, groupBy, remember } from '../../query/collections.ts';
 import { type DataType, isTimeKind } from '../../query/data-type.ts';
 import type { QualifiedName } from '../../sql/parse.ts';
@@ -23,23 +24,30 @@ import type { WebhookList } from './webhook-tables.ts';
 
 /** The names to try for `from`: first as Postgres would read it, in lower case, and then with its case kept. */
 export function spellings(from: string): QualifiedName[] {
-  const exact = from.includes('"') ? undefined : parseRelationName(from.replace(/[^.]+/g, '"$&"'));
+  const mayDiffer = /[A-Z]|\s/.test(from) && !from.includes('"');
+  const exact = mayDiffer ? parseRelationName(from.replace(/[^.]+/g, '"$&"')) : undefined;
   return [parseRelationName(from) ?? [], exact ?? []].flat();
 }
 
 const wantedByModel = new WeakMap<Model, readonly string[]>();
 
 /** The relations that the model can read. The names include those of the functions that it calls. */
-export function wantedRelations(model: Model, { schemas }: Database): RelationFilter {
+function wantedRelations(model: Model, { schemas }: Database): RelationFilter {
   const tables = [...model.tables.values()];
   const names = remember(wantedByModel, model, () => {
-    const from = tablesOf(model.tables, 'from').flatMap((table) => spellings(table.from).map(({ name }) => name));
-    // Only SQL with brackets can hold a subquery or a call. Taking all its words is much quicker than parsing it.
-    const expressions = writtenSql(model).flatMap(({ text }) => (text.includes('(') ? text : []));
-    const queries = tablesOf(model.tables, 'sql').map(({ sql }) => sql);
-    return [...new Set([...from, ...[...new Set([...expressions, ...queries])].flatMap(identifiersIn)])];
+    const { additions, aliases, views, profiles } = model;
+    const found = new Set(tablesOf(model.tables, 'sql').flatMap(({ sql }) => identifiersIn(sql)));
+    for (const table of tablesOf(model.tables, 'from')) for (const { name } of spellings(table.from)) found.add(name);
+    const entries = [additions, aliases, views, profiles].flatMap((section): object[] => [...section.values()]);
+    for (const entry of [...tables.map(({ config }) => config), ...entries])
+      for (const name of calledOrReadIn(entry)) found.add(name);
+    return [...found];
   });
   return { names, schemas: tables.some(({ kind }) => kind !== 'external') ? [schemas.data] : [] };
+}
+
+export function readCatalog(model: Model, database: Database): Promise<CatalogReading> {
+  return readLatest(database.sql, wantedRelations(model, database));
 }
 
 interface Context {
@@ -48,6 +56,7 @@ interface Context {
   readonly describer: Describer;
   readonly report: Report;
   readonly options: BindOptions;
+  readonly relations: readonly CatalogRelation[];
 }
 
 /** How every table, history, set of snapshots and webhook list is stored, or why that cannot be known. */
@@ -55,8 +64,7 @@ export async function readPhysicalTables(
   context: Context,
   lists: readonly WebhookList[],
 ): Promise<{ physicalTables: Map<string, Outcome<PhysicalTable>>; inlined: Map<string, Sql> }> {
-  const { model, database, describer, report, options } = context;
-  const relations = await readRelations(database.sql, wantedRelations(model, database));
+  const { model, database, describer, report, options, relations } = context;
   const types = await describeTypes(
     database.sql,
     relations.flatMap(({ columns }) => columns.map(({ oid }) => oid)),
@@ -116,13 +124,26 @@ function withDependents(model: Model, reasons: BindOptions['withheld'] = new Map
   return withheld;
 }
 
+const physicalByRelation = new WeakMap<CatalogRelation, PhysicalTable>();
+
+/** Gives the same object as for the binding before if it can, which makes it quick to see that the table is unchanged. */
 function physicalRelation(relation: CatalogRelation, types: ReadonlyMap<number, DataType>): PhysicalTable {
-  const { schema, name, columns, primaryKey, unique } = relation;
+  const known = physicalByRelation.get(relation);
+  if (known && relation.columns.every(({ name, oid }) => known.columns.get(name) === types.get(oid))) return known;
+  const physical = describeRelation(relation, types);
+  physicalByRelation.set(relation, physical);
+  return physical;
+}
+
+function describeRelation(relation: CatalogRelation, types: ReadonlyMap<number, DataType>): PhysicalTable {
+  const { schema, name, columns, primaryKey, unique, foreignKeys, estimatedRows, statistics } = relation;
   const notNull = (column: string): boolean => columns.some((each) => each.name === column && each.notNull);
   return {
     source: sqlName(schema, name),
     relation: { schema, name },
-    estimatedRows: relation.estimatedRows,
+    estimatedRows,
+    statistics,
+    foreignKeys,
     columns: new Map(
       columns.map(({ name, oid, looseCollation }) => [
         name,

@@ -65,6 +65,7 @@ export async function bindTable(binder: Binder, outline: Outline): Promise<Table
     source: physical.source,
     relation: physical.relation,
     estimatedRows: physical.estimatedRows,
+    statistics: physical.statistics,
     isCalendar: modelTable.origin === 'calendar',
     columns: physical.columns,
     key: physical.key.every((column) => physical.columns.has(column)) ? physical.key : [],

@@ -4,6 +4,7 @@ import { type BindResult, bindModel } from '../../bind/bind.ts';
 import type { BindOptions } from '../../bind/binder.ts';
 import { catalogFingerprint } from '../../bind/fingerprint.ts';
 import type { Generation } from '../../bind/generation.ts';
+import { readCatalog } from '../../bind/tables/read-tables.ts';
 import type { Database } from '../../db/database.ts';
 import { type LoadedModel, parseModel } from '../../model/load.ts';
 import { errorsOf, formatProblems, hasErrors, newErrors } from '../../model/problems.ts';
@@ -22,12 +23,13 @@ export interface Binding extends BindResult, LoadedModel {
 
 export async function bind(loaded: LoadedModel, database: Database, options: BindOptions = {}): Promise<Binding> {
   const { model } = loaded;
-  const fingerprint = await catalogFingerprint(model, database);
+  const catalog = await readCatalog(model, database);
+  const { fingerprint } = catalog;
   const localNames = options.localNames ?? (await acceptedLocalNames(database));
   let savedQueries = options.savedQueries ?? new Map<string, string>();
   // A saved query is planned from a generation, and another may read it. Each round settles one more of such a chain.
   for (let roundsLeft = tablesOf(model.tables, 'query').length; ; roundsLeft--) {
-    const bound = await bindModel(model, database, { ...options, localNames, savedQueries });
+    const bound = await bindModel(model, database, { ...options, catalog, localNames, savedQueries });
     const planned = planSavedQueries(bound.generation);
     if (roundsLeft === 0 || isDeepStrictEqual(planned, savedQueries)) {
       return { ...bound, loaded, model, fingerprint, savedQueries, problems: [...loaded.problems, ...bound.problems] };

@@ -1,4 +1,5 @@
-import { readdir, stat } from 'node:fs/promises';
+import { statSync } from 'node:fs';
+import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { startLoop } from '../../db/loop.ts';
@@ -20,11 +21,17 @@ const KEPT = 'The model was not reloaded, so the last good one is still served.'
 /** Files are polled because change events are lost on mounted volumes and when a folder or a link is replaced. */
 export async function filesStamp(folder: string): Promise<string> {
   const paths = (await readdir(folder, { recursive: true }).catch(() => [])).filter(isModelFile).sort();
-  const stamps = paths.map(async (path) => {
-    const file = await stat(join(folder, path)).catch(() => undefined);
-    return [path, file?.ino, file?.size, file?.ctimeMs];
-  });
-  return JSON.stringify(await Promise.all(stamps));
+  return JSON.stringify(paths.map((path) => [path, fileStamp(join(folder, path))]));
+}
+
+/** Synchronous, since for hundreds of files that takes a fifth of the processor's time. */
+function fileStamp(path: string): number[] {
+  try {
+    const { ino, size, ctimeMs } = statSync(path);
+    return [ino, size, ctimeMs];
+  } catch {
+    return [];
+  }
 }
 
 /** Follows the model's files from the given stamp on, and the database's catalog. Returns a function that stops. */
