@@ -9,6 +9,7 @@ import { type PrintedStatement, print, type Statement, valueText } from '../sql/
 import type { Value } from '../sql/tree.ts';
 import { narrowestType } from './conditions.ts';
 import { Context, type PlanOptions } from './context.ts';
+import { valuesMatched } from './logical/selectivity.ts';
 import type { CompiledPlan, Plan } from './plan.ts';
 import { planIn } from './planner.ts';
 import { hasOnlyAscii } from './text-search.ts';
@@ -31,7 +32,9 @@ export function compileQuery(query: Query, access: Access, options: PlanOptions 
   const tests = replaceableTests(query, access);
   const slots = new Map(tests.map((test, index) => [test, String(index)]));
   const withoutOperands = JSON.stringify(query, (_, value) =>
-    slots.has(value) ? [slots.get(value), value.operator, narrowestType(value), hasOnlyAscii(value)] : value,
+    slots.has(value)
+      ? [slots.get(value), value.operator, narrowestType(value), hasOnlyAscii(value), valuesMatched(value)]
+      : value,
   );
   // The planner turns a period such as "today", in the query or fixed in a field, into dates. Such a plan lasts a minute.
   const minute = Math.floor((options.now ?? Date.now()) / 60_000);

@@ -24,6 +24,7 @@ import type { Scan } from './logical/scan.ts';
 import type { Stream } from './operators/stream.ts';
 import { Parameters } from './parameters.ts';
 import type { KeyCheck } from './plan.ts';
+import type { PassedKey } from './rows/passed-keys.ts';
 
 /** The rollups that may stand in for the raw tables. */
 export interface AvailableRollups {
@@ -58,6 +59,8 @@ export class Context {
   readonly tablesRead = new Set<string>();
   readonly keyChecks = new Map<string, KeyCheck<Sql> | undefined>();
   readonly sharedQueries: { name: string; query: Sql }[] = [];
+  /** By alias, the parents that are joined along a foreign key. */
+  readonly passedKeys = new Map<string, PassedKey>();
   /** The name of the rollup behind each rollup table that is read. */
   readonly rollupsUsed = new Map<string, string>();
   readonly rollupsPassedOver = new Map<string, string>();

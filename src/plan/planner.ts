@@ -6,6 +6,7 @@ import { decideGroups, type GroupedQuery, groupRows } from './groups.ts';
 import { finish } from './operators/finish.ts';
 import type { Plan, ResultColumn } from './plan.ts';
 import { decideRecords, recordRows } from './records.ts';
+import { withPassedKeys } from './rows/passed-keys.ts';
 
 /** Turns a query into SQL that gives the caller exactly its answer, or fails with the reason why it has none. */
 export function planQuery(query: Query, access: Access, options?: PlanOptions): Plan {
@@ -17,7 +18,7 @@ export function planIn(query: Query, context: Context): Plan {
   const rows = groups ? groupRows(groups, context) : recordRows(query, decideRecords(query, context), context);
   const rollups = new Set(context.rollupsUsed.values());
   return {
-    statement: finish(rows, query, context),
+    statement: withPassedKeys(finish(rows, query, context), context),
     keyChecks: [...context.keyChecks.values()].filter((check) => check !== undefined),
     columns: query.columns.map(({ alias, expression }) => ({ alias, type: typeOf(expression, groups, context) })),
     tables: [...context.tablesRead],

@@ -1,3 +1,5 @@
+import { remember } from '../query/collections.ts';
+
 /** SQL as plain data. Only `print` turns it into text. */
 export type Sql = Text | Name | Parameter | Sequence | Select;
 
@@ -108,6 +110,24 @@ export function holes<Hole extends object>(template: Template<Hole>): Hole[] {
 /** Whether a tree holds a node that passes the test, such as the name of a certain table. */
 export function someNode(tree: Sql, test: (node: Sql) => boolean): boolean {
   return test(tree) || childrenOf(tree).some((child) => someNode(child, test));
+}
+
+/** The tree with some nodes replaced. What holds none of them is the same object as before, and what was shared still is. */
+export function replaceNodes(tree: Sql, replacement: (node: Sql) => Sql | undefined): Sql {
+  const done = new Map<Sql, Sql>();
+  const visit = (node: Sql): Sql => remember(done, node, () => replacement(node) ?? withChildren(node, visit));
+  return visit(tree);
+}
+
+function withChildren(node: Sql, visit: (child: Sql) => Sql): Sql {
+  if (childrenOf(node).every((child) => visit(child) === child)) return node;
+  if (node.kind !== 'select') return { kind: 'sequence', parts: childrenOf(node).map(visit) };
+  const { with: definitions, ...clauses } = node;
+  const visited = Object.entries(clauses).map(([clause, body]) => {
+    if (typeof body !== 'object') return [clause, body];
+    return [clause, 'kind' in body ? visit(body) : body.map(visit)];
+  });
+  return { ...Object.fromEntries(visited), with: definitions?.map((each) => ({ ...each, query: visit(each.query) })) };
 }
 
 function childrenOf(node: Sql): readonly Sql[] {

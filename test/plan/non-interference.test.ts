@@ -1,5 +1,6 @@
 import { createDatabase } from '../support/index.ts';
 import { aimedQuery } from './oracle/aimed.ts';
+import { withForeignKeys } from './oracle/claims.ts';
 import { fillStatements, install } from './oracle/install.ts';
 import { randomCaller, randomQuery } from './oracle/queries.ts';
 import { forAllRandom } from './oracle/random.ts';
@@ -34,7 +35,7 @@ function disturb(random, world, { profiles, claims }) {
 test('hidden rows, hidden fields and masked values never change an answer or an error', async () => {
   let changes = 0;
   await forAllRandom(15, async (random) => {
-    const world = randomWorld(random);
+    const world = withForeignKeys(random, randomWorld(random));
     const caller = randomCaller(random);
     const queries = random.times(32, 32, (index) => (index < 24 ? randomQuery : aimedQuery)(random, world));
     const { ask, close } = await install(db, world);

@@ -1,6 +1,7 @@
 import { ADMIN } from '../../src/access/caller.ts';
 import { createDatabase } from '../support/index.ts';
 import { aimedQuery, MARKS } from './oracle/aimed.ts';
+import { withForeignKeys } from './oracle/claims.ts';
 import { evaluate, Refusal } from './oracle/evaluate.ts';
 import { fieldOf } from './oracle/fields.ts';
 import { install } from './oracle/install.ts';
@@ -44,7 +45,7 @@ test('on random schemas, data, profiles and queries, the planner agrees with the
   let [asked, answered] = [0, 0];
   const unreached = new Set(Object.keys(MARKS));
   await forAllRandom(25, async (random) => {
-    const world = randomWorld(random);
+    const world = withForeignKeys(random, randomWorld(random));
     const { ask, close } = await install(db, world, { distributed: db.database.citus });
     try {
       for (let count = 0; count < 42; count++) {

@@ -1,18 +1,30 @@
 import { accessFor } from '../../access/access.ts';
 import { ADMIN } from '../../access/caller.ts';
-import type { Generation } from '../../bind/generation.ts';
+import type { Generation, Table } from '../../bind/generation.ts';
 import { withReadyFields } from '../../bind/views/saved-queries.ts';
 import { run } from '../../db/send.ts';
 import type { ModelTable } from '../../model/model.ts';
 import type { Plan } from '../../plan/plan.ts';
 import { planQuery } from '../../plan/planner.ts';
+import { remember } from '../../query/collections.ts';
 import { parseQueryInput } from '../../query/input/query.ts';
 import { printInline } from '../../sql/print.ts';
 import { and, join, name, parameter, type Sql, sql } from '../../sql/tree.ts';
 import type { Writer } from '../../tables/writer.ts';
 
+const plainGenerations = new WeakMap<Generation, Generation>();
+
+/** Without what only steers a plan. A table is rebuilt when its SQL changes, which an `analyze` must not bring about. */
+function withoutHints(generation: Generation): Generation {
+  const plain = ({ estimatedRows, statistics, joins, ...table }: Table): Table => ({
+    ...table,
+    joins: new Map([...joins].map(([parent, each]) => [parent, { ...each, hasForeignKey: false, lookUps: undefined }])),
+  });
+  return { ...generation, tables: new Map([...generation.tables].map(([name, table]) => [name, plain(table)])) };
+}
+
 function planOf(bound: Generation, { config }: ModelTable, now?: number): Plan {
-  const generation = withReadyFields(bound);
+  const generation = remember(plainGenerations, bound, () => withReadyFields(withoutHints(bound)));
   return planQuery(parseQueryInput(config.query, generation.views), accessFor(generation, ADMIN), { now });
 }
 

@@ -2,7 +2,7 @@ import type { Join, Table } from '../../bind/generation.ts';
 import { certain } from '../../query/collections.ts';
 import type { Dimension } from '../../query/query.ts';
 import { fieldsIn, fieldsInFilter } from '../../query/walk.ts';
-import { holes, name, select, sql, text } from '../../sql/tree.ts';
+import { and, holes, name, select, sql, text } from '../../sql/tree.ts';
 import type { Context } from '../context.ts';
 import { addsUp, keepsMost, type Scan } from '../logical/scan.ts';
 import { onlyField, samePath, stepsOfFilter } from '../logical/steps.ts';
@@ -54,10 +54,13 @@ export function scanWithEarlyTotals(what: Scan, context: Context): Stream | unde
   );
   // A key that is masked or hidden is not a bare column, and may put several parents in one group.
   const isKeyShown = groupKey?.dimensions.every((each) => outer.dimension(each).kind === 'name');
-  // Rows whose parent is missing share the null group, so they alone must wait for the real `having`.
   const wholeGroups = groupKey &&
     isKeyShown && {
-      when: outer.rows.at([groupKey.parent]).present,
+      // Rows whose parent is missing share the null group, so they alone must wait for the real `having`. Under a
+      // foreign key the test needs no join, and Postgres drops the other totals as it adds them up.
+      when: joins[0]?.hasForeignKey
+        ? and(provenKey.map((key) => sql`${column(node, key)} is not null`))
+        : outer.rows.at([groupKey.parent]).present,
       values: calls.map(({ split, inputs }) => certain(split, 'a split').finish(inputs)),
     };
   return {

@@ -4,6 +4,7 @@ import { and, join, name, type Sql, sql, TRUE, text } from '../../sql/tree.ts';
 import type { Context } from '../context.ts';
 import { onlyField } from '../logical/steps.ts';
 import type { Typed } from '../time-sql.ts';
+import { notePassedKey, skipToChild } from './passed-keys.ts';
 
 /** The joins of one FROM clause, in an order in which each comes after those that its condition reads. */
 interface JoinList {
@@ -26,6 +27,8 @@ export interface Node {
   readonly instant?: Typed | undefined;
   /** False or null where a left join found no row. */
   present: Sql;
+  /** For a parent: its clause in the list, and that clause's condition. */
+  joined?: { readonly clause: Sql; readonly on: Sql };
   readonly source: Sql;
   readonly list: JoinList;
   readonly next: Map<string, Node>;
@@ -121,13 +124,16 @@ export class Joins {
     const rows = instant && table.versions ? table.versions.source : table.source;
     // A range may be open at both ends, and then no column shows that it was found.
     const source = via.to.length > 0 ? rows : sql`(select *, true as _found from ${rows} as _rows)`;
-    const node = { ...this.#node(table, source, child.list), from: child, via, instant };
+    const node: Node = { ...this.#node(table, source, child.list), from: child, via, instant };
     node.present = sql`${column(node, via.to[0] ?? '_found')} is not null`;
-    const by = via.by.map((each) => this.#rules.real(child, each));
+    const values = via.by.map((each) => this.#rules.real(child, each));
+    const { by, conditions } = skipToChild(child, values, this.#context);
     const version = instant && table.versions ? versionAt(node, table.versions, instant) : currentVersion(node);
-    child.list.clauses.push(
-      sql`left join ${source} as ${name(node.alias)} on ${and([...matches(node, via, by), ...version])}`,
-    );
+    const on = and([...matches(node, via, by), ...conditions, ...version]);
+    const clause = sql`left join ${source} as ${name(node.alias)} on ${on}`;
+    child.list.clauses.push(clause);
+    node.joined = { clause, on };
+    if (conditions.length === 0) notePassedKey(node, by, clause, this.#context);
     this.#rules.relyOn(node, via);
     return node;
   }

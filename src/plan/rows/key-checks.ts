@@ -1,27 +1,38 @@
 import type { Join, Table } from '../../bind/generation.ts';
+import { certain, remember } from '../../query/collections.ts';
 import { join, type Sql, select, sql, text } from '../../sql/tree.ts';
 import type { Context } from '../context.ts';
 import { partition } from '../operators/pick.ts';
 import { Subquery } from '../operators/stream.ts';
-import { column, type Node } from './joins.ts';
+import { column, type Node, nodesFrom, storedColumn } from './joins.ts';
 import { Rows, unruled } from './rows.ts';
+import type { Selection } from './selected-owners.ts';
+
+/** What has to be verified on the data, for a join to find one parent at most. */
+interface Uniqueness {
+  /** Equal for joins that need the same check. */
+  readonly id: string;
+  readonly checked: Table;
+  readonly range: readonly [string, string] | undefined;
+}
+
+/** For each check of a whole table, the joined parents that rely on it. */
+const reliance = new WeakMap<Context, Map<string, Set<Node>>>();
+
+function relyingOn({ id }: Uniqueness, context: Context): Set<Node> {
+  const byCheck = remember(reliance, context, () => new Map());
+  return remember(byCheck, id, () => new Set());
+}
 
 /** Where no constraint proves that a join finds one parent at most, has the engine verify it on the data. */
 export function requireUniqueKey(parent: Node, via: Join, context: Context): void {
-  const { table } = parent;
-  const { versions } = table;
-  const readsVersions = versions && (!versions.kept || parent.instant);
-  const keyIsKept = versions?.kept && table.key.every((each) => via.to.includes(each)) && !via.comparedAs.some(Boolean);
-  if (!via.between && (readsVersions ? keyIsKept : via.provenUnique)) return;
+  const needed = uniquenessFor(parent, via);
+  if (!needed) return;
+  const { id, checked, range } = needed;
+  relyingOn(needed, context).add(parent);
+  if (context.keyChecks.has(id)) return;
+  context.keyChecks.set(id, undefined);
 
-  const range = via.between ?? (readsVersions ? ([versions.from, versions.to] as const) : undefined);
-  const onlyVisible = hidesItsChildren(parent);
-  const key = JSON.stringify([table.name, via.to, via.comparedAs, range, onlyVisible]);
-  if (context.keyChecks.has(key)) return;
-  context.keyChecks.set(key, undefined);
-
-  const everyVersion = !via.between && readsVersions ? { source: versions.source, versions: undefined } : {};
-  const checked: Table = { ...(onlyVisible ? table : unruled(table)), ...everyVersion };
   const rows = new Rows(checked, context);
   const keys = via.to.map((each, index) => {
     const [stored, type] = [column(rows.joins.base, each), via.comparedAs[index]];
@@ -30,9 +41,65 @@ export function requireUniqueKey(parent: Node, via: Join, context: Context): voi
   const relation = rows.relation(keys.map((each) => sql`${each} is not null`));
   const statement = range
     ? overlaps(relation, keys, column(rows.joins.base, range[0]), column(rows.joins.base, range[1]), context)
-    : select({ columns: keys, ...relation, groupBy: keys, having: [text('count(*) > 1')], limit: text('1') });
-  const columns = range ? [...via.to, range[0]] : via.to;
-  context.keyChecks.set(key, { table: table.aliasOf ?? table.name, columns, statement });
+    : firstRepeated(keys, relation);
+  context.keyChecks.set(id, { table: nameOf(parent), columns: range ? [...via.to, range[0]] : via.to, statement });
+}
+
+/** Has only those keys verified that the selected rows lead to. The selection's owner is the parent's child. */
+export function checkOnlySelected(
+  parent: Node,
+  via: Join,
+  selectionOf: () => Selection | undefined,
+  context: Context,
+): void {
+  const needed = uniquenessFor(parent, via);
+  const by = via.by.flatMap((each) => (parent.from && storedColumn(each, parent.from.table)) ?? []);
+  if (!needed || needed.range || via.comparedAs.some(Boolean) || by.length < via.to.length) return;
+  const selection = selectionOf();
+  if (!selection) return;
+
+  const met = new Subquery('met', context);
+  const keys = by.map((each) => met.column(column(selection.owner, each)));
+  const rows = new Rows(needed.checked, context);
+  const isMet = via.to.map((each, index) => sql`${column(rows.joins.base, each)} = ${certain(keys[index], 'a key')}`);
+  const found = select({ columns: [], ...rows.relation(isMet), offset: text('0') });
+  const from = sql`${met.from({ distinct: true, from: selection.from, where: selection.where })}, lateral (${found}) as found`;
+  const statement = firstRepeated(keys, { from, where: [] });
+  context.keyChecks.set(context.alias('selected'), { table: nameOf(parent), columns: via.to, statement });
+  // A duplicate that the selection itself joins only makes it meet a key again.
+  for (const node of [parent, ...nodesFrom(selection.base)]) release(node, context);
+}
+
+function release(parent: Node, context: Context): void {
+  const needed = parent.via && !parent.isChild ? uniquenessFor(parent, parent.via) : undefined;
+  if (!needed) return;
+  const relying = relyingOn(needed, context);
+  if (relying.delete(parent) && relying.size === 0) context.keyChecks.delete(needed.id);
+}
+
+function uniquenessFor(parent: Node, via: Join): Uniqueness | undefined {
+  const { table } = parent;
+  const { versions } = table;
+  const readsVersions = versions && (!versions.kept || parent.instant);
+  const keyIsKept = versions?.kept && table.key.every((each) => via.to.includes(each)) && !via.comparedAs.some(Boolean);
+  if (!via.between && (readsVersions ? keyIsKept : via.provenUnique)) return undefined;
+
+  const range = via.between ?? (readsVersions ? ([versions.from, versions.to] as const) : undefined);
+  const onlyVisible = hidesItsChildren(parent);
+  const everyVersion = !via.between && readsVersions ? { source: versions.source, versions: undefined } : {};
+  return {
+    id: JSON.stringify([table.name, via.to, via.comparedAs, range, onlyVisible]),
+    checked: { ...(onlyVisible ? table : unruled(table)), ...everyVersion },
+    range,
+  };
+}
+
+function nameOf({ table }: Node): string {
+  return table.aliasOf ?? table.name;
+}
+
+function firstRepeated(keys: readonly Sql[], relation: { from: Sql; where: Sql[] }): Sql {
+  return select({ columns: keys, ...relation, groupBy: keys, having: [text('count(*) > 1')], limit: text('1') });
 }
 
 /**

@@ -1,6 +1,6 @@
 // A measure used as a dimension is a subquery with one row for each owner, such as each customer's revenue.
 import type { OwnedAggregate, Path } from '../../bind/generation.ts';
-import { remember } from '../../query/collections.ts';
+import { certain, remember } from '../../query/collections.ts';
 import { and, fill, join, name, type Sql, select, someNode, sql, type Template, text } from '../../sql/tree.ts';
 import { ignoresRepeats } from '../aggregates.ts';
 import type { Context } from '../context.ts';
@@ -8,9 +8,9 @@ import { stepsOnPath } from '../logical/steps.ts';
 import { aggregate } from '../operators/aggregate.ts';
 import type { Call } from '../operators/stream.ts';
 import { callOn, overNoRows } from './calls.ts';
-import { column, type Node, storedColumn } from './joins.ts';
+import { column, isReachedByJoins, type Node, storedColumn } from './joins.ts';
 import { Rows } from './rows.ts';
-import { forSelectedOwners, type Selection } from './selected-owners.ts';
+import { areFewFor, forSelectedOwners, type Selection } from './selected-owners.ts';
 
 /** With fewer rows than this, adding them all up is quicker than finding out which are needed. */
 const LEAST_ROWS_TO_NARROW = 2000;
@@ -39,10 +39,10 @@ export class MeasureDimensions {
 
   /**
    * Lets each subquery skip the owners that no selected row leads to. Gives a test of whether some SQL reads such a
-   * subquery, as its values are then right only on the selected rows.
+   * subquery, as its values are then right only on the selected rows. `rowCount` is how many those are likely to be.
    */
-  narrow(selectionOf: (owner: Node) => Selection | undefined): (read: Sql) => boolean {
-    const narrowed = [...this.#totals.values()].filter((totals) => totals.narrow(selectionOf));
+  narrow(selectionOf: (owner: Node) => Selection | undefined, rowCount: number): (read: Sql) => boolean {
+    const narrowed = [...this.#totals.values()].filter((totals) => totals.narrow(selectionOf, rowCount));
     const isColumn = (node: Sql): boolean =>
       node.kind === 'name' && narrowed.some(({ alias }) => alias === node.parts[0]);
     return (read) => narrowed.length > 0 && someNode(read, isColumn);
@@ -60,6 +60,8 @@ class OwnerTotals {
   readonly #identity: Sql[] | undefined;
   readonly #calls = new Map<string, Call>();
   #selection: Selection | undefined;
+  /** Each selected row looks its owner's rows up by index. */
+  #isLookedUp = false;
 
   constructor(owner: Node, { base, homePath, ownerPath }: OwnedAggregate, mayRepeat: boolean, context: Context) {
     this.alias = context.alias('totals');
@@ -78,9 +80,11 @@ class OwnerTotals {
     return name(this.alias, `value${[...this.#calls.keys()].indexOf(call.id)}`);
   }
 
-  narrow(selectionOf: (owner: Node) => Selection | undefined): boolean {
+  narrow(selectionOf: (owner: Node) => Selection | undefined, rowCount: number): boolean {
     const isLarge = (this.#rows.joins.base.table.estimatedRows ?? Infinity) >= LEAST_ROWS_TO_NARROW;
-    this.#selection = isLarge && this.#key.open.length === 0 ? selectionOf(this.#owner) : undefined;
+    const mayNarrow = isLarge && this.#key.open.length === 0 && isReachedByJoins(this.#owner);
+    this.#isLookedUp = mayNarrow && isIndexed(this.#key) && areFewFor(this.#owner, rowCount);
+    this.#selection = mayNarrow && !this.#isLookedUp ? selectionOf(this.#owner) : undefined;
     return this.#selection !== undefined;
   }
 
@@ -97,15 +101,17 @@ class OwnerTotals {
       const columns = [...grouped.groups, ...grouped.values];
       return select({ columns, from: grouped.from, where: grouped.where, groupBy: grouped.groups });
     };
+    const names = [...groups.map((_, index) => `key${index}`), ...calls.map((_, index) => `value${index}`)];
+    const named = sql`${name(this.alias)} (${join(names.map(text))})`;
+    const isOwn = owners.map((each, index) => sql`${certain(groups[index], 'a key')} = ${column(this.#owner, each)}`);
     const query = this.#selection
       ? forSelectedOwners(this.#selection, owners, groups, totalsWhere, this.#context)
-      : totalsWhere([]);
+      : totalsWhere(this.#isLookedUp ? isOwn : []);
     const same = (each: string, index: number): Sql => {
       const [key, found] = [column(this.#owner, each), name(this.alias, `key${index}`)];
       return open.includes(each) ? sql`${key} is not distinct from ${found}` : sql`${key} = ${found}`;
     };
-    const names = [...groups.map((_, index) => `key${index}`), ...calls.map((_, index) => `value${index}`)];
-    return sql`left join (${query}) as ${name(this.alias)} (${join(names.map(text))}) on ${and(owners.map(same))}`;
+    return sql`left join ${text(this.#isLookedUp ? 'lateral ' : '')}(${query}) as ${named} on ${and(owners.map(same))}`;
   }
 }
 
@@ -115,6 +121,16 @@ interface OwnerKey {
   readonly own: readonly string[];
   readonly owners: readonly string[];
   readonly open: readonly string[];
+}
+
+/** Whether indexes lead from an owner's key all the way down to the rows that are added up. */
+function isIndexed({ node, own }: Pick<OwnerKey, 'node' | 'own'>): boolean {
+  const { table, from, via, isChild } = node;
+  if (table.versions || !own.some((each) => table.statistics?.indexed.includes(each))) return false;
+  // A base with no proven key may have its rows numbered, which reads them all.
+  if (!from) return table.provenKey !== undefined;
+  if (!via || isChild) return false;
+  return isIndexed({ node: from, own: via.by.flatMap((each) => storedColumn(each, from.table) ?? []) });
 }
 
 function keyOf(rows: Rows, ownerPath: Path, context: Context): OwnerKey {

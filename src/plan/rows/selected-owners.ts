@@ -15,6 +15,11 @@ export interface Selection {
 const SHARE_OF_ROWS = 0.05;
 const SHARE_OF_OWNERS = 0.25;
 
+/** Whether so many rows are few enough for each to look up its own owner's totals. */
+export function areFewFor({ table }: Node, rowCount: number): boolean {
+  return rowCount < SHARE_OF_OWNERS * (table.estimatedRows ?? 0);
+}
+
 /**
  * The totals of the selected owners if they are few, and otherwise of all. Only the data can tell which, as a plan
  * serves any operands. So the statement has both ways, and Postgres runs one. The search for the owners stops as soon

@@ -8,6 +8,7 @@ import { fieldFilterSql, not } from '../conditions.ts';
 import type { Context } from '../context.ts';
 import { dimensionSql, type FieldReader } from '../dimensions.ts';
 import { keepsMost, readsOneRow } from '../logical/scan.ts';
+import { likelyRowCount } from '../logical/selectivity.ts';
 import {
   firstSteps,
   pathKey,
@@ -18,7 +19,9 @@ import {
   stepsOfFilter,
 } from '../logical/steps.ts';
 import { onlyCompares, onlyComparesColumns } from './comparisons.ts';
+import { lookUpParents } from './few-rows.ts';
 import { isReachedByJoins, type Node, nodesFrom, pathOf } from './joins.ts';
+import { testsOnlyForRow } from './presence.ts';
 import { Rows } from './rows.ts';
 import type { Selection } from './selected-owners.ts';
 import { onlyIf } from './values.ts';
@@ -51,7 +54,10 @@ export class ViewRows {
    */
   joinFilteredFirst(filters: readonly Where[]): this {
     const own = filters.filter((filter) => readsOneRow(this.#base, filter, this.#context));
-    for (const field of own.flatMap(fieldsInFilter)) this.#seen(this.#entry(field).expression, this.#locate);
+    const read = own.flatMap(fieldsInFilter).map((field) => this.#entry(field).expression);
+    // Stored columns come first, as they may select the rows for which a measure dimension is computed.
+    const stored = read.filter((each) => onlyComparesColumns(this.#base, each, this.#context));
+    for (const expression of [...stored, ...read]) this.#seen(expression, this.#locate);
     return this;
   }
 
@@ -84,7 +90,11 @@ export class ViewRows {
     for (const step of this.#steps) this.rows.at(step);
 
     const selecting = filters.filter((filter) => !keepsMost(filter) && this.#givesSameRowsTwice(filter));
-    const readsNarrowed = this.rows.values.measureDimensions.narrow((owner) => this.#selection(owner, selecting));
+    const { base } = this.rows.joins;
+    const rowCount = likelyRowCount(base.table, selecting, this.#context);
+    lookUpParents(base, { filters: selecting, rowCount }, (node, some) => this.#selection(node, some), this.#context);
+    const { measureDimensions } = this.rows.values;
+    const readsNarrowed = measureDimensions.narrow((owner) => this.#selection(owner, selecting), rowCount);
     // On a row that is not selected, a narrowed measure reads as 0, and a condition such as `1 / x > 2` would fail.
     const ifSelected = (condition: Sql): Sql => onlyIf(and(selecting.map((each) => this.condition(each))), condition);
     return this.rows.relation(conditions.map((each) => (readsNarrowed(each) ? ifSelected(each) : each)));
@@ -152,7 +162,8 @@ export class ViewRows {
     const { node, conditions } = joins.child(outer(step.slice(0, -1)), certain(step.at(-1), 'a step'));
     const locate: Locate = (path) =>
       startsWith(path, step) ? joins.follow(node, path.slice(step.length)) : outer(path);
-    const where = [...conditions, ...filters.map((filter) => this.#fenced(filter, locate))];
+    const needed = filters.filter((filter) => !testsOnlyForRow(filter, node, this.#reader(locate)));
+    const where = [...conditions, ...needed.map((filter) => this.#fenced(filter, locate))];
     return sql`exists (${select({ columns: [], from: joins.from(node), where })})`;
   }
 

@@ -1,8 +1,10 @@
 // Random queries of the shapes that the planner rewrites for speed, which `randomQuery` seldom hits.
+import { SHORTCUT_MARKS, shortcutShapes } from './claims.ts';
 import { pathBetween, plainPath, reachable } from './world.ts';
 
 /** What each rewrite leaves in a statement, by which a test can tell that it was reached. */
 export const MARKS = {
+  ...SHORTCUT_MARKS,
   'selected owners': /"_selected_/,
   'ignored filters': /"_filtered_/,
   'early having': /else true end/,
@@ -20,6 +22,7 @@ export function aimedQuery(random, world) {
   const filter = (names, from = tables) => comparison(field(random.pick(from), random.pick(names)));
   const additive = (args) => measure(base, random.pick(['count', 'sum', 'sum_of_a', 'secrets', 'mean', 'most']), args);
   const shapes = [
+    ...shortcutShapes(random, world, base, { field, test, additive }),
     () => ({
       columns: [...random.times(1, 2, () => field(random.pick(tables), 'owned')), additive()],
       filters: [filter(['id', 'amount', 'secret']), ...random.times(0, 1, () => filter(['owned', 'inverse', 'id']))],
@@ -42,11 +45,11 @@ export function aimedQuery(random, world) {
       };
     },
   ];
-  const { columns, filters, having } = random.pick(shapes)();
+  const { columns, filters, ...rest } = random.pick(shapes)();
   return {
     view: 'v',
     columns: columns.map((expression, index) => ({ alias: `c${index}`, expression })),
     where: { kind: 'and', filters },
-    having,
+    ...rest,
   };
 }

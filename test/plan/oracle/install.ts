@@ -5,6 +5,7 @@ import { bindModel } from '../../../src/bind/bind.ts';
 import { createEngine } from '../../../src/engine/engine.ts';
 import { parseModel } from '../../../src/model/load.ts';
 import { formatProblems, hasErrors } from '../../../src/model/problems.ts';
+import { withClaims } from './claims.ts';
 import { DIMENSIONS, MEASURES } from './fields.ts';
 import { ownedTable, reachable, tableOf } from './world.ts';
 
@@ -97,8 +98,7 @@ export async function install(db, world, { distributed = false } = {}) {
   const bound = await bindModel(loaded.model, db.database);
   const problems = [...loaded.problems, ...bound.problems];
   if (hasErrors(problems)) throw new Error(formatProblems(loaded.model, problems));
-  // Sizes only steer the planner between equal ways, so made-up ones try them all on small tables.
-  const sized = ([name, table]) => [name, { ...table, estimatedRows: tableOf(world, name).claimedRows }];
+  const sized = ([name, table]) => [name, withClaims(table, world)];
   const generation = { ...bound.generation, tables: new Map([...bound.generation.tables].map(sized)) };
   const models = { current: () => generation, refresh: async () => generation, onChange: () => () => {} };
   const engine = createEngine({

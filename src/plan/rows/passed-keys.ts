@@ -1,0 +1,83 @@
+// Under a foreign key, a parent's key is the child's own columns. A statement that needs nothing else of the parent is
+// made to read the child's, and Postgres then leaves out the join.
+//
+// The join stays in the text, so that the engine goes on checking the definitions of both tables.
+import { abilityOf } from '../../access/ability.ts';
+import type { Table } from '../../bind/generation.ts';
+import { certain } from '../../query/collections.ts';
+import { replaceNodes, type Sql, someNode, sql } from '../../sql/tree.ts';
+import type { Context } from '../context.ts';
+import type { Node } from './joins.ts';
+
+export interface PassedKey {
+  /** The left join to the parent. */
+  readonly clause: Sql;
+  /** For each column of the parent's key, the child's. */
+  readonly columns: ReadonlyMap<string, Sql>;
+}
+
+export function notePassedKey(parent: Node, by: readonly Sql[], clause: Sql, context: Context): void {
+  const { via, from: child } = parent;
+  if (!via?.hasForeignKey || !child) return;
+  const own = by.map(columnIn);
+  const isIndexed = own.map((column) => child.table.statistics?.indexed.includes(column));
+  // With an index on (product, supplier) alone, the quick way to a supplier's lines does lead through the offers.
+  if (isIndexed.includes(true) && isIndexed.includes(false)) return;
+  if (isProtected(parent.table, child.table, own, context)) return;
+  const columns = new Map(via.to.map((column, index) => [column, certain(by[index], 'a join column')]));
+  context.passedKeys.set(parent.alias, { clause, columns });
+}
+
+/** No rule, mask or hide is made to rest on a foreign key, since a superuser can load rows past one. */
+function isProtected(parent: Table, child: Table, columns: readonly string[], context: Context): boolean {
+  const { generation, grant } = context;
+  return [...grant.anyOf, ...grant.allOf].some((profile) => {
+    const ability = abilityOf(generation, profile);
+    const isRuled = ability.restricts(parent) || ability.restricts(context.table(parent.aliasOf ?? parent.name));
+    // Early totals stand in for their table under another name.
+    const isCovered = (column: string): boolean =>
+      [child.name, child.modelTable].some(
+        (table) => ability.masksOn(table, column).length > 0 || grant.access.role.hides(table, column),
+      );
+    return isRuled || columns.some(isCovered);
+  });
+}
+
+/**
+ * What to match for a join that starts from part of a key of several columns. Example: order lines reach a supplier
+ * through the offers, whose key is the product and the supplier. A line with no product has no offer, and so no supplier.
+ */
+export function skipToChild(
+  from: Node,
+  by: readonly Sql[],
+  context: Context,
+): { by: readonly Sql[]; conditions: Sql[] } {
+  const { columns } = context.passedKeys.get(from.alias) ?? {};
+  const own = by.flatMap((each) => (aliasIn(each) === from.alias && columns?.get(columnIn(each))) || []);
+  if (!columns || columns.size === 1 || own.length < by.length) return { by, conditions: [] };
+  return { by: own, conditions: [...columns.values()].map((each) => sql`${each} is not null`) };
+}
+
+/** Reads the child's column for each parent of which the statement reads only a key of one column. */
+export function withPassedKeys(statement: Sql, { passedKeys }: Context): Sql {
+  const unread = new Map([...passedKeys].filter(([, { columns }]) => columns.size === 1));
+  if (unread.size === 0) return statement;
+  someNode(statement, (node) => {
+    if (columnIn(node) && !unread.get(aliasIn(node))?.columns.has(columnIn(node))) unread.delete(aliasIn(node));
+    return unread.size === 0;
+  });
+  const joined = new Map([...unread].map(([alias, { clause }]) => [clause, alias]));
+  // A parent's own join must go on naming its key.
+  const rewritten = (tree: Sql, beingJoined?: string): Sql =>
+    replaceNodes(tree, (node) => {
+      const parent = joined.get(node);
+      if (parent !== undefined && parent !== beingJoined) return rewritten(node, parent);
+      const own = aliasIn(node) === beingJoined ? undefined : unread.get(aliasIn(node))?.columns.get(columnIn(node));
+      return own && rewritten(own);
+    });
+  return unread.size > 0 ? rewritten(statement) : statement;
+}
+
+/** These two are empty unless the node is the name of a column. */
+const aliasIn = (node: Sql): string => (columnIn(node) && node.kind === 'name' && node.parts[0]) || '';
+const columnIn = (node: Sql): string => (node.kind === 'name' && node.parts[1]) || '';
