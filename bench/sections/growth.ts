@@ -1,7 +1,6 @@
 // Small jobs, each at one size and at ten times that size. A job's cost should follow the job, and not the size.
 import { loadModel } from '../../src/model/load.ts';
-import { createLog } from '../../src/server/log.ts';
-import { openLiveModel } from '../../src/server/model/live-model.ts';
+import { openRuntime, type Runtime } from '../../src/server/runtime.ts';
 import { token } from '../../test/support/client.ts';
 import type { Project } from '../../test/support/project.ts';
 import type { Bench } from '../bench.ts';
@@ -20,9 +19,11 @@ const deliver = (server: BenchServer, event: object): Promise<Buffer> =>
   server.send('/webhooks/app', JSON.stringify(event), { authorization: `Bearer ${SECRET}` });
 const serveWebhooks = (bench: Bench, project: Project): Promise<BenchServer> =>
   bench.serve({ ...project, env: { ...project.env, BENCH_TOKEN: SECRET } });
+const inProcess = ({ folder, env }: Project): Promise<Runtime> =>
+  openRuntime({ cwd: folder, env: { ...env, BENCH_TOKEN: SECRET, BASEVIEW_LOG_LEVEL: 'error' } });
 
 export async function run(bench: Bench): Promise<void> {
-  for (const jobs of [smallQueries, manyProfiles, changingModel, hotKeys]) {
+  for (const jobs of [smallQueries, manyProfiles, changingModel, hotKeys, storedTables]) {
     const small = await jobs(bench, 1);
     await bench.stopServers();
     const large = await jobs(bench, 10);
@@ -43,17 +44,16 @@ tables:
   customers: { from: public.customers, dimensions: { spent: { measure: orders.total } } }
   active: { sql: "select id, name from customers where name <> ''", key: id }
   buyers: { sql: "select customer_id, count(*) as n from orders group by customer_id", key: customer_id }
+  cards: { sql: "select c.id, o.amount from customers c join orders o on o.id = c.id", key: id }
   orders:
     from: public.orders
-    joins: { customers: customer_id, active: customer_id, buyers: customer_id }
+    joins: { customers: customer_id, active: customer_id, buyers: customer_id, cards: customer_id }
     measures: { total: sum(amount) }
 views:
   customers: { base: customers, fields: { id: customers.id, spent: customers.spent } }
-  orders: { base: orders, fields: { id: orders.id, name: active.name, n: buyers.n } }`;
+  orders: { base: orders, fields: { id: orders.id, name: active.name, n: buyers.n, card: cards.amount } }`;
 
-async function smallQueries(bench: Bench, times: number): Promise<Costs> {
-  const customers = 30_000 * times;
-  const sql = `
+const shopSql = (customers: number): string => `
     create table customers as select id, md5(id::text) as name from generate_series(1, ${customers}) id;
     create table orders as
       select id, id % ${customers} + 1 as customer_id, id % 97 as amount from generate_series(1, ${2 * customers}) id;
@@ -62,7 +62,9 @@ async function smallQueries(bench: Bench, times: number): Promise<Costs> {
     create index on orders (customer_id);
     create unlogged table other (id int);
     analyze`;
-  const project = await bench.project({ sql, model: SHOP });
+
+async function smallQueries(bench: Bench, times: number): Promise<Costs> {
+  const project = await bench.project({ sql: shopSql(30_000 * times), model: SHOP });
   const server = await bench.serve(project);
   const afterWrite = (query: (id: number) => string): Promise<number> =>
     bench.median(async (n) => {
@@ -78,6 +80,9 @@ async function smallQueries(bench: Bench, times: number): Promise<Costs> {
     ),
     'The same, to one that groups 60,000 rows (ms)': await afterWrite(
       (id) => `orders(where: { id: { eq: ${id} } }) { rows { n } }`,
+    ),
+    'The same, to one that joins, so that its key must be checked (ms)': await afterWrite(
+      (id) => `orders(where: { id: { eq: ${id} } }) { rows { card } }`,
     ),
   };
 }
@@ -113,7 +118,8 @@ async function changingModel(bench: Bench, times: number): Promise<Costs> {
 tables:
   events: { webhook: app, measures: { n: count(*) * ${factor} } }
 views:
-  events: { base: events, fields: { n: events.n } }`,
+  events: { base: events, fields: { n: events.n } }
+profiles: { ${range(10).map((n) => `p${n}: { views: ['*'], rows: { t0: id = claims.tenant, events: true } }`)} }`,
     );
   writeEvents(1);
   const server = await serveWebhooks(bench, project);
@@ -123,14 +129,16 @@ views:
   }, FEW_RUNS);
   await server.stop();
   // A server notices an edit up to half a second late, so the reload itself is timed here.
-  const [loaded, log] = [await loadModel(project.modelDir), createLog(project.env)];
-  const models = await openLiveModel({ loaded, database: project.database, log, mayWrite: true });
+  const { models, webhooks, close } = await inProcess(project);
   const reload = await bench.median(async (n) => {
     writeEvents(n + 2);
-    await models.replace(await models.bindEdit(await loadModel(project.modelDir)));
+    const edit = await models.bindEdit(await loadModel(project.modelDir));
+    await webhooks.prepare(edit.model, edit.generation);
+    await models.replace(edit);
   }, FEW_RUNS);
+  await close();
   return {
-    'One event with a new JSON key and then a query, 200 tables (ms)': newKey,
+    'One event with a new JSON key and then a query, 200 tables and 10 profiles (ms)': newKey,
     'Reloading that model after an edit to one file (ms)': reload,
   };
 }
@@ -153,4 +161,48 @@ async function hotKeys(bench: Bench, times: number): Promise<Costs> {
       update().then(ask),
     ),
   };
+}
+
+const STORED = `
+settings: { track_changes: true }
+tables:
+  customers: { from: public.customers }
+  orders: { from: public.orders }
+  bills: { load: { file: bills.csv }, key: id }
+  unpaid: { sql: "select id, amount, _loaded_at from bills where amount > 0", key: id, incremental: { cursor: _loaded_at } }
+  grouped: { sql: "select customer_id, sum(amount) as spent from orders group by 1", key: customer_id, materialize: table }
+  joined: { sql: "select o.id, c.name from orders o join customers c on c.id = o.customer_id", key: id, materialize: table }`;
+
+async function storedTables(bench: Bench, times: number): Promise<Costs> {
+  const project = await bench.project({
+    sql: shopSql(10_000 * times),
+    model: STORED,
+    files: { 'bills.csv': ['id,amount', ...range(20_000 * times).map((n) => `${n},${n % 97}`)].join('\n') },
+  });
+  const { builder, close } = await inProcess(project);
+  const build = async (select?: string[]): Promise<void> => {
+    const failed = (await builder.build({ select })).steps.find(({ status }) => status !== 'SUCCEEDED');
+    if (failed) throw new Error(JSON.stringify(failed));
+  };
+  // The first build adds the triggers, and the second starts from them.
+  await build();
+  await build();
+  const afterWrite = (table: string, write: (n: number) => string): Promise<number> =>
+    bench.median((n) => project.run(write(n + 1)).then(() => build([table])), FEW_RUNS);
+  const costs = {
+    'One new row for an incremental `sql:` table of 20,000 rows (ms)': await afterWrite(
+      'unpaid',
+      (n) => `insert into baseview_data.bills (id, amount, _loaded_at) values (-${n}, 1, now())`,
+    ),
+    "An update for a stored one that groups the application's 20,000 tracked rows (ms)": await afterWrite(
+      'grouped',
+      (n) => `update orders set amount = amount + 1 where id = ${n}`,
+    ),
+    'The same, for one that joins them (ms)': await afterWrite(
+      'joined',
+      (n) => `update orders set customer_id = customer_id + 1 where id = ${n}`,
+    ),
+  };
+  await close();
+  return costs;
 }

@@ -6,6 +6,7 @@ import { type Relation, relationKey } from '../freshness/change-log.ts';
 import { installedTracking, syncTriggers, type Tracking } from '../freshness/triggers.ts';
 import type { Settings } from '../model/schema/settings.ts';
 import { type ModelTable, tablesOf } from '../model/table-kind.ts';
+import { slicingColumns } from '../pipeline/derive/slicing-columns.ts';
 import { rollupsOf } from '../plan/rollup/definition.ts';
 import { tracesOf } from '../plan/rollup/tracing.ts';
 import { storedColumn } from '../plan/rows/joins.ts';
@@ -53,7 +54,8 @@ function isLoggedExactly({ kind, sql }: DataType): boolean {
  * By relation key, the columns by which column copies find changed rows: each table's key, and what joins to it match.
  * Its own join columns count too if it has no key, or if a query may step down to it from that parent.
  */
-function identifyingColumns({ tables }: Generation): Map<string, Set<string>> {
+function identifyingColumns(generation: Generation): Map<string, Set<string>> {
+  const { tables } = generation;
   const found = new Map<string, Set<string>>();
   const add = (table: Table | undefined, columns: readonly string[]): void => {
     if (!table?.relation) return;
@@ -63,6 +65,7 @@ function identifyingColumns({ tables }: Generation): Map<string, Set<string>> {
       if (type && isLoggedExactly(type)) known.add(column);
     }
   };
+  for (const { input, columns } of slicingColumns(generation)) add(input, columns);
   const children = new Set([...tables.values()].flatMap(({ hasMany }) => hasMany));
   for (const table of tables.values()) {
     add(table, [...table.key, ...(table.provenKey ?? [])]);
@@ -116,7 +119,8 @@ export async function wantedTracking(
     for (const column of columns.keys()) wanted.get(relationKey(relation))?.columns.add(column);
   }
   const identifying = identifyingColumns(generation);
-  for (const relation of [...toBeCopied, ...(await installedTracking(database))])
+  const sliced = slicingColumns(generation).flatMap(({ input, isAskedFor }) => (isAskedFor && input.relation) || []);
+  for (const relation of [...toBeCopied, ...sliced, ...(await installedTracking(database))])
     if (identifying.get(relationKey(relation))?.size) addIfFilled(relation);
   for (const [key, { columns }] of wanted) for (const column of identifying.get(key) ?? []) columns.add(column);
   if (wanted.size === 0) return [];

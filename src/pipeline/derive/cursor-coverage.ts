@@ -1,19 +1,8 @@
 // Cursor coverage: whether a change to an input is sure to move the cursor of every result row that it affects.
 // Only then is it enough to recompute the rows with a recent cursor. The query's plan tells, as it sees through views.
-import { run } from '../../db/send.ts';
-import { sql, text } from '../../sql/tree.ts';
+import { text } from '../../sql/tree.ts';
 import type { Writer } from '../../tables/writer.ts';
-
-interface PlanNode {
-  readonly 'Node Type': string;
-  readonly 'Parent Relationship'?: string;
-  readonly 'Join Type'?: string;
-  readonly 'Partial Mode'?: string;
-  readonly 'Relation Name'?: string;
-  readonly Alias?: string;
-  readonly Output?: readonly string[];
-  readonly Plans?: readonly PlanNode[];
-}
+import { type PlanNode, queryPlan } from './query-plan.ts';
 
 /**
  * The changes to an input that the cursor shows.
@@ -33,8 +22,7 @@ const RANKING = ['WindowAgg', 'Unique', 'SetOp', 'Limit', 'Recursive Union'];
 
 /** Each table that the query reads, as often as it does. `position` is that of the cursor among the query's columns. */
 export async function scansOf(writer: Writer, query: string, cursor: string, position: number): Promise<Scan[]> {
-  const explained = (await run(writer, sql`explain (verbose, format json) ${text(query)}`)).join();
-  const [{ Plan: plan }]: [{ Plan: PlanNode }] = JSON.parse(explained);
+  const plan = await queryPlan(writer, text(query));
   const stamps = stampsIn(plan.Output?.[position] ?? '');
   const scansUnder = (node: PlanNode, coverage: Coverage): Scan[] => {
     const { 'Relation Name': name, Alias: alias, Plans: children = [] } = node;
