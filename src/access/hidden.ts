@@ -9,8 +9,8 @@ import type {
   ViewDimension,
   ViewField,
 } from '../bind/generation.ts';
+import { callsOf, dimensionsBehind, fixedArgumentsOf } from '../bind/views/measure-parts.ts';
 import { remember } from '../query/collections.ts';
-import { fieldsInFilter } from '../query/walk.ts';
 import { holes } from '../sql/tree.ts';
 
 /** The tables whose hides and masks apply to this one. For an alias of `orders_history`: `orders`, its history, the alias. */
@@ -56,12 +56,16 @@ export class HiddenFields {
       const entries = [...field.byBase];
       return entries.length === 0 || entries.some(([base, { expression }]) => this.#expression(base, expression));
     }
-    const filtered = fieldsInFilter(field.arguments?.where).flatMap((name) => view.fields.get(name) ?? []);
+    const named = [
+      ...fixedArgumentsOf(field).flatMap((each) => dimensionsBehind(each, view)),
+      ...(field.requires ?? []),
+    ];
+    const read = named.flatMap((name) => view.fields.get(name) ?? []);
     return (
       field.formula.length === 0 ||
       field.tableMeasures.some(({ table, name }) => this.#isNamed(table, name)) ||
-      holes(field.formula).some(({ call }) => this.#call(call)) ||
-      filtered.some((each) => each.kind === 'dimension' && this.#viewField(view, each))
+      callsOf(field).some(({ call }) => this.#call(call)) ||
+      read.some((each) => each.kind === 'dimension' && this.#viewField(view, each))
     );
   }
 

@@ -8,8 +8,8 @@ import { suggest, unknownName } from '../model/suggest.ts';
 import type { Plan } from '../plan/plan.ts';
 import { planQuery } from '../plan/planner.ts';
 import { BaseviewError } from '../query/errors.ts';
-import { parseQueryInput } from '../query/input/query.ts';
 import type { Query } from '../query/query.ts';
+import { readQuery } from './read-query.ts';
 
 export interface PlannedInput {
   readonly query: Query;
@@ -19,7 +19,7 @@ export interface PlannedInput {
 /** Plans the arguments of the API's `query`, or gives the reason why the caller cannot ask that. */
 export function planInput(input: object, access: Access, now?: number): PlannedInput | BaseviewError {
   try {
-    const query = parseQueryInput(input, access.views);
+    const query = readQuery(input, access.views);
     return { query, plan: planQuery(query, access, { now }) };
   } catch (error) {
     if (error instanceof BaseviewError) return error;

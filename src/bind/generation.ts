@@ -211,13 +211,15 @@ export interface ViewMeasure extends DescribedField {
   readonly kind: 'measure';
   /** The formula's own type. `servedTypeOf` gives the type that callers get. */
   readonly type: DataType;
-  /** Named measures are written out in brackets, and `/` is already true division that gives null for zero. */
-  readonly formula: Template<ViewAggregate>;
+  /**
+   * Named measures are written out in brackets, but for the view's own that fix arguments. `/` is already true division
+   * that gives null for zero.
+   */
+  readonly formula: Template<ViewAggregate | ViewMeasure>;
   /** Every table measure that the formula was written from, however deep, so that hiding one hides this. */
   readonly tableMeasures: readonly { readonly table: string; readonly name: string }[];
   readonly arguments?: MeasureArguments;
-  readonly pinnedBase?: string;
-  /** Dimensions whose values must never be added up together, such as a currency. */
+  /** Dimensions whose values must never be added up together, such as a currency. It includes those of its parts. */
   readonly requires?: readonly string[];
 }
 

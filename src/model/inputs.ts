@@ -45,24 +45,27 @@ export function readsOfQuery(model: Written, query: TableConfig['query']): Query
   const view = query && model.views.get(query.view);
   if (!view) return { tables: [], expressions: [], words: [] };
   const named = new Set(view.base);
+  const fieldNames = new Set(wordsOf(query));
   const seen = new Map<string, QueryReads['expressions'][number]>();
   const follow = (table: string | undefined, text: string | undefined): void => {
     if (text === undefined || seen.has(`${table}.${text}`)) return;
     seen.set(`${table}.${text}`, { table, text });
     for (const parts of namesIn(text)) {
       for (const qualifier of parts.slice(0, -1)) named.add(qualifier);
-      const owner = parts.at(-2) ?? table ?? '';
-      for (const inner of definitionsOf(model, owner, parts.at(-1) ?? '')) follow(owner, inner);
+      const [owner, name = ''] = [parts.at(-2) ?? table, parts.at(-1)];
+      if (owner === undefined) fieldNames.add(name);
+      else for (const inner of definitionsOf(model, owner, name)) follow(owner, inner);
     }
   };
-  const fieldNames = new Set(wordsOf(query));
+  follow(undefined, view.filter);
   for (const fieldName of fieldNames) {
     const field = view.fields.get(fieldName);
     for (const text of [...(field?.sql ?? includedSql(view, fieldName)), ...(field?.sort_by ?? [])])
       follow(undefined, text);
-    for (const word of wordsOf(field?.where)) fieldNames.add(word);
+    for (const word of wordsOf([field?.where, field?.over])) fieldNames.add(word);
+    // A grain in `over` may be of the view's time, though nothing names it.
+    if (fieldName === 'over' || field?.over) fieldNames.add(view.time ?? '');
   }
-  follow(undefined, view.filter);
   const graph = writtenGraph(model);
   const between = [...named].flatMap((from) => [...named].flatMap((to) => graph.reach(from, to)?.paths.flat() ?? []));
   return { tables: [...named, ...between], expressions: [...seen.values()], words: [...fieldNames] };

@@ -1,10 +1,11 @@
 import { LRUCache } from 'lru-cache';
 import type { Access } from '../access/access.ts';
 import type { Generation } from '../bind/generation.ts';
+import { argumentsInQuery } from '../bind/views/measure-parts.ts';
 import { certain, remember } from '../query/collections.ts';
 import { isTimeKind } from '../query/data-type.ts';
 import { isWindow, type Query, type Test } from '../query/query.ts';
-import { expressionsInQuery, testsIn } from '../query/walk.ts';
+import { namesOneValue, testsIn } from '../query/walk.ts';
 import { type PrintedStatement, print, type Statement, valueText } from '../sql/print.ts';
 import type { Value } from '../sql/tree.ts';
 import { narrowestType } from './conditions.ts';
@@ -25,6 +26,9 @@ interface CachedPlan {
 const CACHE_CHARACTERS = 4_000_000;
 const RELATIVE_TIME = /today|yesterday|tomorrow|last |this |next |to date/i;
 
+/** All that the planner asks of an operand that may be replaced. */
+const OPERAND_TRAITS = [narrowestType, hasOnlyAscii, valuesMatched, namesOneValue];
+
 const caches = new WeakMap<Generation, LRUCache<string, CachedPlan>>();
 
 /** The plan as text and values. Queries that differ only in operands and claims are planned once. */
@@ -32,9 +36,7 @@ export function compileQuery(query: Query, access: Access, options: PlanOptions 
   const tests = replaceableTests(query, access);
   const slots = new Map(tests.map((test, index) => [test, String(index)]));
   const withoutOperands = JSON.stringify(query, (_, value) =>
-    slots.has(value)
-      ? [slots.get(value), value.operator, narrowestType(value), hasOnlyAscii(value), valuesMatched(value)]
-      : value,
+    slots.has(value) ? [slots.get(value), value.operator, ...OPERAND_TRAITS.map((trait) => trait(value))] : value,
   );
   // The planner turns a period such as "today", in the query or fixed in a field, into dates. Such a plan lasts a minute.
   const minute = Math.floor((options.now ?? Date.now()) / 60_000);
@@ -77,12 +79,7 @@ function planForCache(query: Query, context: Context): CachedPlan {
  */
 function replaceableTests(query: Query, access: Access): Test[] {
   const fields = access.views.get(query.view)?.fields;
-  const hasWindow = expressionsInQuery(query).some((each) => {
-    const field = 'name' in each ? fields?.get(each.name) : undefined;
-    return (
-      field?.kind === 'measure' && (isWindow(field.arguments) || (each.kind === 'measure' && isWindow(each.arguments)))
-    );
-  });
+  const hasWindow = fields && argumentsInQuery(query, fields).some(isWindow);
   return testsIn(hasWindow ? undefined : query.where).flatMap(({ subject, test }) => {
     const type = subject.kind === 'field' ? fields?.get(subject.name)?.type : undefined;
     return type && !isTimeKind(type.kind) && test.operator !== 'isNull' ? [test] : [];

@@ -10,6 +10,7 @@ import type {
   ViewField,
   ViewMeasure,
 } from '../bind/generation.ts';
+import { fieldsBehind } from '../bind/views/measure-parts.ts';
 import { WEEKDAYS } from '../model/schema/settings.ts';
 import { didYouMean } from '../model/suggest.ts';
 import { certain } from '../query/collections.ts';
@@ -18,7 +19,7 @@ import { badQuery } from '../query/errors.ts';
 import type { Calendar } from '../query/periods.ts';
 import type { Query, Test } from '../query/query.ts';
 import { zoneName } from '../query/time-zone.ts';
-import { fieldsInQuery } from '../query/walk.ts';
+
 import { name, type Parameter, parameter, type Sql, type Value } from '../sql/tree.ts';
 import type { Scan } from './logical/scan.ts';
 import type { Stream } from './operators/stream.ts';
@@ -73,7 +74,7 @@ export class Context {
     this.generation = access.generation;
     this.options = options;
     this.view = viewOf(query, access);
-    this.fields = fieldsInQuery(query);
+    this.fields = fieldsBehind(query, this.view);
     for (const field of this.fields) this.field(field);
     this.grant = grantFor(access, this.view, this.fields);
     this.parameters = new Parameters(query, this.view, access.generation.model);

@@ -1,55 +1,100 @@
+// Places the aggregate calls of each measure in branches, and writes the arithmetic around them.
 import { certain } from '../query/collections.ts';
 import type { DataType } from '../query/data-type.ts';
-import type { Measure } from '../query/query.ts';
-import { fill, holes, type Sql, sql, text } from '../sql/tree.ts';
+import type { Dimension, DimensionAggregate, Measure } from '../query/query.ts';
+import { fill, holes, parameter, type Sql, sql, text } from '../sql/tree.ts';
 import type { Context } from './context.ts';
 import { served } from './dimensions.ts';
+import { placeOver } from './levels.ts';
 import type { Branches } from './logical/branches.ts';
-import { expandMeasure, type MeasureValue, valueType } from './logical/measures.ts';
+import { expandMeasure, type MeasureValue } from './logical/measures.ts';
+import { checkRequirements } from './logical/requirements.ts';
 import type { Aggregate } from './logical/scan.ts';
 import { overNoRows } from './rows/calls.ts';
 
-export type AggregateReader = (aggregate: Aggregate) => Sql;
+/** Where the values of one group ended up. */
+export interface GroupReader {
+  group(dimension: Dimension): Sql;
+  aggregate(aggregate: Aggregate): Sql;
+  rank(rank: Rank): Sql;
+}
 
 /** A measure whose aggregates have been placed in branches. */
 export interface PlacedMeasure {
   readonly type: DataType | undefined;
   readonly bases: readonly string[];
-  /** Its value for a group, given where the values of its aggregates ended up. */
-  value(found: AggregateReader): Sql;
+  /** The ranks that it reads. One that ranks by another comes after it. */
+  readonly ranks: readonly Rank[];
+  value(found: GroupReader): Sql;
+}
+
+/** A group's place among those that have the same values of `per`. */
+export interface Rank {
+  readonly of: PlacedMeasure;
+  readonly per: readonly Dimension[];
 }
 
 export function placeMeasure(measure: Measure, branches: Branches, context: Context): PlacedMeasure {
-  const expanded = expandMeasure(measure, context);
-  const { bases, value } = place(expanded, branches);
-  return { type: valueType(expanded), bases: [...new Set(bases)], value };
+  if (measure.kind === 'aggregate') return placePrinted(measure, branches);
+  const value = expandMeasure(measure, context);
+  checkRequirements(measure, branches, context);
+  return placeValue(value, branches, context);
 }
 
-function place(measure: MeasureValue, branches: Branches): Omit<PlacedMeasure, 'type'> {
-  if (measure.kind === 'aggregate') {
-    const { base, aggregate } = branches.placePrinted(measure);
-    const isCount = measure.functionName === 'count';
-    const found = (each: AggregateReader): Sql => each(certain(aggregate, 'an aggregate'));
-    return { bases: [base], value: (each) => (isCount ? sql`coalesce(${found(each)}, 0)` : found(each)) };
-  }
-  if (measure.kind === 'field') {
-    const { field, modifiers } = measure;
-    const placed = new Map(holes(field.formula).map((each) => [each, branches.placeCall(each, field.name, modifiers)]));
-    const value = (found: AggregateReader): Sql => {
-      const formula = fill(field.formula, (each) => {
-        const aggregate = placed.get(each)?.aggregate;
-        return aggregate ? overNoRows(found(aggregate), each.call) : sql`null::${text(each.call.type.sql)}`;
-      });
-      return served({ sql: field.formula.length > 1 ? sql`(${formula})` : formula, type: field.type }).sql;
-    };
-    return { bases: [...placed.values()].map(({ base }) => base), value };
-  }
-  const [left, right] = [place(measure.left, branches), place(measure.right, branches)];
-  const type = text(certain(valueType(measure), 'a type').sql);
-  const value = (found: AggregateReader): Sql => {
-    const [a, b] = [sql`(${left.value(found)})::${type}`, sql`(${right.value(found)})::${type}`];
-    if (measure.kind === 'difference') return sql`(${a} - ${b})`;
-    return measure.kind === 'ratio' ? sql`(${a} / nullif(${b}, 0))` : sql`((${a} - ${b}) / nullif(abs(${b}), 0))`;
+function placePrinted(call: DimensionAggregate, branches: Branches): PlacedMeasure {
+  const { base, aggregate } = branches.placePrinted(call);
+  const value = (found: GroupReader): Sql => {
+    const taken = found.aggregate(certain(aggregate, 'an aggregate'));
+    return call.functionName === 'count' ? sql`coalesce(${taken}, 0)` : taken;
   };
-  return { bases: [...left.bases, ...right.bases], value };
+  return { type: undefined, bases: [base], ranks: [], value };
+}
+
+export function placeValue(measure: MeasureValue, branches: Branches, context: Context): PlacedMeasure {
+  const { type } = measure;
+  switch (measure.kind) {
+    case 'call': {
+      const { base, aggregate } = branches.placeCall(measure.aggregate, measure.measure, measure.modifiers);
+      const value = (found: GroupReader): Sql =>
+        aggregate ? overNoRows(found.aggregate(aggregate), measure.aggregate.call) : sql`null::${text(type.sql)}`;
+      return { type, bases: [base], ranks: [], value };
+    }
+    case 'served': {
+      const of = placeValue(measure.of, branches, context);
+      return { ...of, type, value: (found) => served({ sql: of.value(found), type: measure.of.type }).sql };
+    }
+    case 'rank': {
+      const { ignoring, ignoringAliases } = measure.among;
+      const isAmongAll = ignoring.length + ignoringAliases.length === 0;
+      const per = isAmongAll ? [] : branches.keptDimensions(measure.among, measure.measure);
+      const rank = { of: placeValue(measure.of, branches, context), per };
+      return { type, bases: rank.of.bases, ranks: [...rank.of.ranks, rank], value: (found) => found.rank(rank) };
+    }
+    case 'over':
+      return placeOver(measure, branches, (value, finer) => placeValue(value, finer, context), context);
+    case 'formula':
+      return placeFormula(measure, branches, context);
+  }
+}
+
+function placeFormula(
+  { formula, type }: Extract<MeasureValue, { kind: 'formula' }>,
+  branches: Branches,
+  context: Context,
+): PlacedMeasure {
+  const values = holes(formula).filter((part) => part.kind !== 'literal');
+  const placed = new Map([...new Set(values)].map((part) => [part, placeValue(part, branches, context)]));
+  const value = (found: GroupReader): Sql => {
+    const written = fill(formula, (part) =>
+      part.kind === 'literal' ? parameter(part.value, part.type) : certain(placed.get(part), 'a part').value(found),
+    );
+    return formula.length > 1 ? sql`(${written})` : written;
+  };
+  const parts = [...placed.values()];
+  return {
+    type,
+    bases: [...new Set(parts.flatMap(({ bases }) => bases))],
+    ranks: parts.flatMap(({ ranks }) => ranks),
+    value,
+  };
 }

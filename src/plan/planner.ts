@@ -1,10 +1,9 @@
 import type { Access } from '../access/access.ts';
-import { type Expression, isMeasure, type Query } from '../query/query.ts';
+import { isMeasure, type Query } from '../query/query.ts';
 import { Context, type PlanOptions } from './context.ts';
-import { dimensionType } from './dimensions.ts';
-import { decideGroups, type GroupedQuery, groupRows } from './groups.ts';
+import { columnType, decideGroups, groupRows } from './groups.ts';
 import { finish } from './operators/finish.ts';
-import type { Plan, ResultColumn } from './plan.ts';
+import type { Plan } from './plan.ts';
 import { decideRecords, recordRows } from './records.ts';
 import { withPassedKeys } from './rows/passed-keys.ts';
 
@@ -20,7 +19,7 @@ export function planIn(query: Query, context: Context): Plan {
   return {
     statement: withPassedKeys(finish(rows, query, context), context),
     keyChecks: [...context.keyChecks.values()].filter((check) => check !== undefined),
-    columns: query.columns.map(({ alias, expression }) => ({ alias, type: typeOf(expression, groups, context) })),
+    columns: query.columns.map(({ alias, expression }) => ({ alias, type: columnType(expression, groups, context) })),
     tables: [...context.tablesRead],
     bases: query.columns.flatMap(({ alias, expression }) =>
       groups && isMeasure(expression) ? [{ alias, bases: groups.measure(expression).bases }] : [],
@@ -34,9 +33,4 @@ export function planIn(query: Query, context: Context): Plan {
       .filter(([name]) => !rollups.has(name))
       .map(([name, reason]) => ({ name, reason })),
   };
-}
-
-function typeOf(expression: Expression, groups: GroupedQuery | undefined, context: Context): ResultColumn['type'] {
-  if (isMeasure(expression)) return groups?.measure(expression).type;
-  return expression.kind === 'formula' ? undefined : dimensionType(expression, context);
 }

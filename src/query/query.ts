@@ -1,3 +1,5 @@
+import type { DataType } from './data-type.ts';
+
 export const GRAINS = [
   'MINUTE',
   'HOUR',
@@ -12,7 +14,8 @@ export const GRAINS = [
 export const PARTS = ['HOUR', 'DAY_OF_WEEK', 'DAY_OF_MONTH', 'ISO_WEEK', 'MONTH', 'QUARTER', 'YEAR'] as const;
 export const TIME_UNITS = ['MINUTE', 'HOUR', 'DAY', 'WEEK', 'MONTH', 'QUARTER', 'YEAR'] as const;
 export const TO_DATE_STARTS = ['WEEK', 'MONTH', 'QUARTER', 'YEAR', 'FISCAL_YEAR', 'ALL'] as const;
-export const COMPARISONS = ['CHANGE', 'PERCENT_CHANGE', 'SHARE'] as const;
+export const COMPARISONS = ['CHANGE', 'PERCENT_CHANGE', 'SHARE', 'RANK'] as const;
+export const TAKES = ['SUM', 'AVG', 'MIN', 'MAX', 'MEDIAN', 'FIRST', 'LAST'] as const;
 const COMPARING = ['eq', 'ne', 'gt', 'gte', 'lt', 'lte'] as const;
 export const VALUE_OPERATORS = [...COMPARING, 'contains', 'startsWith', 'endsWith', 'like', 'during'] as const;
 
@@ -21,6 +24,8 @@ export type Part = (typeof PARTS)[number];
 export type TimeUnit = (typeof TIME_UNITS)[number];
 export type ToDateStart = (typeof TO_DATE_STARTS)[number];
 export type Comparison = (typeof COMPARISONS)[number];
+
+export type Take = (typeof TAKES)[number];
 
 export interface Span {
   readonly count: number;
@@ -44,19 +49,39 @@ export type Dimension =
   | { readonly kind: 'part'; readonly name: string; readonly part: Part }
   | { readonly kind: 'formula'; readonly sql: PrintedSql };
 
+/** An aggregate of aggregates: the measure is computed for finer groups, and `take` sums those values up. */
+export interface Over {
+  readonly grain?: Grain;
+  readonly fields?: readonly string[];
+  readonly take: Take;
+  /** Periods with no rows count too. */
+  readonly fill?: boolean;
+}
+
 export interface MeasureArguments {
   readonly where?: Where;
   readonly ago?: Span;
   readonly rolling?: Span;
   readonly toDate?: ToDateStart;
+  readonly atStartOf?: Grain;
+  readonly over?: Over;
   readonly ignoring?: readonly string[];
   readonly ignoringAliases?: readonly string[];
   readonly ignoringFilters?: readonly string[];
   readonly as?: Comparison;
 }
 
-export function isWindow({ ago, rolling, toDate }: MeasureArguments = {}): boolean {
-  return (ago ?? rolling ?? toDate) !== undefined;
+export function isWindow({
+  ago,
+  rolling,
+  toDate,
+  atStartOf,
+}: Partial<Record<'ago' | 'rolling' | 'toDate' | 'atStartOf', unknown>> = {}): boolean {
+  return (ago ?? rolling ?? toDate ?? atStartOf) !== undefined;
+}
+
+export function onlyFilters(given: MeasureArguments = {}): boolean {
+  return Object.entries(given).every(([name, value]) => name === 'where' || value === undefined);
 }
 
 /** The SQL port's aggregate call over dimensions. Like a measure, it counts each row of their own table once. */
@@ -81,12 +106,25 @@ export interface NamedMeasure {
   readonly perRow?: RowSummary;
 }
 
-export type Measure = NamedMeasure | DimensionAggregate;
+/** A caller's formula over the view's measures. */
+export interface Calculation {
+  readonly kind: 'calculation';
+  /** Printed from allow-listed nodes, like `PrintedSql`. */
+  readonly formula: readonly (string | NamedMeasure | Literal)[];
+  readonly type: DataType;
+  readonly arguments?: MeasureArguments;
+}
+
+export type Measure = NamedMeasure | Calculation | DimensionAggregate;
 
 export type Expression = Dimension | Measure;
 
 export function isMeasure(expression: Expression): expression is Measure {
-  return expression.kind === 'measure' || expression.kind === 'aggregate';
+  return expression.kind === 'measure' || expression.kind === 'calculation' || expression.kind === 'aggregate';
+}
+
+export function argumentsGiven(expression: Expression): MeasureArguments {
+  return ('arguments' in expression && expression.arguments) || {};
 }
 
 export type ValueOperator = (typeof VALUE_OPERATORS)[number];
@@ -124,18 +162,38 @@ export interface Ordering {
   readonly descending: boolean;
 }
 
+/** Keeps the rows of some of a dimension's values, which are chosen under the query's own `where`. */
+export interface Keep {
+  readonly field: string;
+  readonly having?: Having;
+  readonly top?: { readonly by: string; readonly count: number; readonly descending: boolean };
+  /** The other values are not dropped, but form one group with this name. */
+  readonly other?: string;
+}
+
+/** The value that a dimension has in one cell of an answer. */
+export interface CellValue {
+  readonly dimension: Dimension;
+  readonly value: string | null;
+  /** Whether it is the group that a `keep` made of the rest. By default, that is so if `value` is that group's name. */
+  readonly isOther?: boolean;
+}
+
 /** What every interface hands the engine. Plain data, so it can be compared and used as a key. */
 export interface Query {
   readonly view: string;
   /** May be empty, when only the number of groups is wanted. */
   readonly columns: readonly Column[];
-  /** One row for each base row, with dimensions only, instead of one for each group. */
+  /** One row for each base row, instead of one for each group. */
   readonly records?: boolean;
-  /** A measure: the records come from the base that answers it. */
+  /** A measure: the records are the rows that it counts, and it can be selected. */
   readonly recordsOf?: string;
+  /** With `recordsOf`: only the rows that the measure counts in this group. */
+  readonly cell?: readonly CellValue[];
   /** With no measures: the groups of every base that reaches the fields, and not only of the first. */
   readonly fromEveryBase?: boolean;
   readonly where?: Where;
+  readonly keep?: readonly Keep[];
   readonly having?: Having;
   readonly orderBy?: readonly Ordering[];
   /** `fields` names selected dimensions, by field name or by alias. */

@@ -1,4 +1,17 @@
-import type { Dimension, Expression, Filter, Ordering, PrintedSql, Query, Test, Where } from './query.ts';
+import type {
+  Calculation,
+  Dimension,
+  Expression,
+  Filter,
+  Keep,
+  MeasureArguments,
+  NamedMeasure,
+  Ordering,
+  PrintedSql,
+  Query,
+  Test,
+  Where,
+} from './query.ts';
 
 export interface TestOf<Subject> {
   readonly kind: 'test';
@@ -34,6 +47,24 @@ export function operandsOf(test: Test): readonly string[] {
   return 'values' in test ? test.values : [test.value];
 }
 
+/** Whether all the rows that pass have the same value of the field. */
+export function keepsOneValue(filter: Where | undefined, field: string): boolean {
+  return conjuncts(filter).some((each) => {
+    if (each.kind !== 'test' || each.subject.kind !== 'field' || each.subject.name !== field) return false;
+    return namesOneValue(each.test);
+  });
+}
+
+export function namesOneValue(test: Test): boolean {
+  if (test.operator === 'isNull') return test.isNull;
+  return test.operator === 'eq' || (test.operator === 'in' && new Set(test.values).size <= 1);
+}
+
+/** A measure's `where`, unless `as` compares it with the measure that has none. */
+export function filterOfBothSides({ where, as }: MeasureArguments = {}): Where | undefined {
+  return as && as !== 'RANK' ? undefined : where;
+}
+
 export function dimensionsInSql(sql: PrintedSql): Dimension[] {
   return sql.filter((part): part is Dimension => typeof part !== 'string' && part.kind !== 'literal');
 }
@@ -55,13 +86,32 @@ export function fieldsIn(expression: Expression): string[] {
     const filtered = expression.kind === 'aggregate' ? fieldsInFilter(expression.where) : [];
     return [...dimensionsInSql(expression.sql).flatMap(fieldsIn), ...filtered];
   }
-  return [expression.name, ...(expression.kind === 'measure' ? fieldsInFilter(expression.arguments?.where) : [])];
+  const named = expression.kind === 'calculation' ? measuresInFormula(expression) : [expression];
+  return [
+    ...named.map(({ name }) => name),
+    ...fieldsInArguments('arguments' in expression ? expression.arguments : {}),
+  ];
 }
 
-/** What the query selects, tests in `having` or sorts by. */
-export function expressionsInQuery({ columns, having, orderBy = [] }: Query): (Expression | Ordering['by'])[] {
+export function measuresInFormula({ formula }: Calculation): NamedMeasure[] {
+  return formula.filter((part) => typeof part !== 'string' && part.kind === 'measure');
+}
+
+export function fieldsInArguments({ where, over }: MeasureArguments = {}): string[] {
+  return [...fieldsInFilter(where), ...(over?.fields ?? [])];
+}
+
+function expressionsInKeep({ field, having, top }: Keep): (Expression | Ordering['by'])[] {
+  const tested = testsIn(having).map(({ subject }) => subject);
+  return [{ kind: 'field', name: field }, ...tested, ...(top ? [{ kind: 'measure', name: top.by } as const] : [])];
+}
+
+/** What the query selects, tests in `having`, sorts by, or picks its segments and its cell by. */
+export function expressionsInQuery(query: Query): (Expression | Ordering['by'])[] {
+  const { columns, having, orderBy = [], keep = [], cell = [] } = query;
+  const picking = [...keep.flatMap(expressionsInKeep), ...cell.map(({ dimension }) => dimension)];
   const others = [...testsIn(having).map(({ subject }) => subject), ...orderBy.map(({ by }) => by)];
-  return [...columns.map(({ expression }) => expression), ...others];
+  return [...columns.map(({ expression }) => expression), ...others, ...picking];
 }
 
 export function fieldsInQuery(query: Query): string[] {

@@ -1,4 +1,5 @@
 import type { Generation, View, ViewField } from '../bind/generation.ts';
+import { callsOf } from '../bind/views/measure-parts.ts';
 import type { Database } from '../db/database.ts';
 import { run } from '../db/send.ts';
 import type { LoggedPattern, QueryPattern } from '../engine/query-log.ts';
@@ -150,9 +151,7 @@ function merged(a: RollupConfig, b: RollupConfig, generation: Generation): Rollu
   const addsUp = (name: string): boolean => {
     const field = generation.views.get(a.view)?.fields.get(name);
     const bases = generation.views.get(a.view)?.bases ?? [];
-    return (
-      field?.kind === 'measure' && holes(field.formula).every(({ call }) => splitOf(call) && bases.includes(call.home))
-    );
+    return field?.kind === 'measure' && callsOf(field).every(({ call }) => splitOf(call) && bases.includes(call.home));
   };
   return [a, b].every((each) => covers(both, each) || each.measures.every(addsUp)) ? both : undefined;
 }

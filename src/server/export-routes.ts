@@ -4,9 +4,9 @@ import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import { refusal } from '../api/graphql/execute.ts';
 import { readJson } from '../api/graphql/parameters.ts';
 import { openSession } from '../api/graphql/session.ts';
+import { readQuery } from '../api/read-query.ts';
 import { FILE_FORMATS } from '../formats/formats.ts';
 import { badQuery } from '../query/errors.ts';
-import { parseQueryInput } from '../query/input/query.ts';
 import { oneOf, optional, readBoolean, readName, readObject } from '../query/input/readers.ts';
 import type { Query } from '../query/query.ts';
 import { type ApiRuntime, contextOf, refuse, registerApiRoutes } from './api-scope.ts';
@@ -28,7 +28,7 @@ export function registerExport(app: FastifyInstance, runtime: ApiRuntime): void 
         ...input
       } = readObject(readJson(String(request.body ?? ''), 'The body'), 'The body');
       const extension = readFormat(format, 'format');
-      const query = parseQueryInput(input, access.views);
+      const query = readQuery(input, access.views);
       if (!query.columns.length) throw badQuery('An export needs at least one entry in "fields".');
       const { contentType, write } = FILE_FORMATS[extension];
       const { exact_numbers, query_timeout } = generation.model.settings;

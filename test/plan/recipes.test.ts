@@ -5,12 +5,18 @@ import { ITEMS, ORDERS, STORE } from './store.ts';
 const PAGE = 'docs/analytics.md';
 const files = Object.fromEntries(docExamples(PAGE, 'yaml').map(({ line, code }) => [`semantic/${line}.yml`, code]));
 const FORGE_TOKEN = 'a-token-for-the-forge';
-const project = await createProject({ sql: STORE, files, env: { FORGE_TOKEN } });
+const PLANS = `create table store.plans as
+  select (date '2023-12-01' + n * interval '1 month')::date as month_start, c as customer_id, 10 * (1 + (n / 2 * c) % 3) as amount
+  from generate_series(0, 12) n, generate_series(1, 9) c where (n + c) % 5 > 0;`;
+const project = await createProject({ sql: STORE + PLANS, files, env: { FORGE_TOKEN } });
 const server = await serve(project);
 
 const revenue = (condition) => `(select coalesce(sum(amount), 0) from ${ITEMS} where ${condition})`;
 const INVOICED =
   'left join store.invoice_orders b on b.order_id = o.id left join store.invoices v on v.id = b.invoice_id';
+
+const IN_2024 = 'extract(year from ordered_at) = 2024';
+const TOP_PRODUCTS = `select name from ${ITEMS} group by 1 order by sum(amount) desc, 1 limit 3`;
 
 const REFERENCES = {
   'Year over year': `select m::date, a, b, (a - b) / b from (
@@ -25,6 +31,26 @@ const REFERENCES = {
   'Top N for each group': `select category, name, r from (
     select category, name, sum(amount) r, row_number() over (partition by category order by sum(amount) desc, name) n
     from ${ITEMS} group by 1, 2) x where n <= 2 order by 1, n`,
+  'Top N with the rest': `select coalesce(best, 'Other'), sum(amount), count(distinct customer_id) from ${ITEMS}
+    left join (${TOP_PRODUCTS}) t (best) on best = name group by best order by best`,
+  'A segment': `select category, sum(amount) from ${ITEMS} where ${IN_2024}
+      and coalesce(c.id, 0) in (select coalesce(c.id, 0) from ${ITEMS} where ${IN_2024} group by 1 having sum(amount) > 500)
+    group by 1 order by 1`,
+  'Ranks and your own formulas': `select * from (
+    select category, name, rank() over (partition by category order by sum(amount) desc) n,
+      round(sum(amount) / count(distinct customer_id), 2) from ${ITEMS} group by 1, 2) x where n <= 2 order by 1, 2`,
+  'The best day and the median customer': `with sold as (
+      select date_trunc('quarter', ordered_at)::date q, ordered_at::date d, c.id, amount from ${ITEMS} where ${IN_2024})
+    select q, max(r), sum(r) / ((q + interval '3 months')::date - q),
+      (select percentile_cont(0.5) within group (order by r) from (select sum(amount) r from sold where q = x.q group by id) y)
+    from (select q, sum(amount) r from sold group by q, d) x group by 1 order by 1`,
+  'MRR movements': `select m, sum(b), sum(case when b = 0 then a else 0 end), sum(case when b > 0 then greatest(a - b, 0) else 0 end),
+      sum(case when a > 0 then least(a - b, 0) else 0 end), sum(case when a = 0 then -b else 0 end), sum(a) from (
+      select coalesce(n.month_start, (p.month_start + interval '1 month')::date) m, coalesce(n.amount, 0) a, coalesce(p.amount, 0) b
+      from store.plans n full join store.plans p on p.customer_id = n.customer_id and p.month_start + interval '1 month' = n.month_start) x
+    where extract(year from m) = 2024 group by 1 order by 1`,
+  Records: `select ordered_at::date, name, amount from ${ITEMS}
+    where date_trunc('month', ordered_at) = '2024-03-01' and name not in (${TOP_PRODUCTS}) order by 1, 2`,
   'Budget against actual': `select date_trunc('quarter', at)::date, category, sum(a), sum(b), sum(a) / nullif(sum(b), 0) from (
     select ordered_at at, category, amount a, 0 b from ${ITEMS} where extract(year from ordered_at) = 2024
     union all select month_start, category, 0, amount from store.budgets) u group by 1, 2 order by 1, 2`,
@@ -52,7 +78,8 @@ beforeAll(async () => {
 });
 
 test.each(docExamples(PAGE, 'graphql'))('$heading', async ({ heading, code }) => {
-  await expectRowsOf(project, await server.rows(code), REFERENCES[heading]);
+  const { rows, records } = await server.result(code);
+  await expectRowsOf(project, rows ?? records, REFERENCES[heading]);
 });
 
 test.each([

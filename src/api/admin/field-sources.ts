@@ -1,5 +1,6 @@
 // Where a view's field comes from: what was written for it, the tables' fields under that, and the joins to them.
 import type { Generation, Path, RowExpression, View, ViewField } from '../../bind/generation.ts';
+import { callsOf } from '../../bind/views/measure-parts.ts';
 import type { TableConfig } from '../../model/schema/tables.ts';
 import { includedSql } from '../../model/wide-views.ts';
 import { uniqueBy } from '../../query/collections.ts';
@@ -56,7 +57,7 @@ function tracesOf(generation: Generation, field: ViewField): Trace[] {
   if (field.kind === 'dimension') {
     return [...field.byBase].flatMap(([base, { expression }]) => traceRow(generation, [base], expression));
   }
-  return holes(field.formula).flatMap(({ call, homePaths }) =>
+  return callsOf(field).flatMap(({ call, homePaths }) =>
     [...homePaths].flatMap(([base, toHome]) => {
       const path = [base, ...toHome];
       return [{ path }, ...traceRow(generation, path, [...call.arguments, ...(call.filter ?? [])])];

@@ -54,15 +54,25 @@ interface Home {
   readonly on: string;
 }
 
-/** Binds aggregate calls, measures and arithmetic over them. A view's field has no `home`, and so no calls of its own. */
-export function bindFormula(binder: Binder, text: string, site: Site, home?: Home): Promise<Formula> {
+/**
+ * Binds aggregate calls, measures and arithmetic over them. A view's field has no `home`, and so no calls of its own.
+ * It gives `otherName`, which is asked first about each name.
+ */
+export function bindFormula<Other = never>(
+  binder: Binder,
+  text: string,
+  site: Site,
+  home?: Home,
+  otherName?: (name: NameSyntax, site: Site) => Promise<Resolved<Other>> | undefined,
+): Promise<Typed<RoutedAggregate | Other>> {
+  type Hole = RoutedAggregate | Other;
   const syntax = placingSyntaxErrors(site, () => measureSyntax(parsed(binder, text), binder.kindOf));
-  const resolver: NameResolver<RoutedAggregate> = {
+  const resolver: NameResolver<Hole> = {
     has: () => false,
     table: (_, { source }) => [printInline(source)],
-    resolve: (name, here) => namedMeasure(binder, name, here, home),
+    resolve: (name, here) => otherName?.(name, here) ?? namedMeasure(binder, name, here, home),
   };
-  const resolve = async (hole: Exclude<(typeof syntax)[number], string>): Promise<Resolved<RoutedAggregate>> => {
+  const resolve = async (hole: Exclude<(typeof syntax)[number], string>): Promise<Resolved<Hole>> => {
     if (hole.kind !== 'aggregate') return resolveHole(binder, hole, resolver, site);
     if (home) return { kind: 'value', ...(await bindCall(binder, hole, home, site)) };
     const hint = 'Define it under a table\'s "measures", and name that measure here.';

@@ -230,7 +230,7 @@ function usesOf<Hole>(piece: Resolved<Hole>): Partial<Uses> {
   return piece.kind === 'value' ? piece.uses : {};
 }
 
-function withinLimits(uses: Uses, site: Site): Uses {
+export function withinLimits(uses: Uses, site: Site): Uses {
   const hint = 'Compute some of the steps in a "sql:" table.';
   if (uses.depth > MAX_DEPTH) throw fault(site, `Formulas are nested more than ${MAX_DEPTH} deep here`, hint);
   if (uses.size <= MAX_WRITTEN_OUT) return uses;

@@ -2,7 +2,7 @@ import { collated } from '../../db/catalog/data-types.ts';
 import type { ViewFieldConfig } from '../../model/schema/views.ts';
 import { type DataType, isTimeKind, servedType } from '../../query/data-type.ts';
 import { joinText } from '../../sql/parse.ts';
-import { holes } from '../../sql/tree.ts';
+import { holes, type Template } from '../../sql/tree.ts';
 import { type Binder, type Bound, combine, type Typed } from '../binder.ts';
 import { placeholder, RejectedSql } from '../describe.ts';
 import { fault } from '../faults.ts';
@@ -15,21 +15,31 @@ import type { BaseDimension, Path, RowExpression, RowReference, ViewDimension } 
 import type { Outline } from '../outlines.ts';
 import { isPlain, outlineOf, pathAlong, unreached } from '../routes.ts';
 import type { Site } from '../tasks.ts';
+import { isSibling, type Siblings, siblingDimension, withSiblingsFrom } from './siblings.ts';
 
 type Row = Typed<RowReference>;
 
+type Unplaced = RowReference | ViewDimension;
+
 /** SQL of a view before it is tied to a base: each field's `path` is still the route that was written. */
-export interface ViewExpression extends Row {
+export interface ViewExpression extends Typed<Unplaced> {
   readonly site: Site;
 }
 
-export async function bindViewExpression(binder: Binder, text: string, site: Site): Promise<ViewExpression> {
-  const resolver: NameResolver<RowReference> = {
+export async function bindViewExpression(
+  binder: Binder,
+  text: string,
+  site: Site,
+  siblings: Siblings,
+): Promise<ViewExpression> {
+  const resolver: NameResolver<Unplaced> = {
     table: tableHole,
     has: () => false,
     async resolve(syntax, here) {
       const parameter = namedParameter(binder, syntax, here);
       if (parameter) return { kind: 'value', ...parameter };
+      const sibling = siblings.nameOf(syntax, here);
+      if (sibling !== undefined) return siblingDimension(await siblings.bind(sibling, 'dimension', here));
       const route = qualifiersOf(binder, undefined, syntax, here);
       const owner = outlineOf(binder, route.at(-1) ?? '', here);
       const name = fieldName(syntax, (each) => hasDimension(owner, each));
@@ -41,11 +51,11 @@ export async function bindViewExpression(binder: Binder, text: string, site: Sit
   return { site, ...(await typeRow(binder, syntax, resolver, site)) };
 }
 
-function pathsOf(expression: RowExpression): Path[] {
+function pathsOf(expression: Template<Unplaced>): Path[] {
   return holes(expression).flatMap((hole) => (hole.kind === 'field' ? [hole.path] : []));
 }
 
-function mapPaths(expression: RowExpression, map: (path: Path) => Path): RowExpression {
+function mapPaths<Hole extends Unplaced>(expression: Template<Hole>, map: (path: Path) => Path): Template<Hole> {
   return expression.map((part) =>
     typeof part !== 'string' && part.kind === 'field' ? { ...part, path: map(part.path) } : part,
   );
@@ -53,7 +63,10 @@ function mapPaths(expression: RowExpression, map: (path: Path) => Path): RowExpr
 
 /** The first route of an entry that a base does not reach. */
 export function firstUnreached(binder: Binder, base: Outline, { template }: ViewExpression): string | undefined {
-  return pathsOf(template).find(([start = '']) => !binder.graph.reach(base.name, start))?.[0];
+  const sibling = template.filter(isSibling).find(({ byBase }) => !byBase.has(base.name));
+  const [other] = sibling?.byBase ?? [];
+  const ofSibling = other && (pathsOf(other[1].expression)[0]?.at(-1) ?? other[0]);
+  return pathsOf(template).find(([start = '']) => !binder.graph.reach(base.name, start))?.[0] ?? ofSibling;
 }
 
 /** The first entry that a base reaches by joins alone or, failing that, with `has_many` steps. */
@@ -61,11 +74,16 @@ export async function seenFrom(
   binder: Binder,
   base: Outline,
   entries: readonly ViewExpression[],
-): Promise<Row | undefined> {
+): Promise<(Row & Pick<BaseDimension, 'sortBy'>) | undefined> {
   const reached = entries.filter((entry) => firstUnreached(binder, base, entry) === undefined);
   const isPlainRoute = ([start = '', ...rest]: Path) =>
     binder.graph.reach(base.name, start)?.plain && isPlain(binder, start, rest);
-  const entry = reached.find(({ template }) => pathsOf(template).every(isPlainRoute)) ?? reached[0];
+  const isPlainSibling = ({ byBase }: ViewDimension) =>
+    pathsOf(byBase.get(base.name)?.expression ?? []).every((path) => isPlain(binder, base.name, path));
+  const entry =
+    reached.find(
+      ({ template }) => pathsOf(template).every(isPlainRoute) && template.filter(isSibling).every(isPlainSibling),
+    ) ?? reached[0];
   if (!entry) return undefined;
   const paths = new Map(
     pathsOf(entry.template).map((route) => [route, pathAlong(binder, base.name, route, entry.site)]),
@@ -73,7 +91,12 @@ export async function seenFrom(
   if ([...paths.values()].includes(undefined)) return undefined;
   const template = mapPaths(entry.template, (route) => paths.get(route) ?? route);
   const steps = await Promise.all(pathsOf(template).map((path) => usesOfPath(binder, base, path, entry.site)));
-  return { template, type: entry.type, uses: combine([entry.uses, ...steps]) };
+  const uses = combine([entry.uses, ...steps]);
+  const [only, ...others] = template;
+  // A field that only renames another is that field, with its order and each base's own kind of time.
+  const same = only && others.length === 0 && isSibling(only) ? only.byBase.get(base.name) : undefined;
+  if (same) return { template: same.expression, type: same.type, sortBy: same.sortBy, uses };
+  return { template: withSiblingsFrom(base.name, template), type: entry.type, uses };
 }
 
 /** The table dimension that some SQL merely names. */
@@ -93,11 +116,14 @@ export async function bindViewDimension(
   binder: Binder,
   bases: readonly Outline[],
   config: ViewFieldConfig,
-  { at }: Site,
+  { at, task }: Site,
+  siblings: Siblings,
 ): Promise<Bound<Pick<ViewDimension, 'type' | 'byBase'>>> {
   const entriesOf = (key: 'sql' | 'sort_by') =>
     Promise.all(
-      (config[key] ?? []).map((text, index) => bindViewExpression(binder, text, { at: [...at, key, index] })),
+      (config[key] ?? []).map((text, index) =>
+        bindViewExpression(binder, text, { at: [...at, key, index], task }, siblings),
+      ),
     );
   const [entries, orders] = await Promise.all([entriesOf('sql'), entriesOf('sort_by')]);
   for (const entry of [...entries, ...orders]) requireReached(binder, bases, entry);
@@ -112,7 +138,7 @@ export async function bindViewDimension(
       if (orders[0] && !order)
         throw unreached(binder, [base.name], firstUnreached(binder, base, orders[0]) ?? '', orders[0].site);
       const dimension: BaseDimension = {
-        sortBy: order && { expression: order.template, type: order.type },
+        sortBy: (orders.length === 0 && value.sortBy) || (order && { expression: order.template, type: order.type }),
         ...converted(value, type),
       };
       return [{ base: base.name, dimension, uses: order ? combine([value.uses, order.uses]) : value.uses }];

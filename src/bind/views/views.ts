@@ -11,8 +11,9 @@ import type { RowExpression, View } from '../generation.ts';
 import type { Outline } from '../outlines.ts';
 import { outlineOf, unreached } from '../routes.ts';
 import { expandIncludes } from './includes.ts';
+import type { Siblings } from './siblings.ts';
 import { bindViewExpression, firstUnreached, seenFrom } from './view-dimensions.ts';
-import { bindField } from './view-fields.ts';
+import { ViewFields } from './view-fields.ts';
 import { checkArguments } from './view-measures.ts';
 
 /** Its `value` lacks the fields that have faults, so that checking what names them reports nothing a second time. */
@@ -31,7 +32,6 @@ export async function bindView(binder: Binder, name: string, asWritten: ViewConf
   const at = ['views', name];
   const included = await expandIncludes(binder, name, asWritten);
   const config = { ...asWritten, fields: included.fields };
-  const placeOf = (field: string): ModelPath => included.includedAt.get(field) ?? [...at, 'fields', field];
   const names = [...new Set(config.base)];
   const found = await Promise.all(
     names.map((base, index) => report.attempt(() => outlineOf(binder, base, { at: [...at, 'base', index] }))),
@@ -41,10 +41,11 @@ export async function bindView(binder: Binder, name: string, asWritten: ViewConf
       if (isFailure(base)) throw base;
       return base;
     });
+  const siblings = new ViewFields(binder, name, included, bases);
   const [rows, filters, fields] = await Promise.all([
     report.attempt(() => ({ uses: combine(bases().map(ownRows)) })),
-    report.attempt(() => bindFilters(binder, bases(), config.filter, [...at, 'filter'])),
-    Promise.all([...config.fields].map(([field, written]) => bindField(binder, bases, field, written, placeOf(field)))),
+    report.attempt(() => bindFilters(binder, bases(), config.filter, [...at, 'filter'], siblings)),
+    siblings.bindAll(),
   ]);
   const outcomes = [rows, filters, ...included.failures, ...fields.map(({ outcome }) => outcome)];
   const uses = combine(outcomes.flatMap((outcome) => (isFailure(outcome) ? [] : outcome.uses)));
@@ -52,7 +53,11 @@ export async function bindView(binder: Binder, name: string, asWritten: ViewConf
   const reason = waiting.find(({ details }) => details.failsCheck) ?? waiting[0] ?? uses.unbuilt;
   if (reason) {
     const field = rows === reason ? undefined : fields.find(({ outcome }) => outcome === reason);
-    report.warn(field ? { at: placeOf(field.name) } : { at, within: 'key' }, `View "${name}" cannot answer`, reason);
+    report.warn(
+      field ? { at: siblings.placeOf(field.name) } : { at, within: 'key' },
+      `View "${name}" cannot answer`,
+      reason,
+    );
   }
   const byName = (some: typeof fields) => new Map(some.map(({ name, field }) => [name, field]));
   const allFields = byName(fields);
@@ -97,10 +102,11 @@ async function bindFilters(
   bases: readonly Outline[],
   text: string | undefined,
   at: ModelPath,
+  siblings: Siblings,
 ): Promise<Bound<Map<string, RowExpression>>> {
   const filters = new Map<string, RowExpression>();
   if (text === undefined) return { value: filters, uses: combine([]) };
-  const entry = await bindViewExpression(binder, text, { at });
+  const entry = await bindViewExpression(binder, text, { at }, siblings);
   requireCondition(entry, { at });
   const uses: Uses[] = [];
   for (const base of bases) {

@@ -10,9 +10,9 @@ import type {
   View,
   ViewField,
 } from '../../bind/generation.ts';
+import { callsOf } from '../../bind/views/measure-parts.ts';
 import { certain } from '../../query/collections.ts';
 import { printInline, quoteName } from '../../sql/print.ts';
-import { holes } from '../../sql/tree.ts';
 import { isBound } from '../access-report.ts';
 
 /** A dimension's value, or an aggregate call. */
@@ -54,7 +54,7 @@ export class Sight {
   }
 
   valuesOf(field: ViewField): Value[] {
-    if (field.kind === 'measure') return holes(field.formula).map(({ call }) => this.#call(call));
+    if (field.kind === 'measure') return callsOf(field).map(({ call }) => this.#call(call));
     return [...field.byBase].map(([base, { expression }]) => this.#expand(base, expression));
   }
 

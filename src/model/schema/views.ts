@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { COMPARISONS, type Span, TIME_UNITS, type TimeUnit, TO_DATE_STARTS } from '../../query/query.ts';
+import { COMPARISONS, GRAINS, type Span, TAKES, TIME_UNITS, type TimeUnit, TO_DATE_STARTS } from '../../query/query.ts';
 import { names, oneOrMany, sqlText } from './common.ts';
 import { byName, descriptionKeys, expressions, keyword, meta, presentationKeys, withShortForm } from './fields.ts';
 
@@ -13,19 +13,33 @@ const span = z
     return { count: Number(count), unit: unit.toUpperCase() as TimeUnit };
   });
 
+const over = z
+  .strictObject({
+    grain: keyword(GRAINS).optional(),
+    fields: names.optional(),
+    take: keyword(TAKES),
+    fill: z.boolean().optional().describe('Count the periods that have no rows too.'),
+  })
+  .refine(({ grain, fields }) => grain ?? fields?.length, 'expected a "grain" or "fields" to compute the measure by')
+  .refine(({ grain, fill }) => grain ?? !fill, '"fill" adds empty periods, so it needs a "grain"');
+
 /** What a query can pass to a measure, and a view's field can fix. */
 export const measureArgumentKeys = {
   where: z.record(z.string(), z.unknown()).optional().describe("A filter over the view's dimensions, as in a query."),
   ago: span.optional(),
   rolling: span.optional(),
   to_date: keyword(TO_DATE_STARTS).optional(),
+  at_start_of: keyword(GRAINS)
+    .optional()
+    .describe('Give the value for the first period of the year, or of another grain.'),
+  over: over.optional().describe('Compute the measure for finer groups, and sum those values up.'),
   ignoring: names.optional(),
   ignoring_filters: names.optional(),
   as: keyword(COMPARISONS).optional(),
 };
 
 const longField = z.strictObject({
-  sql: expressions.describe('An expression over table fields. From a list, each base uses the first that it reaches.'),
+  sql: expressions.describe('An expression over fields. From a list, each base uses the first that it reaches.'),
   sort_by: expressions.optional(),
   base: z.string().min(1).optional().describe('Always answer this measure from this base.'),
   requires: names.optional().describe('Dimensions that a query must group by, or filter to one value.'),

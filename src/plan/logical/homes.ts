@@ -1,11 +1,11 @@
 // Every aggregate call has a home: the table whose rows it counts, each once in a group. The model says what the home
 // of a measure is. This file works it out for the calls that a statement on the SQL port makes up.
 import type { AggregateCall, Path, RowExpression, ViewMeasure } from '../../bind/generation.ts';
+import { measuresIn, ownCallsOf } from '../../bind/views/measure-parts.ts';
 import { certain } from '../../query/collections.ts';
 import { isNumberKind, TYPES } from '../../query/data-type.ts';
 import { badQuery } from '../../query/errors.ts';
-import type { RowSummary } from '../../query/query.ts';
-import { holes } from '../../sql/tree.ts';
+import { onlyFilters, type RowSummary } from '../../query/query.ts';
 import type { Context } from '../context.ts';
 import { fieldReferences, startsWith, stepsOnPath } from './steps.ts';
 
@@ -33,10 +33,11 @@ export function homeOfFields(fields: readonly string[], base: string, context: C
 const KEEP_ONE_VALUE = ['sum', 'min', 'max', 'avg'];
 
 /** Whether the measure has a value for a single row of one table, as `sum(amount) - sum(cost)` has. */
-export function hasValuePerRow({ formula, arguments: fixed = {} }: ViewMeasure): boolean {
-  const calls = holes(formula).map(({ call }) => call);
+export function hasValuePerRow(field: ViewMeasure): boolean {
+  const calls = ownCallsOf(field).map(({ call }) => call);
   return (
-    Object.entries(fixed).every(([name, value]) => name === 'where' || value === undefined) &&
+    onlyFilters(field.arguments) &&
+    measuresIn(field).length === 1 &&
     new Set(calls.map(({ home }) => home)).size === 1 &&
     calls.every(({ name, pick }) => KEEP_ONE_VALUE.includes(name) && !pick)
   );
@@ -50,14 +51,16 @@ export function summaryOfRows(field: ViewMeasure, summary: RowSummary): ViewMeas
       `${field.name} has no value for a single row that ${summary} could take. Group it in a subquery first.`,
     );
   }
-  const aggregates = holes(field.formula);
+  const aggregates = ownCallsOf(field);
   const rowValue = ({ name, arguments: input, filter, type }: AggregateCall): RowExpression => {
     const value = [...(filter ? ['case when ', ...filter, ' then '] : []), '(', ...input, filter ? ') end' : ')'];
     // Alone, a row with no value is skipped, as in SQL. In a formula it is the 0 that the measure would be.
     const counted = name === 'sum' && aggregates.length > 1 ? ['coalesce(', ...value, ", '0')"] : value;
     return ['(', ...counted, `)::${type.sql}`];
   };
-  const input = field.formula.flatMap((part) => (typeof part === 'string' ? part : rowValue(part.call)));
+  const input = field.formula.flatMap((part) =>
+    typeof part === 'string' ? part : 'call' in part ? rowValue(part.call) : [],
+  );
   const { call, homePaths } = certain(aggregates[0], 'a call');
   const keepsType = summary !== 'avg' || field.type.kind === 'interval';
   const type = keepsType ? field.type : field.type.kind === 'float' ? TYPES.float : TYPES.decimal;

@@ -1,7 +1,7 @@
 import type { AggregateCall, Path } from '../../bind/generation.ts';
 import { certain } from '../../query/collections.ts';
 import type { DataType } from '../../query/data-type.ts';
-import type { Dimension, DimensionAggregate, Where } from '../../query/query.ts';
+import type { Dimension, DimensionAggregate, Take, Where } from '../../query/query.ts';
 import { testsIn } from '../../query/walk.ts';
 import { type Split, splitOf } from '../aggregates.ts';
 import type { Context } from '../context.ts';
@@ -12,6 +12,8 @@ export type Aggregation =
   | { readonly kind: 'call'; readonly call: AggregateCall; readonly homePath: Path }
   /** The SQL port's aggregate over dimensions. */
   | { readonly kind: 'printed'; readonly call: DimensionAggregate; readonly homePath: Path }
+  /** What `over` takes of one of a finer level's measures, or how many groups that has. It is never part of a scan of tables. */
+  | { readonly kind: 'take'; readonly take: Take | 'COUNT'; readonly measure: number }
   /** The least `sort_by` value of a dimension. */
   | { readonly kind: 'sort'; readonly field: string };
 

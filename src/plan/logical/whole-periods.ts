@@ -75,7 +75,7 @@ function mayCut(field: string, table: string, unit: Grain): Error {
   );
 }
 
-function windowCuts({ ago, rolling, toDate }: Window, unit: Grain, { calendar }: Context): boolean {
+export function windowCuts({ ago, rolling, toDate }: Window, unit: Grain, { calendar }: Context): boolean {
   const period = GRAIN_LENGTHS[unit];
   const spansAreWhole = [ago, rolling].every((span) => span === undefined || movesWholePeriods(lengthOf(span), period));
   return !spansAreWhole || (toDate !== undefined && toDate !== 'ALL' && !nestsIn(unit, toDate, calendar));

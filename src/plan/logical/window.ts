@@ -15,6 +15,7 @@ import { boundsOf, boundText, type TimeRange } from '../../query/time-range.ts';
 import { type FieldDimension, leavesOf, testsIn } from '../../query/walk.ts';
 import type { Context } from '../context.ts';
 import { type Axis, findAxis, mayNameTimes } from './axis.ts';
+import { checkFirstPeriod, type FirstPeriod } from './first-period.ts';
 import type { Modifiers } from './measures.ts';
 import { comparesGroupWithItself } from './time-groups.ts';
 import { labelTest, timeLabel } from './time-labels.ts';
@@ -27,20 +28,22 @@ export interface Window {
   readonly toDate: ToDateStart | undefined;
   /** The grain by which rows can be added up beforehand: the coarsest whose periods no stretch cuts into. */
   readonly atom: Grain | undefined;
+  readonly atStartOf?: FirstPeriod | undefined;
 }
 
 export function windowOf(
-  { ago, rolling, toDate }: Modifiers,
+  { ago, rolling, toDate, atStartOf }: Modifiers,
   dimensions: readonly Dimension[],
   filters: readonly Where[],
   { measure, base }: { measure: string; base: string },
   context: Context,
 ): Window | undefined {
-  if (!ago && !rolling && !toDate) return undefined;
-  const purpose = `${measure} with ${ago ? 'ago' : rolling ? 'rolling' : 'toDate'}`;
+  if (!ago && !rolling && !toDate && !atStartOf) return undefined;
+  const purpose = `${measure} with ${atStartOf ? 'atStartOf' : ago ? 'ago' : rolling ? 'rolling' : 'toDate'}`;
   const axis = findAxis(dimensions, filters, purpose, context, base);
   const { field, grain, range } = axis;
-  checkGroups(axis, dimensions, rolling || toDate ? undefined : ago, purpose, context);
+  if (atStartOf) checkFirstPeriod(atStartOf, axis, purpose, context);
+  checkGroups(axis, dimensions, rolling || toDate || atStartOf ? undefined : ago, purpose, context);
   const spans = [ago, rolling].filter((span) => span !== undefined);
   if (context.dimension(field).type.kind === 'date' && spans.some(({ unit }) => isWithinDay(unit))) {
     throw badQuery(`${purpose} cannot count hours or minutes: ${field} is a date.`);
@@ -61,7 +64,7 @@ export function windowOf(
     ...spans.map(({ unit }) => (unit === 'WEEK' ? 'DAY' : unit)),
     toDate === 'ALL' ? undefined : toDate,
   ];
-  return { axis, ago, rolling, toDate, atom: commonGrain(grains, [range], context) };
+  return { axis, ago, rolling, toDate, atStartOf, atom: commonGrain(grains, [range], context) };
 }
 
 /**

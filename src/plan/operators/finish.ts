@@ -1,6 +1,6 @@
 import { badQuery } from '../../query/errors.ts';
 import type { Query } from '../../query/query.ts';
-import { join, parameter, type SelectClauses, type Sql, select, sql, text } from '../../sql/tree.ts';
+import { join, parameter, type Select, type SelectClauses, type Sql, select, sql, text } from '../../sql/tree.ts';
 import type { Context } from '../context.ts';
 import { partition } from './pick.ts';
 import { Subquery } from './stream.ts';
@@ -38,7 +38,11 @@ export function limitPer(rows: Unsorted, per: readonly Sql[], count: number, con
 }
 
 /** Names the columns, sorts with nulls last, counts and takes the page. */
-export function finish(rows: Unsorted, { limit, offset, countRows }: Query, context: Context): Sql {
+export function finish(rows: Unsorted, query: Query, context: Context): Sql {
+  return { ...sortedPage(rows, query), with: context.sharedQueries };
+}
+
+export function sortedPage(rows: Unsorted, { limit, offset, countRows }: Query): Select {
   const position = (value: Sql): Sql => {
     const index = rows.columns.indexOf(value);
     // A bare constant would be read as a position, so an expression that is not a column is wrapped.
@@ -47,7 +51,6 @@ export function finish(rows: Unsorted, { limit, offset, countRows }: Query, cont
   const columns = countRows ? [...rows.columns, text('count(*) over ()')] : rows.columns;
   const order = rows.order.filter((key, index) => rows.order.findIndex(({ value }) => value === key.value) === index);
   const clauses: SelectClauses = {
-    with: context.sharedQueries,
     columns: columns.map((column, index) => sql`${column} as ${text(`c${index}`)}`),
     from: rows.from,
     where: rows.where,

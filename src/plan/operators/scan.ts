@@ -38,6 +38,7 @@ export function scanRaw(
 
 function callOf({ aggregation, where }: Aggregate, view: ViewRows, conditions: Map<string, Sql>): Call {
   if (aggregation.kind === 'sort') return combiningCall(SPLIT_OF_SORT, [view.sortValue(aggregation.field)]);
+  if (aggregation.kind === 'take') throw new Error('A finer level is taken from its groups, and never from tables.');
   const home = view.rows.at(aggregation.homePath);
   const condition = remember(conditions, JSON.stringify([home.alias, where]), () =>
     and([view.rows.values.present(home), ...where.map((filter) => view.condition(filter))]),

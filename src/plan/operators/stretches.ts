@@ -1,5 +1,5 @@
 import { type DataType, TYPES } from '../../query/data-type.ts';
-import { isWithinDay, type Length, lengthOf } from '../../query/periods.ts';
+import { GRAIN_LENGTHS, isWithinDay, type Length, lengthOf } from '../../query/periods.ts';
 import type { Dimension } from '../../query/query.ts';
 import { type Sql, select, sql, text } from '../../sql/tree.ts';
 import type { Context } from '../context.ts';
@@ -53,7 +53,10 @@ export function stretches(window: Window, extent: Extent, context: Context): Str
       end: sql`least(${own(periods.end)}, ${upper})`,
     };
   }
-  const moved = movedBack({ start: shown.column(period.start), end: shown.column(period.end) }, window, clock);
+  const cut = { start: shown.column(period.start), end: shown.column(period.end) };
+  const moved = window.atStartOf?.isAfterAgo
+    ? firstPeriod(movedBack(cut, window, clock), window, clock)
+    : movedBack(firstPeriod(cut, window, clock), window, clock);
 
   const start = startOfStretch(moved, window, clock);
   const labels = periods?.labels ?? [];
@@ -100,6 +103,13 @@ function startOfStretch({ start, end }: Stretch, { rolling, toDate }: Window, cl
   if (toDate === 'ALL') return clock.constant('-infinity');
   if (!toDate) return start;
   return clock.fromWall(truncatedWallTime(clock.wall(sql`(${end} - ${MICROSECOND})`), toDate, clock.context));
+}
+
+function firstPeriod(period: Stretch, { atStartOf, axis }: Window, clock: Clock): Stretch {
+  if (!atStartOf || !axis.grain) return period;
+  const start = clock.fromWall(truncatedWallTime(clock.wall(period.start), atStartOf.of, clock.context));
+  const { unit, count } = GRAIN_LENGTHS[axis.grain];
+  return { start, end: clock.minus(start, { unit, count: -count }) };
 }
 
 /** Arithmetic on instants or on wall times, by the query's zone. */

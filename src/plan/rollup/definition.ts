@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { accessFor } from '../../access/access.ts';
 import { ADMIN } from '../../access/caller.ts';
-import type { Generation, ViewAggregate } from '../../bind/generation.ts';
+import type { Generation } from '../../bind/generation.ts';
 import type { RollupConfig } from '../../model/schema/rollups.ts';
 import { remember, uniqueBy } from '../../query/collections.ts';
 import { BaseviewError, badQuery } from '../../query/errors.ts';
@@ -9,12 +9,11 @@ import { isWithinDay } from '../../query/periods.ts';
 import type { Dimension, Grain, Query } from '../../query/query.ts';
 import { fieldsInFilter } from '../../query/walk.ts';
 import { printInline } from '../../sql/print.ts';
-import { holes } from '../../sql/tree.ts';
 import { Context } from '../context.ts';
 import { decideGroups } from '../groups.ts';
 import { reachesAll } from '../logical/bases.ts';
 import { Branches } from '../logical/branches.ts';
-import { UNMODIFIED } from '../logical/measures.ts';
+import { type CallValue, callsIn, expandMeasure, UNMODIFIED } from '../logical/measures.ts';
 import { type Scan, splitOfAggregate } from '../logical/scan.ts';
 import { startsWith } from '../logical/steps.ts';
 import { contentsOf, restrictedParents } from './contents.ts';
@@ -102,26 +101,25 @@ function scansOf(
   context: Context,
 ): Scan[] {
   const placers = new Map<string, { query: Query; branches: Branches }>();
-  const place = (by: readonly string[], aggregate: ViewAggregate, measure: string): string => {
+  const place = (by: readonly string[], { aggregate, measure, modifiers }: CallValue): string => {
     const { branches } = remember(placers, JSON.stringify(by), () => {
       const query = queryOf(by);
       return { query, branches: new Branches(query, context) };
     });
-    const fixed = context.measure(measure).arguments?.where;
     // A fixed filter on a time may mean another period tomorrow.
-    const isSteady = fixed && !fieldsInFilter(fixed).some((each) => context.isTime(each));
-    return branches.placeCall(aggregate, measure, { ...UNMODIFIED, where: isSteady ? [fixed] : [] }).base;
+    const isSteady = !modifiers.where.flatMap(fieldsInFilter).some((each) => context.isTime(each));
+    return branches.placeCall(aggregate, measure, { ...UNMODIFIED, where: isSteady ? modifiers.where : [] }).base;
   };
   for (const measure of config.measures) {
-    for (const aggregate of holes(context.measure(measure).formula)) {
+    for (const call of callsIn(expandMeasure({ kind: 'measure', name: measure }, context))) {
+      const { aggregate } = call;
       const { home } = aggregate.call;
-      const base = place(fields, aggregate, measure);
+      const base = place(fields, call);
       const timeFields = config.time ? [config.time.field] : [];
       if (base === home || !aggregate.homePaths.has(home) || !reachesAll(home, timeFields, context)) continue;
       place(
         fields.filter((field) => reachesAll(home, [field], context)),
-        aggregate,
-        measure,
+        call,
       );
     }
   }

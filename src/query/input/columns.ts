@@ -1,12 +1,16 @@
 import { badQuery } from '../errors.ts';
 import {
+  argumentsGiven,
+  type Calculation,
   COMPARISONS,
   type Column,
   type Expression,
   GRAINS,
   type MeasureArguments,
+  type Over,
   PARTS,
   type Span,
+  TAKES,
   TIME_UNITS,
   TO_DATE_STARTS,
 } from '../query.ts';
@@ -18,6 +22,7 @@ import {
   isAbsent,
   oneOf,
   optional,
+  readBoolean,
   readCount,
   readList,
   readName,
@@ -30,14 +35,29 @@ export interface FieldKinds {
   get(name: string): { readonly kind: 'dimension' | 'measure' } | undefined;
 }
 
-const MEASURE_KEYS = ['where', 'ago', 'rolling', 'toDate', 'ignoring', 'ignoringAliases', 'ignoringFilters', 'as'];
-const COLUMN_KEYS = ['name', 'alias', 'grain', 'part', ...MEASURE_KEYS];
+/** Checks a caller's formula over one view's measures. `at` names the place, for messages. */
+export type FormulaReader = (text: string, at: string) => Calculation;
+
+const MEASURE_KEYS = [
+  'where',
+  'ago',
+  'rolling',
+  'toDate',
+  'atStartOf',
+  'over',
+  'ignoring',
+  'ignoringAliases',
+  'ignoringFilters',
+  'as',
+];
+const COLUMN_KEYS = ['name', 'formula', 'alias', 'grain', 'part', ...MEASURE_KEYS];
 
 /** Reads `[{ name, alias, …arguments }]`, in which a bare name also serves. */
-export function parseColumns(input: unknown, kinds: FieldKinds): Column[] {
+export function parseColumns(input: unknown, kinds: FieldKinds, readFormula: FormulaReader): Column[] {
   const columns = readList(input, 'fields', INPUT_LIMITS.columns).map((entry, index): Column => {
     const at = `fields[${index}]`;
     const field = typeof entry === 'string' ? { name: entry } : readObject(entry, at, COLUMN_KEYS);
+    if (!isAbsent(field.formula)) return formulaColumn(field, at, readFormula);
     const name = readName(field.name, `${at}.name`);
     return {
       alias: optional(field.alias, `${at}.alias`, readName) ?? name,
@@ -59,7 +79,17 @@ export function partAliases(name: string, columns: readonly Column[]): string[] 
     .map((column) => column.alias);
 }
 
-function expressionOf(name: string, field: InputObject, kinds: FieldKinds): Expression {
+function formulaColumn(field: InputObject, at: string, readFormula: FormulaReader): Column {
+  const misplaced = ['name', 'grain', 'part'].find((key) => !isAbsent(field[key]));
+  if (misplaced) throw badQuery(`${at} is a formula, and so takes no "${misplaced}".`);
+  if (isAbsent(field.alias)) throw badQuery(`${at} is a formula, and needs an "alias" to name its column.`);
+  const alias = readName(field.alias, `${at}.alias`);
+  if (typeof field.formula !== 'string') throw badQuery(`The formula of ${alias} must be a string.`);
+  const calculation = readFormula(field.formula, `The formula of ${alias}`);
+  return { alias, expression: defined({ ...calculation, arguments: measureArguments(alias, field) }) };
+}
+
+export function expressionOf(name: string, field: InputObject, kinds: FieldKinds): Expression {
   const grain = optional(field.grain, `The grain of ${name}`, oneOf(GRAINS));
   const part = optional(field.part, `The part of ${name}`, oneOf(PARTS));
   const kind = kinds.get(name)?.kind;
@@ -82,12 +112,24 @@ function measureArguments(name: string, field: InputObject): MeasureArguments | 
     ago: optional(field.ago, `${name}.ago`, readSpan),
     rolling: optional(field.rolling, `${name}.rolling`, readSpan),
     toDate: optional(field.toDate, `${name}.toDate`, oneOf(TO_DATE_STARTS)),
+    atStartOf: optional(field.atStartOf, `${name}.atStartOf`, oneOf(GRAINS)),
+    over: optional(field.over, `${name}.over`, readOver),
     ignoring: optional(field.ignoring, `${name}.ignoring`, readNames),
     ignoringAliases: optional(field.ignoringAliases, `${name}.ignoringAliases`, readNames),
     ignoringFilters: optional(field.ignoringFilters, `${name}.ignoringFilters`, readNames),
     as: optional(field.as, `${name}.as`, oneOf(COMPARISONS)),
   });
   return Object.keys(read).length ? read : undefined;
+}
+
+function readOver(value: unknown, at: string): Over {
+  const input = readObject(value, at, ['grain', 'fields', 'take', 'fill']);
+  const grain = optional(input.grain, `${at}.grain`, oneOf(GRAINS));
+  const fields = optional(input.fields, `${at}.fields`, readNames);
+  const fill = optional(input.fill, `${at}.fill`, readBoolean) || undefined;
+  if (!grain && !fields?.length) throw badQuery(`${at} needs a "grain" or "fields" to compute the measure by.`);
+  if (fill && !grain) throw badQuery(`${at}.fill adds empty periods, so it needs a "grain".`);
+  return defined({ grain, fields, take: oneOf(TAKES)(input.take, `${at}.take`), fill });
 }
 
 function readSpan(value: unknown, at: string): Span {
@@ -97,10 +139,9 @@ function readSpan(value: unknown, at: string): Span {
 
 function withPartsIgnoredByAlias(column: Column, columns: readonly Column[]): Column {
   const { expression } = column;
-  if (expression.kind !== 'measure' || !expression.arguments?.ignoring) return column;
-  const { ignoring, ignoringAliases = [] } = expression.arguments;
+  const { ignoring = [], ignoringAliases = [] } = argumentsGiven(expression);
   const parts = ignoring.flatMap((name) => partAliases(name, columns));
-  if (!parts.length) return column;
+  if (!parts.length || !('arguments' in expression)) return column;
   const changed = {
     ...expression.arguments,
     ignoring: ignoring.filter((name) => !partAliases(name, columns).length),

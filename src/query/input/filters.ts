@@ -44,8 +44,8 @@ export function parseWhere(input: unknown, at = 'where'): Where | undefined {
   });
 }
 
-export function parseHaving(input: unknown): Having | undefined {
-  return parseFilter<Measure | AliasReference>(input, 'having', (key, conditions, place) => {
+export function parseHaving(input: unknown, at = 'having'): Having | undefined {
+  return parseFilter<Measure | AliasReference>(input, at, (key, conditions, place) => {
     if (key !== 'alias') return [{ kind: 'measure', name: key }, conditions];
     const { name, ...operators } = conditions;
     return [{ kind: 'alias', alias: readName(name, `${place}.name`) }, operators];
@@ -115,7 +115,7 @@ function readTest(operator: string, operand: unknown, at: string): Test {
   return { operator: operator as ValueOperator, value: operandText(operand, at) };
 }
 
-function operandText(operand: unknown, at: string): string {
+export function operandText(operand: unknown, at: string): string {
   if (isAbsent(operand)) throw nullOperand(at);
   if (typeof operand === 'object') throw badQuery(`${at} takes a string, a number or a boolean.`);
   const text = String(operand);

@@ -1,5 +1,5 @@
 import { badQuery } from '../errors.ts';
-import type { Column, Ordering, Query } from '../query.ts';
+import type { Calculation, Column, Ordering, Query } from '../query.ts';
 import { type FieldKinds, parseColumns, partAliases } from './columns.ts';
 import { parseHaving, parseWhere } from './filters.ts';
 import { readParameterValues } from './parameters.ts';
@@ -15,17 +15,20 @@ import {
   readNames,
   readObject,
 } from './readers.ts';
+import { readCell, readKeep } from './segments.ts';
 
 const QUERY_KEYS = [
   'view',
   'fields',
   'where',
+  'keep',
   'having',
   'orderBy',
   'limitPer',
   'fill',
   'records',
   'recordsOf',
+  'cell',
   'limit',
   'offset',
   'timeZone',
@@ -37,19 +40,30 @@ export interface ViewKinds {
   get(name: string): { readonly fields: FieldKinds } | undefined;
 }
 
+function refuseFormula(_text: string, at: string): never {
+  throw badQuery(`${at} cannot be used here. Define it as a field of the view, and name that field.`);
+}
+
 /** Reads a query written as JSON. It checks only the shape: unknown views and fields are the planner's to refuse. */
-export function parseQueryInput(json: unknown, views: ViewKinds): Query {
+export function parseQueryInput(
+  json: unknown,
+  views: ViewKinds,
+  readFormula: (text: string, at: string, view: string) => Calculation = refuseFormula,
+): Query {
   const input = readObject(json, 'The query', QUERY_KEYS);
   const view = readName(input.view, 'view');
   if (input.fields === undefined) throw badQuery('The query needs "fields": a list such as [{ name: "revenue" }].');
-  const columns = parseColumns(input.fields, views.get(view)?.fields ?? new Map());
+  const kinds = views.get(view)?.fields ?? new Map();
+  const columns = parseColumns(input.fields, kinds, (text, at) => readFormula(text, at, view));
   const recordsOf = optional(input.recordsOf, 'recordsOf', readName);
   return defined({
     view,
     columns,
     records: optional(input.records, 'records', readBoolean) || recordsOf !== undefined || undefined,
     recordsOf,
+    cell: optional(input.cell, 'cell', (value) => readCell(value, kinds)),
     where: parseWhere(input.where),
+    keep: optional(input.keep, 'keep', readKeep),
     having: parseHaving(input.having),
     orderBy: optional(input.orderBy, 'orderBy', (value) => readOrderings(value, columns)),
     limitPer: optional(input.limitPer, 'limitPer', (value) => readLimitPer(value, columns)),

@@ -2,12 +2,16 @@
 import { SHORTCUT_MARKS, shortcutShapes } from './claims.ts';
 import { pathBetween, plainPath, reachable } from './world.ts';
 
-/** What each rewrite leaves in a statement, by which a test can tell that it was reached. */
+/** What each rewrite, and each piece of composed.ts, leaves in a statement, by which a test can tell that it was reached. */
 export const MARKS = {
   ...SHORTCUT_MARKS,
   'selected owners': /"_selected_/,
   'ignored filters': /"_filtered_/,
   'early having': /else true end/,
+  segments: /"_candidates_/,
+  'finer levels': /"finer_/,
+  ranks: /rank\(\) over/,
+  "a measure's records": /"records_\d+"\."?x\d+"? > 0/,
 };
 
 const field = (table, name) => ({ kind: 'field', name: `${table}_${name}` });

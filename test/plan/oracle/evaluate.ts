@@ -1,6 +1,7 @@
 // What a query means, computed row by row with no thought for speed. It shares no code with the planner.
 import { add, daysByParts, partOf, rangeOf, startOf, stretchesByParts, stretchOf, wallOf } from './calendar.ts';
 import { fieldOf } from './fields.ts';
+import { compareTuples, fieldsOfMeasure, measureValue } from './measures.ts';
 import { rowReader } from './rows.ts';
 import { pathBetween, plainPath, tableOf } from './world.ts';
 
@@ -8,7 +9,7 @@ export class Refusal extends Error {}
 
 const subjects = (filter, underNone = true) => {
   if (!filter || (filter.kind === 'none' && !underNone)) return [];
-  return filter.kind === 'test'
+  return filter.subject
     ? [filter.subject]
     : (filter.filters ?? [filter.filter]).flatMap((each) => subjects(each, underNone));
 };
@@ -44,20 +45,63 @@ function viewerOf(world, caller, fields) {
   return { anyOf, allOf, claims: caller.claims };
 }
 
+const isMeasure = ({ kind }) => kind === 'measure' || kind === 'calculation';
+const expressionsOf = ({ columns, having, orderBy = [] }) => [
+  ...columns.map(({ expression }) => expression),
+  ...subjects(having),
+  ...orderBy.map(({ by }) => by),
+];
+
+/** The label of the group that a segment makes of the rest. */
+const REST = 'the rest';
+
+function selectionOf({ field, having, top }, { where, timeZone }) {
+  const orderBy = top && [{ by: { kind: 'measure', name: top.by }, descending: top.descending }];
+  return {
+    columns: [{ expression: { kind: 'field', name: field } }],
+    where,
+    timeZone,
+    having,
+    orderBy,
+    limit: top?.count,
+  };
+}
+
 export function evaluate(world, query, caller) {
-  const expressions = query.columns.map(({ expression }) => expression);
-  const dimensions = expressions.filter(({ kind }) => kind !== 'measure');
-  const measures = [...expressions, ...subjects(query.having), ...(query.orderBy ?? []).map(({ by }) => by)].filter(
-    ({ kind }) => kind === 'measure',
+  const { keep = [], cell = [], recordsOf } = query;
+  const used = [query, ...keep.map((each) => selectionOf(each, query))]
+    .flatMap(expressionsOf)
+    .flatMap((each) => (isMeasure(each) ? [...fieldsOfMeasure(each), ...subjects(each.arguments?.where)] : each));
+  const drilled = [...cell.map(({ dimension }) => dimension), ...(recordsOf ? [{ name: recordsOf }] : [])];
+  return answer(
+    world,
+    query,
+    rowReader(world, viewerOf(world, caller, [...used, ...drilled, ...subjects(query.where)])),
   );
-  const filters = conjuncts(query.where);
-  const used = [
-    ...dimensions,
-    ...measures,
-    ...subjects(query.where),
-    ...measures.flatMap((each) => subjects(each.arguments?.where)),
+}
+
+/** A segment as a filter on its field. Without `top`, even a value that has no group may pass. */
+function segmentOf(world, keep, query, reader) {
+  const { rows, passes } = answer(world, selectionOf(keep, query), reader);
+  const keeps = (value) => (keep.top ? rows.some(([kept]) => kept === value) : passes([value]));
+  return { kind: 'segment', subject: { kind: 'field', name: keep.field }, keeps };
+}
+
+function answer(world, query, reader) {
+  const { baseRows, joinTo } = reader;
+  const expressions = query.columns.map(({ expression }) => expression);
+  const listed = expressions.filter((each) => !isMeasure(each));
+  const dimensions = query.recordsOf ? query.cell.map(({ dimension }) => dimension) : listed;
+  const measures = expressionsOf(query).filter(isMeasure);
+  const segments = (query.keep ?? []).filter(
+    ({ field, other }) =>
+      !other || (!(query.records && !query.recordsOf) && dimensions.some(({ name }) => name === field)),
+  );
+  const filters = [
+    ...conjuncts(query.where),
+    ...segments.filter(({ other }) => !other).map((keep) => segmentOf(world, keep, query, reader)),
   ];
-  const { baseRows, joinTo } = rowReader(world, viewerOf(world, caller, used));
+  const gathering = segments.filter(({ other }) => other).map((keep) => segmentOf(world, keep, query, reader));
   const axis = dimensions.find(({ kind }) => kind === 'grain');
   const parts = axis ? [] : dimensions.filter(({ kind }) => kind === 'part');
   const [lower, upper] = rangeOf(filters.filter(isTime).map(({ test }) => test));
@@ -73,7 +117,10 @@ export function evaluate(world, query, caller) {
     if (value === null || kind === 'field') return value;
     return kind === 'part' ? partOf(value, part) : dateText(startOf(value, grain, world));
   }
-  const groupOf = (row, selected) => selected.map((each) => labelOf(each, fieldValue(row, each.name)));
+  const ownLabels = (row, selected) => selected.map((each) => labelOf(each, fieldValue(row, each.name)));
+  const gathered = ({ name }, label) =>
+    gathering.some(({ subject, keeps }) => subject.name === name && !keeps(label)) ? REST : label;
+  const groupOf = (row, selected) => ownLabels(row, selected).map((label, index) => gathered(selected[index], label));
 
   function satisfies(base, row, filter) {
     if (filter.kind === 'and') return filter.filters.every((each) => satisfies(base, row, each));
@@ -82,6 +129,7 @@ export function evaluate(world, query, caller) {
     if (filter.kind === 'none')
       return !childrenFor(base, row, filter.filter).some((each) => satisfies(base, each, filter.filter));
     const value = fieldValue(row, filter.subject.name);
+    if (filter.kind === 'segment') return filter.keeps(value);
     if (!isTime(filter)) return holds(value, filter.test);
     const [start, end] = rangeOf([filter.test]);
     return value !== null && start <= value && value < end;
@@ -112,7 +160,7 @@ export function evaluate(world, query, caller) {
     if (found.length === 0) throw new Refusal('UNRELATED_FIELDS');
     return found;
   }
-  const ownTables = tablesOf([...dimensions, ...subjects(query.where)]);
+  const ownTables = tablesOf([...dimensions, ...filters.flatMap((each) => subjects(each))]);
 
   function cutsMonths(home, selected, applied, { time, ago, rolling, toDate }) {
     const field = `${home}_at`;
@@ -128,10 +176,11 @@ export function evaluate(world, query, caller) {
     );
   }
 
-  const sortable = (group) =>
-    group.map((value, index) =>
-      value !== null && fieldOf(dimensions[index].name).reversed ? -value.charCodeAt(0) : value,
-    );
+  const sortable = (group, by = dimensions) =>
+    group.flatMap((value, index) => [
+      Number(value === REST),
+      value !== null && fieldOf(by[index].name).reversed ? -value.charCodeAt(0) : value,
+    ]);
   const byDimensions = (a, b) => compareTuples(sortable(a), sortable(b));
 
   /** With no grain, the periods are the groups of as many parts as make unbroken stretches, from the coarsest on. */
@@ -151,8 +200,8 @@ export function evaluate(world, query, caller) {
     return { moving };
   }
 
-  /** One measure with one set of arguments: rules 1 to 4. */
-  function reading(name, args) {
+  /** One measure with one set of arguments: rules 1 to 4. `finer` are the dimensions of an `over`. */
+  function reading(name, args, finer = []) {
     const { table: home, of } = fieldOf(name);
     const kept = dimensions.filter((each) => !args.ignoring?.includes(each.name));
     const applied = filters.filter(
@@ -160,17 +209,22 @@ export function evaluate(world, query, caller) {
     );
     const tables = [
       home,
-      ...tablesOf([...kept, ...applied.flatMap((each) => subjects(each)), ...subjects(args.where)]),
+      ...tablesOf([...kept, ...finer, ...applied.flatMap((each) => subjects(each)), ...subjects(args.where)]),
     ];
     const able = candidates(tables);
     const base =
       able.find((each) => each === home) ??
       able.find((each) => tables.every((table) => plainPath(world, each, table))) ??
       able[0];
-    const time = (args.ago ?? args.rolling ?? args.toDate) && (axis ?? parts[0] ?? filters.find(isTime).subject).name;
+    const time =
+      (args.ago ?? args.rolling ?? args.toDate ?? args.atStartOf) &&
+      (axis ?? parts[0] ?? filters.find(isTime).subject).name;
     const { moving = [], stretches } = time && parts.length > 0 ? periodsOfParts(args) : {};
     const isMoving = (each) => each.name === time && (axis || moving.includes(each));
-    const joined = [home, ...tablesOf([...kept, ...subjects(args.where, false), ...(time ? [{ name: time }] : [])])];
+    const joined = [
+      home,
+      ...tablesOf([...kept, ...finer, ...subjects(args.where, false), ...(time ? [{ name: time }] : [])]),
+    ];
     const rows = rowsOf(base, joined, time ? applied.filter((each) => !isTime(each)) : applied);
     const plain = kept.filter((each) => !isMoving(each));
 
@@ -181,37 +235,50 @@ export function evaluate(world, query, caller) {
       const end = axis
         ? add(start, 1, axis.grain)
         : stretches?.get(moving.map((each) => labelOf(each, start)).join())[1];
-      const period = end === undefined ? [lower, upper] : [Math.max(start, lower), Math.min(end, upper)];
-      const [from, to] = stretchOf(period, args, world);
+      const first = args.atStartOf && startOf(start, args.atStartOf, world);
+      const own = end === undefined ? [lower, upper] : [Math.max(start, lower), Math.min(end, upper)];
+      const [from, to] = stretchOf(
+        args.atStartOf ? [first, Math.min(add(first, 1, axis.grain), upper)] : own,
+        args,
+        world,
+      );
       return rows.filter(
         (row) => fieldValue(row, time) !== null && from <= fieldValue(row, time) && fieldValue(row, time) < to,
       );
     }
 
-    function value(group) {
+    function rowsIn(group) {
       const labels = (axis ? [axis] : moving).map((each) => group[dimensions.indexOf(each)]);
       const start = axis ? Date.parse(labels[0]) : stretches?.get(labels.join())?.[0];
       const own = JSON.stringify(plain.map((each) => group[dimensions.indexOf(each)]));
       const inWindow = labels.includes(null) ? [] : time && inPeriod(start);
-      const passing = (time ? inWindow : rows).filter(
-        (row) =>
-          JSON.stringify(groupOf(row, plain)) === own && row[home] && (!args.where || satisfies(base, row, args.where)),
-      );
-      // Where one home row is both masked and not, the real value is the one counted.
-      const byMask = passing.map((row) => row[home]).sort((a, b) => Number(b.isMasked) - Number(a.isMasked));
-      return of([...new Map(byMask.map(({ row, seen }) => [row, seen])).values()]);
+      return (time ? inWindow : rows).filter((row) => JSON.stringify(groupOf(row, plain)) === own);
     }
+    const finerGroups = (group) => rowsIn(group).map((row) => ownLabels(row, finer));
+
+    /** Each row of the home once. Where one is both masked and not, the real value is the one counted. */
+    function homeRows(group, finerGroup = []) {
+      const passing = rowsIn(group).filter(
+        (row) =>
+          JSON.stringify(ownLabels(row, finer)) === JSON.stringify(finerGroup) &&
+          row[home] &&
+          (!args.where || satisfies(base, row, args.where)),
+      );
+      const byMask = passing.map((row) => row[home]).sort((a, b) => Number(b.isMasked) - Number(a.isMasked));
+      return [...new Map(byMask.map(({ row, seen }) => [row, seen])).values()];
+    }
+    const value = (group, finerGroup) => of(homeRows(group, finerGroup));
 
     function groups(periods, times) {
       if (!time) return rows.map((row) => groupOf(row, dimensions));
       const label = (row, start) =>
-        dimensions.map((each) => labelOf(each, isMoving(each) ? start : fieldValue(row, each.name)));
+        dimensions.map((each) => (isMoving(each) ? labelOf(each, start) : groupOf(row, [each])[0]));
       const last = Number.isFinite(upper) ? upper : Math.max(...times.filter((each) => each !== null));
       const starts = stretches && [...stretches.values()].map(([start]) => start).filter((start) => start <= last);
       return (periods ?? starts ?? [undefined]).flatMap((start) => inPeriod(start).map((row) => label(row, start)));
     }
     const makesRows = kept.length === dimensions.length && applied.length === filters.length;
-    return { base, rows, value, groups, makesRows };
+    return { base, rows, value, homeRows, finerGroups, groups, makesRows };
   }
 
   function periodsBetween(times) {
@@ -225,6 +292,17 @@ export function evaluate(world, query, caller) {
     for (let start = startOf(first, axis.grain, world); start <= last; start = add(start, 1, axis.grain))
       periods.push(start);
     return periods;
+  }
+
+  if (query.recordsOf) {
+    const { of, counts = (rows) => rows } = fieldOf(query.recordsOf);
+    const { homeRows } = reading(query.recordsOf, {});
+    if (!homeRows) throw new Refusal('BAD_QUERY');
+    const typed = ({ dimension, value }) =>
+      value && fieldOf(dimension.name).type === 'number' ? Number(value) : value;
+    const counted = counts(homeRows(query.cell.map((each) => (each.isOther ? REST : typed(each)))));
+    const records = counted.map((row) => [...listed.map(({ name }) => fieldOf(name).of(row)), of([row])]);
+    return page(records.sort(compareTuples), query);
   }
 
   if (query.records) {
@@ -242,14 +320,13 @@ export function evaluate(world, query, caller) {
   }
 
   const readings = [];
-  const valueFor = new Map(
-    measures.map((measure) => {
-      const { as, ...args } = measure.arguments ?? {};
-      const [m, p] = [args, ...(as ? [{}] : [])].map((each) => reading(measure.name, each));
-      readings.push(...(as === 'SHARE' && args.where ? [m, p] : [p, m]).filter(Boolean));
-      return [measure, (group) => (as ? compared(as, m.value(group), p.value(group), args.where) : m.value(group))];
-    }),
-  );
+  const around = {
+    dimensions,
+    sortable,
+    read: (...call) => readings[readings.push(reading(...call)) - 1],
+    groups: () => all,
+  };
+  const valueFor = new Map(measures.map((measure) => [measure, measureValue(measure, around)]));
 
   // Rules 5 and 6.
   let making = readings.filter(({ makesRows }) => makesRows);
@@ -277,8 +354,9 @@ export function evaluate(world, query, caller) {
     ]);
   }
 
-  if (query.having)
-    groups = groups.filter((group) => holds(valueFor.get(query.having.subject)(group), query.having.test));
+  const all = groups;
+  const passes = (group) => !query.having || holds(valueFor.get(query.having.subject)(group), query.having.test);
+  groups = groups.filter(passes);
   groups.sort(byDimensions);
   for (const { by, descending } of query.orderBy ?? []) {
     const keys = new Map(groups.map((group) => [group, valueFor.get(by)(group)]));
@@ -290,22 +368,13 @@ export function evaluate(world, query, caller) {
     groups = groups.filter((group, index) => earlier(group, index) < query.limitPer.count);
   }
   const { rows, rowCount } = page(groups, query);
+  const shown = ({ name }, label) => {
+    const { other } = segments.find((keep) => keep.field === name && keep.other) ?? {};
+    return other && label !== null ? String(label === REST ? other : label) : label;
+  };
   const cell = (expression, group) =>
-    expression.kind === 'measure' ? valueFor.get(expression)(group) : group[dimensions.indexOf(expression)];
-  return { rows: rows.map((group) => expressions.map((expression) => cell(expression, group))), rowCount };
-}
-
-function compared(as, m, p, hasWhere) {
-  const divide = (a, b) => (b === 0 ? null : a / b);
-  if (m === null || p === null) return null;
-  if (as === 'SHARE') return hasWhere ? divide(m, p) : divide(p, m);
-  return as === 'CHANGE' ? p - m : divide(p - m, Math.abs(m));
-}
-
-function compareTuples(a, b) {
-  const at = a.findIndex((value, index) => value !== b[index]);
-  if (at < 0) return 0;
-  return b[at] === null || (a[at] !== null && a[at] < b[at]) ? -1 : 1;
+    isMeasure(expression) ? valueFor.get(expression)(group) : shown(expression, group[dimensions.indexOf(expression)]);
+  return { rows: rows.map((group) => expressions.map((expression) => cell(expression, group))), rowCount, passes };
 }
 
 function page(rows, { offset = 0, limit = Infinity, countRows }) {

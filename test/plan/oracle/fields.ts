@@ -15,7 +15,7 @@ function lastRows(rows) {
 }
 
 const sumOrNull = (rows) => (rows.length > 0 ? total(rows.map(({ amount }) => amount)) : null);
-const firstRows = (rows) => lastRows(rows.map((row) => ({ ...row, at: row.at === null ? null : -row.at })));
+const firstRows = (rows) => rows.filter(({ at }) => at === Math.min(...present(rows.map((row) => row.at))));
 const perKind = (rows, narrow) =>
   [...new Set(rows.map(({ kind }) => kind))].flatMap((kind) => narrow(rows.filter((row) => row.kind === kind)));
 
@@ -44,6 +44,7 @@ export const MEASURES = {
   sum_of_a: {
     yaml: "sum(amount) filter (where kind = 'a')",
     of: (rows) => total(rows.map((row) => (row.kind === 'a' ? row.amount : 0))),
+    counts: (rows) => rows.filter(({ kind }) => kind === 'a'),
   },
   secrets: { secret: true, yaml: 'sum(secret)', of: (rows) => total(rows.map(({ secret }) => secret)) },
   mean: {
@@ -62,7 +63,11 @@ export const MEASURES = {
         (all) => Math.max(...all),
       ),
   },
-  kinds: { yaml: 'count(distinct kind)', of: (rows) => new Set(present(rows.map(({ kind }) => kind))).size },
+  kinds: {
+    yaml: 'count(distinct kind)',
+    of: (rows) => new Set(present(rows.map(({ kind }) => kind))).size,
+    counts: (rows) => rows.filter(({ kind }) => kind !== null),
+  },
   median: {
     yaml: 'percentile_cont(0.5) within group (order by amount)',
     of: (rows) =>
@@ -75,14 +80,58 @@ export const MEASURES = {
     yaml: 'sum(amount) / count(*)',
     of: (rows) => (rows.length > 0 ? total(rows.map(({ amount }) => amount)) / rows.length : null),
   },
-  closing: { yaml: { sql: 'sum(amount)', last: 'at' }, of: (rows) => sumOrNull(lastRows(rows)) },
+  closing: { yaml: { sql: 'sum(amount)', last: 'at' }, of: (rows) => sumOrNull(lastRows(rows)), counts: lastRows },
   opening: {
     yaml: { sql: 'sum(amount)', first: 'at', per: ['kind'] },
     of: (rows) => sumOrNull(perKind(rows, firstRows)),
+    counts: (rows) => perKind(rows, firstRows),
   },
+};
+
+const ofKindB = (table) => ({
+  kind: 'test',
+  subject: { kind: 'field', name: `${table}_kind` },
+  test: { operator: 'eq', value: 'b' },
+});
+
+/** The view's fields that are built on its other fields. A measure's `parts` are those, with the arguments it fixes. */
+export const COMPOSED = {
+  loud: { type: 'text', yaml: (t) => `upper(${t}_kind)`, of: (row) => row.kind?.toUpperCase() ?? null },
+  sum_of_b: {
+    yaml: (t) => ({ sql: `${t}_sum`, where: { [`${t}_kind`]: { eq: 'b' } } }),
+    parts: (t) => [[`${t}_sum`, { where: ofKindB(t) }]],
+    combine: (sum) => sum,
+  },
+  kinds_before: {
+    yaml: (t) => ({ sql: `${t}_kinds`, ago: '1 year' }),
+    parts: (t) => [[`${t}_kinds`, { ago: { count: 1, unit: 'YEAR' } }]],
+    combine: (kinds) => kinds,
+  },
+  gain: {
+    yaml: (t) => `${t}_kinds - ${t}_kinds_before`,
+    parts: (t) => [[`${t}_kinds`], [`${t}_kinds_before`]],
+    combine: (now, before) => now - before,
+  },
+  net: {
+    secret: true,
+    yaml: (t) => `${t}_secrets - ${t}_sum_of_b`,
+    parts: (t) => [[`${t}_secrets`], [`${t}_sum_of_b`]],
+    combine: (secrets, sum) => secrets - sum,
+  },
+};
+
+/** What `over` takes of the values of the finer groups, which come in order. */
+export const TAKES = {
+  SUM: (values) => (values.length > 0 ? orNull(values, total) : 0),
+  AVG: (values) => orNull(values, (all) => total(all) / all.length),
+  MIN: (values) => orNull(values, (all) => Math.min(...all)),
+  MAX: (values) => orNull(values, (all) => Math.max(...all)),
+  MEDIAN: (values) => orNull(values, median),
+  FIRST: (values) => values[0] ?? null,
+  LAST: (values) => values[0] ?? null,
 };
 
 export function fieldOf(name) {
   const [, table, field] = /^([^_]+)_(.*)$/.exec(name);
-  return { table, field, ...(DIMENSIONS[field] ?? MEASURES[field]) };
+  return { table, field, ...(DIMENSIONS[field] ?? MEASURES[field] ?? COMPOSED[field]) };
 }

@@ -6,7 +6,7 @@ import { createEngine } from '../../../src/engine/engine.ts';
 import { parseModel } from '../../../src/model/load.ts';
 import { formatProblems, hasErrors } from '../../../src/model/problems.ts';
 import { withClaims } from './claims.ts';
-import { DIMENSIONS, MEASURES } from './fields.ts';
+import { COMPOSED, DIMENSIONS, MEASURES } from './fields.ts';
 import { ownedTable, reachable, tableOf } from './world.ts';
 
 const sqlOf = (fields) =>
@@ -36,9 +36,10 @@ export function modelText(world) {
       measures: sqlOf(MEASURES),
     },
   ]);
-  const fields = reachable(world).flatMap((table) =>
-    Object.keys({ ...DIMENSIONS, ...MEASURES }).map((field) => [`${table}_${field}`, `${table}.${field}`]),
-  );
+  const fields = reachable(world).flatMap((table) => [
+    ...Object.keys({ ...DIMENSIONS, ...MEASURES }).map((field) => [`${table}_${field}`, `${table}.${field}`]),
+    ...Object.entries(COMPOSED).map(([field, { yaml }]) => [`${table}_${field}`, yaml(table)]),
+  ]);
   const unrestricted = Object.fromEntries([...world.tables, ...world.aliases].map(({ name }) => [name, true]));
   const profiles = world.profiles.map(({ name, always, rules, masked, hidden }) => [
     name,

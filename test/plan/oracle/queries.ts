@@ -1,3 +1,4 @@
+import { composed } from './composed.ts';
 import { DIMENSIONS, fieldOf, MEASURES } from './fields.ts';
 import { pathBetween, plainPath, randomTime, reachable, tableOf } from './world.ts';
 
@@ -76,7 +77,10 @@ export function randomQuery(random, world) {
     timeZone: random.pick([undefined, undefined, 'UTC', 'Europe/Berlin', 'America/Chicago']),
   };
   const columnsOf = (expressions) => expressions.map((expression, index) => ({ alias: `c${index}`, expression }));
-  if (dimensions.length > 0 && random.chance(8)) return { ...common, records: true, columns: columnsOf(dimensions) };
+  const finished = (query) =>
+    random.chance(40) ? composed(random, world, query, { tables, time, randomTest }) : query;
+  if (dimensions.length > 0 && random.chance(8))
+    return finished({ ...common, records: true, columns: columnsOf(dimensions) });
 
   function measureArguments() {
     const args = {};
@@ -119,7 +123,7 @@ export function randomQuery(random, world) {
   if (dimensions.length > 1 && random.chance(20)) query.limitPer = { fields: ['c0'], count: random.int(1, 2) };
   if (grain && random.chance(20)) query.fill = true;
   if (random.chance(20)) Object.assign(query, { limit: random.int(0, 4), offset: random.int(0, 3) });
-  return query;
+  return finished(query);
 }
 
 function randomTest(random, type) {

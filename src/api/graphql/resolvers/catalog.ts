@@ -14,9 +14,9 @@ import { parametersOf } from '../../../plan/parameters.ts';
 import { type DataType, isNumberKind } from '../../../query/data-type.ts';
 import { badQuery } from '../../../query/errors.ts';
 import { exactNumber } from '../../../query/input/exact-json.ts';
-import { parseQueryInput } from '../../../query/input/query.ts';
 import type { InputObject } from '../../../query/input/readers.ts';
 import { sourceOf } from '../../admin/field-sources.ts';
+import { readQuery } from '../../read-query.ts';
 import { LIMITS } from '../limits.ts';
 import { typeNames } from '../schema/value-types.ts';
 import type { Session } from '../session.ts';
@@ -32,7 +32,7 @@ export function catalog(session: Session) {
   const addable = (view: string, selection: InputObject) => {
     if (++addableCalls > LIMITS.addableCalls)
       throw badQuery(`A request may ask for addable ${LIMITS.addableCalls} times.`);
-    const reasons = addableFields(parseQueryInput({ ...selection, view }, access.views), access);
+    const reasons = addableFields(readQuery({ ...selection, view }, access.views), access);
     return [...reasons].map(([name, reason]) => ({ name, addable: reason === undefined, reason }));
   };
   const describe = (view: View) => ({

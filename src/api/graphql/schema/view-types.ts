@@ -1,4 +1,5 @@
 import {
+  assertInputObjectType,
   assertInputType,
   assertOutputType,
   GraphQLBoolean,
@@ -30,9 +31,23 @@ import { measureFieldType, typeNames } from './value-types.ts';
 type Field = GraphQLFieldConfig<unknown, unknown>;
 
 /** A view's types are named by its prefix and one of these. */
-export const TYPE_SUFFIXES = ['Result', 'Row', 'Where', 'Field', 'Having', 'Order', 'LimitPer'] as const;
+export const TYPE_SUFFIXES = [
+  'Result',
+  'Row',
+  'Where',
+  'Field',
+  'Having',
+  'Order',
+  'LimitPer',
+  'Over',
+  'Keep',
+  'Top',
+] as const;
 /** The names of the types in schema.graphql that a view's types can lead to. */
-export const USED_BY_VIEWS = /Filter$|^(BigInt|Decimal|Time|JSON|Meta|Grain|Part|Span|ToDate|Comparison|Direction)$/;
+export const USED_BY_VIEWS =
+  /Filter$|^(BigInt|Decimal|Time|JSON|Meta|Grain|Part|Span|ToDate|Comparison|Take|Direction|CellValue)$/;
+/** The field of every row that computes a caller's formula, unless the view has one of this name. */
+export const FORMULA_FIELD = '_formula';
 
 export interface ViewTypes {
   /** The view's field in Query and Subscription. */
@@ -91,28 +106,40 @@ export function viewTypes({ name, description, fields, ...shape }: ViewShape, fi
     values: Object.fromEntries(all.map((name) => [name, {}])),
   });
   const inputs: ViewTypeInputs = { prefix, fields, fixed, names };
+  const oneName = new GraphQLNonNull(names);
   const where = whereType(inputs);
-  const row = rowType(inputs, where);
+  const having = havingType(inputs);
+  const over = typedFor(inputs, 'Level', 'Over', { fields: listOf(names) });
+  const top = typedFor(inputs, 'Best', 'Top', { by: oneName });
+  const row = rowType(inputs, measureArguments(inputs, where, over));
   const named = {
     Result: resultType(inputs, row),
     Row: row,
     Where: where,
     Field: names,
-    Having: havingType(inputs),
+    Having: having,
     Order: orderType(inputs),
     LimitPer: limitPerType(inputs),
+    Over: over,
+    Keep: typedFor(inputs, 'Segment', 'Keep', { field: oneName, having, top }),
+    Top: top,
   };
   const config: Field = {
     description,
     type: named.Result,
     args: {
       where: { type: where },
-      having: { type: named.Having },
+      keep: { type: listOf(named.Keep), description: 'Keep only the rows of some values of a dimension.' },
+      having: { type: having },
       ...cacheKeyArguments(inputs),
       orderBy: { type: listOf(named.Order) },
       limitPer: { type: named.LimitPer },
       fill: { type: GraphQLBoolean, description: 'Add the periods that have no rows.' },
-      recordsOf: { type: names, description: 'Take `records` from the base that answers this measure.' },
+      recordsOf: { type: names, description: 'Make `records` the rows that this measure counts.' },
+      cell: {
+        type: listOf(fixedInput(fixed, 'CellValue')),
+        description: 'With `recordsOf`: the rows behind one cell.',
+      },
       limit: { type: GraphQLInt },
       offset: { type: GraphQLInt },
       timeZone: { type: GraphQLString },
@@ -148,15 +175,14 @@ function resultType(inputs: ViewTypeInputs, row: GraphQLObjectType): GraphQLObje
         args: cacheKeyArguments(inputs),
         description: 'Like `total`, grouped by the dimensions selected inside it.',
       },
-      records: { type: rows, description: 'One row for each base row, with dimensions only.' },
+      records: { type: rows, description: 'One row for each base row, or each row that `recordsOf` counts.' },
       meta: { type: new GraphQLNonNull(assertOutputType(inputs.fixed.getType('Meta')) as GraphQLObjectType) },
     },
   });
 }
 
-function rowType(inputs: ViewTypeInputs, where: GraphQLInputObjectType): GraphQLObjectType {
+function rowType(inputs: ViewTypeInputs, forMeasures: GraphQLFieldConfigArgumentMap): GraphQLObjectType {
   const { fixed } = inputs;
-  const forMeasures = measureArguments(inputs, where);
   const forTimes = { grain: { type: fixedInput(fixed, 'Grain') } };
   const twin: Field = { type: GraphQLInt, args: { part: { type: new GraphQLNonNull(fixedInput(fixed, 'Part')) } } };
   const entries = inputs.fields.flatMap((field): [string, Field][] => {
@@ -169,18 +195,27 @@ function rowType(inputs: ViewTypeInputs, where: GraphQLInputObjectType): GraphQL
       [field.name + PART_SUFFIX, { ...twin, deprecationReason: field.deprecated }],
     ];
   });
+  const formula: Field = {
+    type: assertOutputType(fixed.getType('JSON')),
+    args: { of: { type: new GraphQLNonNull(GraphQLString) }, ...forMeasures },
+    description: "SQL over the view's measures, such as `revenue / buyers`.",
+  };
+  if (!entries.some(([name]) => name === FORMULA_FIELD)) entries.push([FORMULA_FIELD, formula]);
   return new GraphQLObjectType({ name: `${inputs.prefix}Row`, fields: Object.fromEntries(entries) });
 }
 
 function measureArguments(
   { fixed, names }: ViewTypeInputs,
   where: GraphQLInputObjectType,
+  over: GraphQLInputObjectType,
 ): GraphQLFieldConfigArgumentMap {
   return {
     where: { type: where },
     ago: { type: fixedInput(fixed, 'Span') },
     rolling: { type: fixedInput(fixed, 'Span') },
     toDate: { type: fixedInput(fixed, 'ToDate') },
+    atStartOf: { type: fixedInput(fixed, 'Grain') },
+    over: { type: over },
     ignoring: { type: listOf(names) },
     ignoringAliases: { type: listOf(GraphQLString) },
     ignoringFilters: { type: listOf(names) },
@@ -238,6 +273,18 @@ function orderType({ prefix, names, fixed }: ViewTypeInputs): GraphQLInputObject
       direction: { type: fixedInput(fixed, 'Direction'), defaultValue: 'ASC' },
     },
   });
+}
+
+/** A type of `query`'s, for one view: some of its members take the view's own types in place of strings and JSON. */
+function typedFor(
+  { prefix, fixed }: ViewTypeInputs,
+  general: string,
+  suffix: string,
+  own: Readonly<Record<string, GraphQLInputType>>,
+): GraphQLInputObjectType {
+  const { description, fields } = assertInputObjectType(fixed.getType(general)).toConfig();
+  const members = Object.entries(fields).map(([name, field]) => [name, { ...field, type: own[name] ?? field.type }]);
+  return new GraphQLInputObjectType({ name: prefix + suffix, description, fields: Object.fromEntries(members) });
 }
 
 function limitPerType({ prefix, names }: ViewTypeInputs): GraphQLInputObjectType {

@@ -7,7 +7,7 @@ import { Kind, type ObjectFieldNode, type ObjectValueNode, print, type ValueNode
 import { uniqueBy } from '../../../query/collections.ts';
 import { badQuery } from '../../../query/errors.ts';
 import { PART_SUFFIX } from '../../../query/input/filters.ts';
-import { type Having, isMeasure, type Query } from '../../../query/query.ts';
+import { argumentsGiven, type Having, isMeasure, type Query } from '../../../query/query.ts';
 import { literalValue } from '../schema/scalars.ts';
 import { type Selected, subselection, TYPENAME } from '../selection.ts';
 
@@ -78,9 +78,7 @@ function aliasesUsed({ orderBy = [], having, limitPer, columns }: Query): string
     ...orderBy.flatMap(({ by }) => (by.kind === 'alias' ? by.alias : [])),
     ...aliasesIn(having),
     ...(limitPer?.fields.filter(isRenamed) ?? []),
-    ...columns.flatMap(
-      ({ expression }) => (expression.kind === 'measure' && expression.arguments?.ignoringAliases) || [],
-    ),
+    ...columns.flatMap(({ expression }) => argumentsGiven(expression).ignoringAliases ?? []),
   ];
 }
 

@@ -1,11 +1,12 @@
 import type { View } from '../../../bind/generation.ts';
+import { formatAs } from '../../../bind/views/served-type.ts';
 import type { Answer } from '../../../engine/api.ts';
 import { listTemplate } from '../../../formats/json-rows.ts';
 import { TYPES } from '../../../query/data-type.ts';
 import { badQuery } from '../../../query/errors.ts';
-import { parseQueryInput } from '../../../query/input/query.ts';
 import { defined } from '../../../query/input/readers.ts';
-import { type Column, isMeasure, type Query } from '../../../query/query.ts';
+import { argumentsGiven, type Column, isMeasure, type Query } from '../../../query/query.ts';
+import { readQuery } from '../../read-query.ts';
 import { typeNames } from '../schema/value-types.ts';
 import { argumentsOf, projection, type Selected, subselection } from '../selection.ts';
 import { renderMeta } from './meta.ts';
@@ -31,7 +32,7 @@ interface TotalArguments {
 
 /** Reads the root field `query`, whose columns are chosen at run time. */
 export function queryTile(field: Selected, { views, settings }: VisibleModel): Tile {
-  const query = parseQueryInput(argumentsOf(field), views);
+  const query = readQuery(argumentsOf(field), views);
   const members = subselection(field);
   const queries: Query[] = [];
   const onlyTotals = members.every(({ name }) => !['rows', 'columns', 'rowCount', 'hasMore'].includes(name));
@@ -57,7 +58,7 @@ export function queryTile(field: Selected, { views, settings }: VisibleModel): T
       }
     }
   });
-  return { queries: asOneAnswer(queries), render };
+  return { queries: asOneAnswer(queries, views.get(query.view)), render };
 }
 
 /** Reads the root field `values`. */
@@ -68,7 +69,7 @@ export function valuesTile(field: Selected, { views, settings }: VisibleModel): 
   if (search && kind !== 'text' && kind !== 'other')
     throw badQuery(`search looks in text, and ${name} is not text. Use where.`);
   const wanted = { [name]: { isNull: false, contains: search || undefined } };
-  const query = parseQueryInput({ ...input, fields: [name], where: { and: [wanted, where ?? {}] } }, views);
+  const query = readQuery({ ...input, fields: [name], where: { and: [wanted, where ?? {}] } }, views);
   if (query.columns.some(({ expression }) => isMeasure(expression))) {
     throw badQuery(`values lists a dimension's values, and ${name} is a measure.`);
   }
@@ -96,13 +97,14 @@ function totalQuery(query: Query, { by = [], measures }: TotalArguments): Query 
     ? pick(measures, 'measure')
     : query.columns.filter(({ expression }) => isMeasure(expression));
   const columns = [...pick(by, 'dimension'), ...totalled.map((column) => ignoringOnly(by, column))];
-  return defined({ view: query.view, columns, where: query.where, timeZone: query.timeZone, with: query.with });
+  const { view, where, keep, timeZone } = query;
+  return defined({ view, columns, where, keep, timeZone, with: query.with });
 }
 
 /** A total has fewer columns for a measure to ignore. */
 function ignoringOnly(aliases: readonly string[], column: Column): Column {
   const { expression } = column;
-  if (expression.kind !== 'measure' || !expression.arguments?.ignoringAliases) return column;
+  if (!('arguments' in expression) || !expression.arguments?.ignoringAliases) return column;
   const ignoringAliases = expression.arguments.ignoringAliases.filter((alias) => aliases.includes(alias));
   return { ...column, expression: { ...expression, arguments: { ...expression.arguments, ignoringAliases } } };
 }
@@ -110,8 +112,7 @@ function ignoringOnly(aliases: readonly string[], column: Column): Column {
 function describeColumns(query: Query, answer: Answer, view: View | undefined) {
   return query.columns.map(({ alias, expression }) => {
     const name = 'name' in expression ? expression.name : alias;
-    const field = view?.fields.get(name);
-    const comparison = expression.kind === 'measure' ? expression.arguments?.as : undefined;
+    const field = 'name' in expression ? view?.fields.get(name) : undefined;
     const ownFormat = expression.kind === 'part' ? undefined : field?.format;
     return {
       name: alias,
@@ -119,7 +120,7 @@ function describeColumns(query: Query, answer: Answer, view: View | undefined) {
       label: field?.label ?? name,
       isMeasure: isMeasure(expression),
       type: typeNames(answer.columns.find((column) => column.alias === alias)?.type ?? TYPES.text).valueType,
-      format: comparison === 'SHARE' || comparison === 'PERCENT_CHANGE' ? 'percent' : ownFormat,
+      format: formatAs(argumentsGiven(expression).as, ownFormat),
       grain: expression.kind === 'grain' ? expression.grain : undefined,
       part: expression.kind === 'part' ? expression.part : undefined,
     };

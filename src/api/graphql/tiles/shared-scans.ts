@@ -1,9 +1,10 @@
 import DataLoader from 'dataloader';
 import type { View } from '../../../bind/generation.ts';
+import { measuresIn } from '../../../bind/views/measure-parts.ts';
 import type { Answer, Engine, QueryContext } from '../../../engine/api.ts';
 import { OutOfAnswerMemory } from '../../../engine/limits/allowance.ts';
 import { BaseviewError } from '../../../query/errors.ts';
-import { type Column, isMeasure, type Query } from '../../../query/query.ts';
+import { type Column, isMeasure, onlyFilters, type Query } from '../../../query/query.ts';
 import { aliasesIn } from './client-caches.ts';
 import { type Ask, gatherResponse } from './gather.ts';
 import type { Tile } from './tile.ts';
@@ -58,8 +59,8 @@ function groupingOf({ queries }: Tile, views: ReadonlyMap<string, View>): string
 function isPlain({ expression }: Column, view: View | undefined): boolean {
   if (expression.kind !== 'measure') return false;
   const field = view?.fields.get(expression.name);
-  const given = { ...(field?.kind === 'measure' ? field.arguments : {}), ...expression.arguments };
-  return Object.entries(given).every(([name, value]) => name === 'where' || value === undefined);
+  const layers = [expression, ...(field?.kind === 'measure' ? measuresIn(field) : [])];
+  return layers.every((layer) => onlyFilters(layer.arguments));
 }
 
 /** Where the tile's groups come from: another base adds groups, and a hidden field narrows the profiles. */

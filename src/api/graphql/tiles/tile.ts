@@ -1,4 +1,5 @@
 import type { View } from '../../../bind/generation.ts';
+import { fieldsBehind } from '../../../bind/views/measure-parts.ts';
 import type { Answer, Row } from '../../../engine/api.ts';
 import { MAX_RESPONSE_CHARACTERS, responseTooLarge } from '../../../engine/errors.ts';
 import { LARGE_BYTES } from '../../../engine/limits/allowance.ts';
@@ -7,7 +8,6 @@ import { inRuns, ROWS_IN_A_RUN } from '../../../formats/runs.ts';
 import type { Settings } from '../../../model/schema/settings.ts';
 import { badQuery } from '../../../query/errors.ts';
 import type { Query } from '../../../query/query.ts';
-import { fieldsInQuery } from '../../../query/walk.ts';
 import { concat, enclosed, type JsonText } from '../json-text.ts';
 import { LIMITS } from '../limits.ts';
 import { type Selected, TYPENAME } from '../selection.ts';
@@ -42,8 +42,8 @@ export function addQuery(queries: Query[], query: Query): AnswerOf {
 }
 
 /** A field that one of the caller's profiles hides narrows the whole answer, and not only the part that selects it. */
-export function asOneAnswer(queries: readonly Query[]): readonly Query[] {
-  const used = queries.map(fieldsInQuery);
+export function asOneAnswer(queries: readonly Query[], view: View | undefined): readonly Query[] {
+  const used = queries.map((query) => (view ? fieldsBehind(query, view) : []));
   const all = [...new Set(used.flat())];
   return queries.map((query, index) => {
     const answeredWith = all.filter((field) => !used[index]?.includes(field));

@@ -1,9 +1,13 @@
+import type { ViewField } from '../../../bind/generation.ts';
+import { servedTypeOf } from '../../../bind/views/served-type.ts';
 import { objectTemplate } from '../../../formats/json-rows.ts';
+import { isNumberKind } from '../../../query/data-type.ts';
 import { badQuery } from '../../../query/errors.ts';
-import { parseQueryInput } from '../../../query/input/query.ts';
 import type { InputObject } from '../../../query/input/readers.ts';
-import { isMeasure, type Query } from '../../../query/query.ts';
-import { measureFieldType } from '../schema/value-types.ts';
+import { argumentsGiven, type Expression, isMeasure, type Query } from '../../../query/query.ts';
+import { readQuery } from '../../read-query.ts';
+import { measureFieldType, typeNames } from '../schema/value-types.ts';
+import { FORMULA_FIELD } from '../schema/view-types.ts';
 import { argumentsOf, type Selected, subselection, TYPENAME } from '../selection.ts';
 import { type CacheKey, checkCacheKey } from './client-caches.ts';
 import { renderMeta } from './meta.ts';
@@ -27,10 +31,10 @@ interface ViewRequest {
   readonly view: string;
   readonly model: VisibleModel;
   readonly members: readonly Selected[];
-  /** Its arguments, but for the cache key and `recordsOf`. */
+  /** Its arguments, but for the cache key and those that only `records` takes. */
   readonly input: InputObject;
   readonly cacheKey: CacheKey;
-  readonly recordsOf: unknown;
+  readonly forRecords: InputObject;
 }
 
 interface Sorting {
@@ -40,14 +44,14 @@ interface Sorting {
 
 /** Reads a view's typed root field: each of its parts that has rows becomes one query. */
 export function viewTile(field: Selected, model: VisibleModel): Tile {
-  const { by, aliases, recordsOf, ...input } = argumentsOf(field);
+  const { by, aliases, recordsOf, cell, ...input } = argumentsOf(field);
   const members = subselection(field);
   const request: ViewRequest = {
     view: field.name,
     model,
     members,
     input,
-    recordsOf,
+    forRecords: { records: true, recordsOf, cell },
     cacheKey: { field: field.name, by, aliases },
   };
   const { settings } = model;
@@ -67,7 +71,7 @@ export function viewTile(field: Selected, model: VisibleModel): Tile {
       settings,
     );
   });
-  return { queries: asOneAnswer(queries), render };
+  return { queries: asOneAnswer(queries, model.views.get(field.name)), render };
 }
 
 /** The part that `rowCount` and `hasMore` describe. */
@@ -91,12 +95,12 @@ function mainQuery(paged: Selected | undefined, request: ViewRequest): Query {
 
 function partQuery(part: Selected, request: ViewRequest): Query {
   const { input, members } = request;
-  const fields = columnsOf(part).map((column) => ({ ...argumentsOf(column), name: column.name, alias: column.key }));
-  const filtered = { fields, where: input.where, timeZone: input.timeZone, with: input.with };
+  const fields = columnsOf(part).map((column) => selectionOf(column, request));
+  const filtered = { fields, where: input.where, keep: input.keep, timeZone: input.timeZone, with: input.with };
   const besideRows = part.name === 'records' && members.some(({ name }) => name === 'rows');
   if (part.name === 'rows' || part.name === 'records') {
     const shaping = besideRows ? { ...filtered, limit: input.limit, offset: input.offset } : { ...input, fields };
-    const drilling = part.name === 'records' && { records: true, recordsOf: request.recordsOf };
+    const drilling = part.name === 'records' && request.forRecords;
     const query = parse({ ...shaping, ...drilling, orderBy: orderOf(part, request) }, request);
     checkCacheKey(part, query, besideRows ? { ...request.cacheKey, by: undefined } : request.cacheKey);
     return query;
@@ -108,6 +112,13 @@ function partQuery(part: Selected, request: ViewRequest): Query {
   }
   checkCacheKey(part, query, { ...argumentsOf(part), field: part.name });
   return query;
+}
+
+/** A field of a row, as `query` would select it. */
+function selectionOf(column: Selected, { model, view }: ViewRequest): InputObject {
+  const { of: formula, ...given } = argumentsOf(column);
+  const isFormula = column.name === FORMULA_FIELD && !model.views.get(view)?.fields.has(FORMULA_FIELD);
+  return { ...given, ...(isFormula ? { formula } : { name: column.name }), alias: column.key };
 }
 
 /** Lists share one `orderBy`. An entry that names a column of another list, and cannot sort this one, is left to it. */
@@ -122,7 +133,25 @@ function orderOf(part: Selected, { input, members, model, view }: ViewRequest): 
 }
 
 function parse(input: InputObject, { view, model }: ViewRequest): Query {
-  return parseQueryInput({ ...input, view }, model.views);
+  const query = readQuery({ ...input, view }, model.views);
+  for (const { expression } of query.columns) {
+    const field = 'name' in expression ? model.views.get(view)?.fields.get(expression.name) : undefined;
+    if (field) checkFitsField(expression, field, query);
+  }
+  return query;
+}
+
+/** A typed field has one GraphQL type whatever its arguments, so it cannot hold a value of another kind. */
+function checkFitsField(expression: Expression, field: ViewField, { keep = [], records }: Query): void {
+  const { name } = field;
+  const type = servedTypeOf(field);
+  if (argumentsGiven(expression).as === 'RANK' && !isNumberKind(type.kind)) {
+    throw badQuery(`${name} is not a number, so it cannot hold a rank. Write _formula(of: "${name}", as: RANK).`);
+  }
+  const hasRest = !records && keep.some((each) => each.field === name && each.other !== undefined);
+  if (hasRest && expression.kind === 'field' && typeNames(type).scalar !== 'String') {
+    throw badQuery(`${name} is not text, so it cannot hold the name that other gives the rest. Ask through query.`);
+  }
 }
 
 function columnsOf(part: Selected): Selected[] {

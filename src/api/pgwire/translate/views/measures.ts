@@ -44,7 +44,7 @@ export function inputsOf({ args, aggregate }: Form): { inputs: readonly Expr[]; 
 /** The measure's formula, if that is one aggregate call and nothing more. */
 function ownCall({ formula }: ViewMeasure): AggregateCall | undefined {
   const [only, ...others] = formula.filter((part) => typeof part !== 'string' || /[^()\s]/.test(part));
-  return typeof only === 'object' && !others.length ? only.call : undefined;
+  return typeof only === 'object' && 'call' in only && !others.length ? only.call : undefined;
 }
 
 function isNeverNull(field: ViewMeasure, { generation }: Context): boolean {

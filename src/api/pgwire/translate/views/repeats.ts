@@ -41,21 +41,16 @@ export function checkWindowsNotRepeated(block: Block, context: Context): void {
 }
 
 /** `rows` is the block whose rows the call runs over, if its inputs read that block's view directly. */
-export function checkNotRepeated(
-  name: string,
-  inputs: readonly Expr[],
-  { access, output }: Context,
-  rows?: Block,
-): void {
+export function checkNotRepeated(name: string, inputs: readonly Expr[], context: Context, rows?: Block): void {
   if (!COUNTS_REPEATS.test(name)) return;
   const seen = new Set<Expr>();
   const reads = inputs.flatMap((input) => fieldsBehind(input, rows, seen));
-  output.spend(seen.size);
+  context.output.spend(seen.size);
   for (const block of new Set(reads.map((each) => each.block))) {
     const fields = reads.flatMap((each) => (each.block === block ? each.field : []));
     const shown = outputsOf(block).flatMap(viewFieldsIn);
     const filtered = block.where.flatMap(viewFieldsIn);
-    if (!block.view || !repeatsInRows(block.view, fields, { shown, filtered }, access)) continue;
+    if (!block.view || !repeatsInRows(block.view, fields, { shown, filtered }, context.access)) continue;
     throw refusal(
       '42803',
       `${name}() would count each value of "${fields[0]?.name}" once for every row that repeats it`,
