@@ -43,14 +43,27 @@ export function triggerFunction(
   return { name, creation };
 }
 
+/** What a missing or altered column, schema or right raises, or values that do not fit in one list. */
+const EXPECTED_ERRORS =
+  'syntax_error_or_access_rule_violation or invalid_schema_name or program_limit_exceeded or data_exception';
+
 /**
  * The application's write must go through whatever has become of a logged column or of Baseview's schema, so both are
  * looked at inside a block that catches errors. The log is written after that block, because a write inside it would use
  * up a subtransaction id for each of the application's statements.
+ *
+ * For a write of one row, nearly all the cost is in starting queries and expressions, so the usual way through has few.
  */
 function functionBody(log: string, columns: readonly string[], { seesRows, isPartitioned }: TriggerTarget): string {
-  const insert = `insert into ${log} (relation, xid, by_trigger, changed, row_count)
-    values (tg_argv[0], pg_current_xact_id(), true, changed, total)`;
+  // The cast is looked up when its statement is planned, and again if the log is altered.
+  const mayLog = `has_column_privilege(${quoteLiteral(log)}::regclass, 'changed', 'insert')`;
+  const askAlone = `may_log := ${mayLog};`;
+  const collect = (...tables: string[]): string => collectChanged(columns, tables, mayLog);
+  const byOperation = `if tg_op = 'INSERT' then ${collect('new_rows')}
+    elsif tg_op = 'UPDATE' then ${collect('old_rows', 'new_rows')}
+    elsif tg_op = 'DELETE' then ${collect('old_rows')}
+    else ${askAlone}
+    end if;`;
   return `
 declare
   may_log boolean;
@@ -59,12 +72,15 @@ declare
   call_stack text;
 begin
   begin
-    may_log := has_column_privilege(to_regclass(${quoteLiteral(log)}), 'changed', 'insert');
-    ${seesRows ? collectChanged(columns) : ''}
-  exception when syntax_error_or_access_rule_violation or program_limit_exceeded then null;
+    ${seesRows ? byOperation : askAlone}
+  exception when ${EXPECTED_ERRORS} then
+    begin ${askAlone} exception when ${EXPECTED_ERRORS} then null; end;
   end;
   ${isPartitioned ? DISTRUST_MERGE : ''}
-  if may_log and total is distinct from 0 then ${insert}; end if;
+  if may_log and total is distinct from 0 then
+    insert into ${log} (relation, xid, by_trigger, changed, row_count)
+    values (tg_argv[0], pg_current_xact_id(), true, changed, total);
+  end if;
   return null;
 end`;
 }
@@ -82,21 +98,15 @@ const DISTRUST_MERGE = `if tg_op = 'UPDATE' then
   end if;`;
 
 /**
- * Statements that count the changed rows in `total`, and put their values in `changed` unless there are too many. A list
- * for each column costs a writer far less than an object for each row would.
+ * A statement that counts the changed rows in `total`, and puts their values in `changed` unless there are too many. A
+ * list for each column costs a writer far less than an object for each row would.
  */
-function collectChanged(columns: readonly string[]): string {
-  const list = columns.map((column) => `t.${quoteName(column)}`).join(', ');
-  const lists = columns.map((column) => `${quoteLiteral(column)}, json_agg(r.${quoteName(column)})`).join(', ');
-  const from = (...tables: string[]): string => {
-    const rows = tables.map((table) => `select ${list} from ${table} t`).join(' union all ');
-    if (columns.length === 0) return `select count(*) into total from (${rows} limit 1) r;`;
-    const most = MAX_LOGGED_ROWS * tables.length;
-    return `select count(*), case when count(*) <= ${most} then json_build_object(${lists}) end
-      into total, changed from (${rows} limit ${most + 1}) r;`;
-  };
-  return `if tg_op = 'INSERT' then ${from('new_rows')}
-    elsif tg_op = 'UPDATE' then ${from('old_rows', 'new_rows')}
-    elsif tg_op = 'DELETE' then ${from('old_rows')}
-    end if;`;
+function collectChanged(columns: readonly string[], tables: readonly string[], mayLog: string): string {
+  const most = columns.length > 0 ? MAX_LOGGED_ROWS * tables.length : 0;
+  const listOf = (value: string): string =>
+    `array(${tables.map((table) => `select ${value} from ${table} t`).join(' union all ')} limit ${most + 1})`;
+  const lists = columns.length > 0 ? columns.map((column) => listOf(`t.${quoteName(column)}`)) : [listOf('1')];
+  const members = columns.map((column, place) => `${quoteLiteral(column)}, r.list${place}`);
+  return `select ${mayLog}, cardinality(r.list0), case when cardinality(r.list0) <= ${most} then json_build_object(${members}) end
+    into may_log, total, changed from (select ${lists.map((list, place) => `${list} as list${place}`)} offset 0) r;`;
 }
