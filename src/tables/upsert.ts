@@ -1,6 +1,6 @@
 import type { Column } from '../db/column-types.ts';
 import { firstValue, run } from '../db/send.ts';
-import { FALSE, NULL, type Sql, sql, text } from '../sql/tree.ts';
+import { FALSE, join, NULL, name, type Sql, sql, text } from '../sql/tree.ts';
 import { conformed, nameList, namesOf, sameKey } from './columns.ts';
 import { appendVersions } from './history.ts';
 import { structureOf } from './structure.ts';
@@ -76,9 +76,11 @@ function upsertStatement(
   const table = relation(writer, target.name);
   const list = nameList(namesOf(columns));
   const compared = namesOf(comparedOf(columns, changes));
+  // Postgres would copy the whole of a `row(…)` for each column that it is assigned to.
+  const assignments = columns.map((column) => sql`${name(column.name)} = ${name('excluded', column.name)}`);
   // Rows are compared by their bytes, since Citus refuses the casts that some types would need.
   const onConflict = sql`on conflict (${nameList(target.key)})
-    do update set (${list}) = row(${nameList(namesOf(columns), 'excluded')})
+    do update set ${join(assignments)}
     where record_image_ne(row(${nameList(compared, 't')}), row(${nameList(compared, 'excluded')}))`;
   const written = sql`with winners as ${winners}, written as (
     insert into ${table} as t (${list}) select ${list} from winners where not _deleted

@@ -109,7 +109,9 @@ async function rowsWithKey(
   const found: string[] = [];
   // An event that was set aside may have a key that does not fit its column, and so is not this key.
   await isolateRefused(keys, async (rows) => {
-    for (const id of await savepoint(writer, (inner) => run(inner, { text: query, values: [recordsJson(rows)] })))
+    for (const id of await savepoint(writer, (inner) =>
+      run(inner, { text: query, values: [recordsJson(rows, columns)] }),
+    ))
       found.push(String(id));
   });
   return found;

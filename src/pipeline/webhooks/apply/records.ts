@@ -4,18 +4,21 @@ import type { Cells } from '../flatten/flatten.ts';
 
 type Columns = ReadonlyMap<string, string>;
 
-/** Rows as the JSON that `json_to_recordset` reads. With `only`, other columns are left out. */
-export function recordsJson(rows: readonly Cells[], only?: Columns): string {
-  const labels = new Map<string, string>();
+/** These columns of some rows, as the JSON that `json_to_recordset` reads. */
+export function recordsJson(
+  rows: readonly Cells[],
+  columns: Columns,
+  labelOf: (name: string, place: number) => string = (name) => name,
+): string {
+  const names = [...columns.keys()];
+  const labels = names.map((name, place) => `${JSON.stringify(labelOf(name, place))}:`);
   const records = rows.map((cells) => {
-    let members = '';
-    for (const name of (only ?? cells).keys()) {
-      const cell = cells.get(name);
-      if (cell === undefined) continue;
-      if (!labels.has(name)) labels.set(name, `${JSON.stringify(name)}:`);
-      members += `${members && ','}${labels.get(name)}${cell}`;
+    const members: string[] = [];
+    for (let place = 0; place < names.length; place++) {
+      const cell = cells.get(names[place] as string);
+      if (cell !== undefined) members.push(labels[place] + cell);
     }
-    return `{${members}}`;
+    return `{${members.join(',')}}`;
   });
   return `[${records.join(',')}]`;
 }
@@ -27,10 +30,16 @@ export function recordType(columns: Columns): string {
 /** Each gets a slot of its own, or printing would compare parameters by their values, which run to megabytes. */
 let recordSets = 0;
 
-/** Rows as a relation. Postgres reads each value as it would a literal of its column's type. */
+/**
+ * Rows as a relation. Postgres reads each value as it would a literal of its column's type. The values are labelled by
+ * their column's place, since the names of a wide row are as long as its values.
+ */
 export function records(rows: readonly Cells[], columns: Columns): Sql {
-  const json = parameter(recordsJson(rows), 'json', `records ${++recordSets}`);
-  return sql`(select * from json_to_recordset(${json}) as record (${text(recordType(columns))}))`;
+  const labelled = recordsJson(rows, columns, (_, place) => String(place));
+  const json = parameter(labelled, 'json', `records ${++recordSets}`);
+  const type = recordType(new Map([...columns.values()].map((each, place) => [String(place), each])));
+  const read = sql`select * from json_to_recordset(${json}) as record (${text(type)})`;
+  return sql`(select * from (${read}) as record (${text(namesSql(columns.keys()))}))`;
 }
 
 export function namesSql(names: Iterable<string>): string {
