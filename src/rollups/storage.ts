@@ -4,7 +4,7 @@ import { listTables, readTable } from '../db/catalog/tables.ts';
 import type { Database } from '../db/database.ts';
 import { LOCKS, takeLock } from '../db/locks.ts';
 import { ormOn } from '../db/orm.ts';
-import { run } from '../db/send.ts';
+import { type Connection, describeStatement, run } from '../db/send.ts';
 import { stateOf } from '../db/state/tables.ts';
 import { NO_TIME_LIMITS } from '../db/time-limits.ts';
 import { COLUMNS, type RollupPart } from '../plan/rollup/part.ts';
@@ -23,10 +23,23 @@ export async function createStorage(database: Database, part: RollupPart): Promi
     if (await readTable(tx, storage)) return;
     await ormOn(tx).delete(rollupStates).where(eq(rollupStates.storage, part.storage));
     await run(tx, `create table ${storage} as ${part.statement} with no data`);
+    await replaceDomains(tx, storage);
     // Under a publication FOR ALL TABLES, Postgres refuses to delete from a table that has no replica identity.
     await run(tx, `alter table ${storage} replica identity full`);
     if (part.time) await run(tx, `create index on ${storage} (${quoteName(COLUMNS.period)})`);
   });
+}
+
+/** An aggregate such as `mode` gives the domain of its input, which the application could then not drop. */
+async function replaceDomains(tx: Connection, storage: string): Promise<void> {
+  const { columns } = await describeStatement(tx, `table ${storage}`);
+  // Postgres describes a column by the type under its domain.
+  const changes = await run(tx, {
+    text: `select format('alter %I type %s', attname, format_type(($2::oid[])[attnum], -1)) from pg_attribute
+      where attrelid = $1::regclass and attnum > 0 and atttypid <> ($2::oid[])[attnum]`,
+    values: [storage, `{${columns.map(({ type }) => type)}}`],
+  });
+  if (changes.length > 0) await run(tx, `alter table ${storage} ${changes.join(', ')}`);
 }
 
 /** A table that has never been filled has no `rollup`. */

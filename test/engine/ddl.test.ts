@@ -182,3 +182,49 @@ onRealServer.test("a role's time limit does not stop a rollup's refresh", async 
     await connection`set statement_timeout = '2min'`.finally(() => connection.release());
   expect(await keeper.refresh({ fullRefresh: true })).toMatchObject([{ mode: 'full' }]);
 });
+
+test('the application can replace an enum and drop a domain that a tracked table and its rollup use', async () => {
+  await db.run(`
+    create type size as enum ('small', 'large', 'odd');
+    create domain weight as int check (value > 0);
+    create table parcels (id int primary key, day date, size size, weight weight);
+    insert into parcels values (1, '2024-01-01', 'large', 5), (2, '2024-01-01', 'small', 1), (3, '2024-01-02', 'small', 2)`);
+  const server = await openEngine(
+    db.database,
+    `
+settings: { track_changes: true, cache_megabytes: 0 }
+tables:
+  parcels:
+    from: public.parcels
+    measures: { largest: max(size), heaviest: max(weight), usual: mode() within group (order by weight) }
+views:
+  parcels:
+    base: parcels
+    fields: { ${['day', 'size', 'weight', 'largest', 'heaviest', 'usual'].map((name) => `${name}: parcels.${name}`).join(', ')} }
+rollups:
+  sizes: { view: parcels, dimensions: [size, weight], time: { field: day, grain: day }, measures: [largest, heaviest, usual] }`,
+  );
+  const own = createRollupKeeper(server);
+  async function expectRolledUp() {
+    for (const [fields, expected] of [
+      [['size', 'heaviest'], 'select size, max(weight) from parcels group by 1 order by 1'],
+      [['largest'], 'select max(size) from parcels'],
+    ] as const) {
+      const { plan, rows } = await server.ask(query('parcels', fields));
+      expect([plan.rollup, rows.map((row) => [...row])]).toEqual(['sizes', await db.rows(expected)]);
+    }
+  }
+  await own.refresh();
+  await expectRolledUp();
+  await db.run("insert into parcels values (4, '2024-01-02', 'large', 9)");
+  await expectRolledUp();
+
+  await db.run(`
+    create type new_size as enum ('large', 'small');
+    alter table parcels alter size type new_size using size::text::new_size, alter weight type int;
+    drop type size; drop domain weight; alter type new_size rename to size;
+    insert into parcels values (5, '2024-01-03', 'small', 3)`);
+  await server.models.refresh();
+  await own.refresh();
+  await expectRolledUp();
+});

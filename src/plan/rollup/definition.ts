@@ -17,6 +17,7 @@ import { type CallValue, callsIn, expandMeasure, UNMODIFIED } from '../logical/m
 import { type Scan, splitOfAggregate } from '../logical/scan.ts';
 import { startsWith } from '../logical/steps.ts';
 import { contentsOf, restrictedParents } from './contents.ts';
+import { withEnumsAsText } from './enum-columns.ts';
 import type { PartLayout, RollupPart } from './part.ts';
 
 export interface Rollup {
@@ -48,7 +49,7 @@ export function defineRollup(generation: Generation, name: string, config: Rollu
 /** The name ends in a hash of all that decides the rows, so a changed definition gets a table of its own. */
 function named(rollup: string, layout: PartLayout): Omit<RollupPart, keyof PartLayout> {
   const context = layout.newContext();
-  const statement = printInline(contentsOf(layout, context));
+  const statement = printInline(withEnumsAsText(contentsOf(layout, context), layout, context));
   const types = layout.scan.aggregates.map(({ type }) => type?.sql);
   const hash = createHash('sha256').update(JSON.stringify([rollup, statement, context.sessionZone, types]));
   const readable = rollup.replace(/\W/g, '_').slice(0, 30);

@@ -10,6 +10,7 @@ import { type Scan, splitOfAggregate } from '../logical/scan.ts';
 import { type Call, combiningCall, type Stream } from '../operators/stream.ts';
 import { onlyIf } from '../rows/values.ts';
 import { columnsOf, contentsOf, inPeriods, periodType } from './contents.ts';
+import { withEnumsRestored } from './enum-columns.ts';
 import { findAggregates, type StoredAggregate, whyGroupsDiffer } from './match.ts';
 import { COLUMNS, type Periods, type RollupPart, storedType } from './part.ts';
 import { applyRules } from './rules.ts';
@@ -88,12 +89,12 @@ function theOneValue(inputs: readonly Sql[], only: Sql): Sql {
 
 /** The stored rows, with those of dirty periods computed afresh. */
 function rowsOf(part: RollupPart, dirty: Periods, schema: string, context: Context): Sql {
-  const storage = name(schema, part.storage);
+  const storage = withEnumsRestored(name(schema, part.storage), part, context);
   if (!part.time || dirty.length === 0) return storage;
   const own = part.newContext();
   const fresh = contentsOf(part, own, dirty);
   for (const [key, check] of own.keyChecks) context.keyChecks.set(`${part.storage} ${key}`, check);
   const columns = join(columnsOf(part).map((each) => name(each)));
   const isDirty = inPeriods(name(COLUMNS.period), dirty, part.time, own);
-  return sql`(select ${columns} from ${storage} where not ${isDirty}\nunion all\n(${fresh}))`;
+  return sql`(select ${columns} from ${storage} as stored where not ${isDirty}\nunion all\n(${fresh}))`;
 }
