@@ -1,7 +1,7 @@
 // The usage of every command. A command's code is in commands/, and is loaded only when it runs, which keeps start-up
 // and --help quick.
 
-import { Command, Option } from 'commander';
+import { Argument, Command, Option } from 'commander';
 import { PACKAGE } from '../api/package.ts';
 import { addClaim, addNames, addValue, lifetimeSeconds, portNumber } from './arguments.ts';
 import { TEMPLATES } from './init/write.ts';
@@ -29,6 +29,15 @@ export function createProgram(): Command {
     .description('write a starter model: from the database at DATABASE_URL, or else from a template')
     .option('--schema <names...>', 'the database schemas to read (default: public)')
     .addOption(template.choices(Object.keys(TEMPLATES)).conflicts('schema'));
+
+  command('import', () => import('./commands/import.ts'))
+    .description("write a model from another tool's project, and list what could not be mapped")
+    .addArgument(new Argument('<tool>', 'whose project it is').choices(['dbt']))
+    .argument('<folder>', 'the project')
+    .option(
+      '--schema <name>',
+      'for dbt, the schema of the models that target/manifest.json does not have (default: public)',
+    );
 
   command('serve', () => import('./commands/serve.ts'))
     .description('serve the model over GraphQL, with webhooks and the studio')

@@ -1,0 +1,109 @@
+// Another tool's YAML, read with the place of each value, so that whatever cannot be mapped can be pointed at.
+import { parseAllDocuments } from 'yaml';
+import { readModelFiles } from '../../model/files.ts';
+import { formatLocation, locateIn } from '../../model/locations.ts';
+import { isMapping } from '../../model/merge.ts';
+import type { ModelFile, ModelPath, YamlSource } from '../../model/model.ts';
+
+const MAX_ALIAS_EXPANSION = 10_000;
+
+/** Something has no exact counterpart in a model. Its message says why, as a clause that can follow a colon. */
+export class Unmappable extends Error {
+  /** Where the cause is, if that is more exact than the thing being mapped. */
+  readonly entry: Entry | undefined;
+
+  constructor(reason: string, entry?: Entry) {
+    super(reason);
+    this.entry = entry;
+  }
+}
+
+/** A value in a YAML file, or the absence of one. A reader that finds another kind of value throws `Unmappable`. */
+export class Entry {
+  readonly value: unknown;
+  readonly #source: YamlSource;
+  readonly #path: ModelPath;
+
+  constructor(value: unknown, source: YamlSource, path: ModelPath = []) {
+    this.value = value ?? undefined;
+    this.#source = source;
+    this.#path = path;
+  }
+
+  get exists(): boolean {
+    return this.value !== undefined;
+  }
+
+  /** `file:line:column`. */
+  get place(): string {
+    return formatLocation(locateIn(this.#source, this.#path, 'key'));
+  }
+
+  /** The value under these keys, one inside the other. */
+  at(...keys: string[]): Entry {
+    return keys.reduce<Entry>((entry, key) => {
+      const value = isMapping(entry.value) && Object.hasOwn(entry.value, key) ? entry.value[key] : undefined;
+      return new Entry(value, this.#source, [...entry.#path, key]);
+    }, this);
+  }
+
+  /** Itself, or else another spelling of the same thing. */
+  or(other: Entry): Entry {
+    return this.exists || !other.exists ? this : other;
+  }
+
+  keys(): string[] {
+    return isMapping(this.value) ? Object.keys(this.value) : [];
+  }
+
+  /** One value serves as a list of one, and none as an empty list. */
+  items(): Entry[] {
+    if (!Array.isArray(this.value)) return this.exists ? [this] : [];
+    return this.value.map((item, index) => new Entry(item, this.#source, [...this.#path, index]));
+  }
+
+  optionalText(): string | undefined {
+    if (typeof this.value === 'object') this.refuse(`"${this.#key}" is not text`);
+    return this.exists ? String(this.value) : undefined;
+  }
+
+  text(): string {
+    return this.optionalText()?.trim() || this.refuse(`"${this.#key}" is missing`);
+  }
+
+  /** For a key that may change the meaning in a way that the importer does not know. */
+  refuseKeysOtherThan(known: readonly string[]): void {
+    const other = this.keys().find((key) => !known.includes(key) && this.at(key).exists);
+    if (other) this.at(other).refuse(`"${other}" has no counterpart`);
+  }
+
+  refuse(reason: string): never {
+    throw new Unmappable(reason, this);
+  }
+
+  get #key(): string {
+    return String(this.#path.findLast((key) => typeof key === 'string'));
+  }
+}
+
+/** Every document in the folder's YAML files. A file that cannot be read is an error: it may restrict what others define. */
+export async function readEntries(folder: string): Promise<Entry[]> {
+  const { files, problems } = await readModelFiles(folder);
+  const unread = problems.find(({ location }) => location?.file.path !== folder);
+  if (unread) throw new Error(`${unread.location?.file.path}: ${unread.message}`);
+  return files.flatMap(entriesOf);
+}
+
+export function entriesOf(file: ModelFile): Entry[] {
+  const options = { merge: true, prettyErrors: false, uniqueKeys: false, logLevel: 'error' } as const;
+  return parseAllDocuments(file.text, options).map((document) => {
+    const [error] = document.errors;
+    if (error)
+      throw new Error(`${formatLocation({ file, offset: error.pos[0] })}: This is not valid YAML: ${error.message}`);
+    try {
+      return new Entry(document.toJS({ maxAliasCount: MAX_ALIAS_EXPANSION }), { file, document });
+    } catch (cause) {
+      throw new Error(`${file.path}: Cannot read this YAML: ${(cause as Error).message}`);
+    }
+  });
+}
