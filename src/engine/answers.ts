@@ -34,9 +34,18 @@ export function createAnswers({
       const answers: Answer[] = [];
       for (const [index, query] of queries.entries()) {
         const result = entry.results[index] as ResultRows;
-        const { statement, rollup, rollupsPassedOver } = entry.plans[index] as CompiledPlan;
+        const { statement, rollup, rollupsPassedOver, columnScans, columnsPassedOver } = entry.plans[
+          index
+        ] as CompiledPlan;
         // The entry may have been made for another caller, or under other aliases.
-        const plan = { ...(work.plans[index] as CompiledPlan), statement, rollup, rollupsPassedOver };
+        const plan = {
+          ...(work.plans[index] as CompiledPlan),
+          statement,
+          rollup,
+          rollupsPassedOver,
+          columnScans,
+          columnsPassedOver,
+        };
         if (!cached) await refuseStaleTypes(work, plan, result);
         const size = pageSize(query, max_rows);
         const hasMore = result.length > size;

@@ -2,18 +2,20 @@ import type { Logger } from 'pino';
 import { PostgresError } from 'postgres';
 import type { Caller } from '../access/caller.ts';
 import type { Database } from '../db/database.ts';
-import type { TextResult } from '../db/send.ts';
+import { sqlState, type TextResult } from '../db/send.ts';
 import { stampOf } from '../freshness/cache-stamps.ts';
 import { definitionIn } from '../freshness/structure.ts';
 import type { TrackedReads, Tracker } from '../freshness/tracker.ts';
 import { BaseviewError } from '../query/errors.ts';
+import type { Statement } from '../sql/print.ts';
 import type { Caches } from './cache/caches.ts';
 import { verifyKeys } from './cache/key-checks.ts';
+import { type ColumnCopies, type CopyReader, PassedOver } from './column-copies.ts';
 import { CatalogChanged, isTransient } from './errors.ts';
 import { startMeter } from './limits/meter.ts';
 import { createFairQueue } from './limits/queue.ts';
 import { createReplicaRouter } from './replicas.ts';
-import { chooseRollups, type RollupCandidates } from './rollups.ts';
+import { type Choice, chooseRollups, type RollupCandidates } from './rollups.ts';
 import { type ReadTransaction, readTransaction, reserve } from './transaction.ts';
 import type { WatchContext } from './watch.ts';
 import type { Confirmation, Outcome, PlannedWork, ResultRows, WorkPlan } from './work.ts';
@@ -34,7 +36,10 @@ export interface Task extends WatchContext {
 /** A snapshot in which the keys are verified, and the statements to run in it. */
 export interface OpenSnapshot {
   readonly transaction: ReadTransaction;
+  /** As callers are shown them. One that a column copy serves has the statement that gives its answer from the tables. */
   readonly plans: readonly WorkPlan[];
+  /** What to run for each plan. */
+  readonly statements: readonly Statement[];
   /** Which moment its rows are from. It is known once the transaction has sent something. */
   provenance(): Pick<Outcome, 'stamp' | 'readAt' | 'keepUntil'>;
   /** Call it once the statements have run. It fails if the catalog was not the one that they were planned for. */
@@ -49,6 +54,29 @@ export interface Executor {
   execute(task: Task): Promise<Outcome>;
   /** How many statements can run at once. */
   readonly slots: number;
+}
+
+/** One way to answer a task. */
+interface Route {
+  /** The ones to run if there is nothing to choose from. */
+  readonly plans: readonly WorkPlan[];
+  readonly rollups?: RollupCandidates | undefined;
+  readonly reader?: CopyReader;
+  /** Why it has no reader. */
+  readonly passedOver?: PassedOver;
+  /** If no rollup turns out to serve, it is given up for one with a reader. */
+  readonly yieldsToCopies?: boolean;
+  readonly isProvisional?: boolean;
+}
+
+/** The rollups that seemed to serve do not in this snapshot. */
+class NoRollupServes extends Error {
+  readonly choice: Choice;
+
+  constructor(choice: Choice) {
+    super('No rollup serves.');
+    this.choice = choice;
+  }
 }
 
 const MAX_WAITING = 1000;
@@ -81,40 +109,63 @@ function mayComeFromRollup(error: unknown): boolean {
   return error instanceof PostgresError && /^(2|42|0A|P0)/.test(error.code);
 }
 
-export function createExecutor(database: Database, log: Logger): Executor {
+/** Whatever else goes wrong with a copy, Postgres may still answer. */
+function mayComeFromCopy(error: unknown, { signal }: Task): boolean {
+  if (signal?.aborted || isTransient(error)) return false;
+  return !(error instanceof BaseviewError) || mayComeFromRollup(error);
+}
+
+function shownPlans(plans: readonly WorkPlan[], { work }: Task, passedOver: PassedOver | undefined): WorkPlan[] {
+  return plans.map((plan, index) =>
+    plan.columnScans.length > 0
+      ? { ...plan, statement: work.plans[index]?.statement ?? plan.statement }
+      : { ...plan, columnsPassedOver: passedOver?.message ?? plan.columnsPassedOver },
+  );
+}
+
+export function createExecutor(database: Database, log: Logger, copies?: ColumnCopies): Executor {
   // One connection is left over for probes, so that cached answers never wait behind slow queries.
   const slots = Math.max(1, database.reader.options.max - 1);
   const queue = createFairQueue({ slots, slotsPerCaller: Math.max(1, slots - 1), maxWaiting: MAX_WAITING });
   const leaseReplica = database.replicas.length > 0 ? createReplicaRouter(database, log) : undefined;
 
-  /** `plans` are the ones to run if there are no rollups to choose from. */
   async function openWith<Result>(
-    { caches, work, tracker, tracked, caller, signal }: Task,
-    plans: readonly WorkPlan[],
-    rollups: RollupCandidates | undefined,
+    task: Task,
+    route: Route,
     use: (opened: OpenSnapshot) => Promise<Result>,
   ): Promise<Result> {
+    const { caches, work, tracker, tracked, caller, signal } = task;
+    const { plans, rollups, reader, passedOver } = route;
     const { settings } = work.generation.model;
     const leave = await queue.enter(callerName(caller), settings.query_timeout, signal);
     const startedAt = performance.now();
     let transaction: ReadTransaction | undefined;
     let closing: Promise<void> | undefined;
     const close = (): Promise<void> => (closing ??= (transaction?.end() ?? Promise.resolve()).then(leave));
-    const replica = await leaseReplica?.();
+    // A copy only moves forward, and a replica may be behind it.
+    const replica = reader ? undefined : await leaseReplica?.();
     try {
       const connection = replica?.connection ?? (await reserve(database.reader, signal));
-      const reads = rollups ? [tracked.reads, rollups.reads] : [tracked.reads];
+      const reads = [tracked.reads, ...(rollups ? [rollups.reads] : []), ...(reader?.reads ?? [])];
       const opened = readTransaction({ database, connection, settings, reads, signal });
       transaction = opened;
-      const choice = rollups ? await chooseRollups(rollups, work, opened) : { plans, ageMs: 0, provisional: false };
+      await reader?.hold();
+      const choice = rollups
+        ? await chooseRollups(rollups, work, opened, reader?.columns)
+        : { plans, ageMs: 0, provisional: false };
+      if (route.yieldsToCopies && choice.plans.every(({ rollup }) => rollup === null)) throw new NoRollupServes(choice);
+      const scanned = await reader?.scan(choice.plans, opened);
+      const statements = scanned?.statements ?? choice.plans.map(({ statement }) => statement);
+      const ageMs = Math.max(choice.ageMs, scanned?.ageMs ?? 0);
+      const isProvisional = choice.provisional || route.isProvisional || passedOver?.isBrief;
       await verifyKeys(opened, choice.plans, tracker, replica ? undefined : caches.keys);
       let mayBeKept = true;
       const provenance: OpenSnapshot['provenance'] = () => {
         const now = performance.now();
-        const keptMs = choice.provisional ? Math.max(1000, PROVISIONAL_FACTOR * (now - startedAt)) : Infinity;
+        const keptMs = isProvisional ? Math.max(1000, PROVISIONAL_FACTOR * (now - startedAt)) : Infinity;
         return {
           stamp: stampOf(tracked.reads, replica?.snapshot ?? opened.snapshot),
-          readAt: startedAt - choice.ageMs,
+          readAt: startedAt - ageMs,
           keepUntil: mayBeKept ? now + keptMs : 0,
         };
       };
@@ -123,33 +174,67 @@ export function createExecutor(database: Database, log: Logger): Executor {
         const { structure, problems } = await (replica ? tracked.probe() : tracked.probeAfter(opened.snapshot));
         if (definitionIn(structure) !== definitionIn(tracked.reads.structure)) throw new CatalogChanged();
         if (structure !== tracked.reads.structure && tracked.reads.objects.partitioned?.length) {
-          // Postgres reads a partition that was attached after the snapshot was taken. A rollup or a stamp would lack it.
-          if (choice.plans.some(({ rollup }) => rollup !== null)) throw new CatalogChanged();
+          // Postgres reads a partition that was attached after the snapshot was taken. A rollup, a copy or a stamp would lack it.
+          if (reader || choice.plans.some(({ rollup }) => rollup !== null)) throw new CatalogChanged();
           mayBeKept = false;
         }
-        return { problems, staleSince: tracked.reads.maxAgeMs < Infinity ? startedAt - choice.ageMs : undefined };
+        return { problems, staleSince: tracked.reads.maxAgeMs < Infinity ? startedAt - ageMs : undefined };
       };
-      return await use({ transaction: opened, plans: choice.plans, provenance, confirm, close });
+      const shown = shownPlans(choice.plans, task, passedOver);
+      return await use({ transaction: opened, plans: shown, statements, provenance, confirm, close });
     } catch (error) {
       if (isTransient(error)) replica?.avoid(error);
+      reader?.release();
       await close();
       throw error;
     }
   }
 
+  /** Leaves to the copies the scans that the route's rollups do not serve, or else all of them to Postgres. */
+  async function openWithCopies<Result>(
+    task: Task,
+    route: Route,
+    use: (opened: OpenSnapshot) => Promise<Result>,
+  ): Promise<Result> {
+    const { work } = task;
+    const whyNot = copies ? copies.whyNot(task) : 'this process keeps no copies';
+    if (!copies || whyNot) return openWith(task, { ...route, passedOver: new PassedOver(whyNot ?? '') }, use);
+    const reader = await copies.readerFor(task, route.rollups?.atBest);
+    if (reader instanceof PassedOver)
+      return openWith(task, { ...route, passedOver: reader, yieldsToCopies: !!route.rollups }, use);
+    try {
+      const plans = work.replan(undefined, reader.columns);
+      const told = plans.map((plan, index) => ({
+        ...plan,
+        rollupsPassedOver: route.plans[index]?.rollupsPassedOver ?? [],
+      }));
+      return await openWith(task, { ...route, plans: told, reader }, use);
+    } catch (error) {
+      if (!mayComeFromCopy(error, task)) throw error;
+      // The database's message may quote a value, so only its code is shown.
+      const code = sqlState(error) ?? String(error).slice(0, 200);
+      const passedOver = error instanceof PassedOver ? error : new PassedOver(`reading the copy failed (${code})`);
+      return await openWith(task, { ...route, passedOver }, use);
+    } finally {
+      reader.release();
+    }
+  }
+
   async function open<Result>(task: Task, use: (opened: OpenSnapshot) => Promise<Result>): Promise<Result> {
     const { work, rollups } = task;
-    if (!rollups) return openWith(task, work.plans, undefined, use);
+    if (!rollups) return openWithCopies(task, { plans: work.plans }, use);
     const atBest = work.replan(rollups.atBest);
     // A part's fault may have been mended since the candidates were looked up, which only the database can tell.
     const isCertain = rollups.parts.every(({ fault }) => !fault);
-    if (isCertain && atBest.every(({ rollup }) => rollup === null)) return openWith(task, atBest, undefined, use);
+    if (isCertain && atBest.every(({ rollup }) => rollup === null)) return openWithCopies(task, { plans: atBest }, use);
     try {
-      return await openWith(task, work.plans, rollups, use);
+      return await openWithCopies(task, { plans: work.plans, rollups }, use);
     } catch (error) {
+      if (error instanceof NoRollupServes)
+        return openWithCopies(task, { plans: error.choice.plans, isProvisional: error.choice.provisional }, use);
       if (error instanceof CatalogChanged) task.tracker.outdated = true;
       if (!mayComeFromRollup(error)) throw error;
-      const result = await openWith(task, work.plans, undefined, use);
+      const result = await openWithCopies(task, { plans: work.plans }, use);
       // The database's message may quote a value, so only its code is logged.
       const { code } = error as BaseviewError | PostgresError;
       log.warn({ views: work.views, code }, 'a rollup failed, so the raw tables answered');
@@ -160,9 +245,9 @@ export function createExecutor(database: Database, log: Logger): Executor {
   function execute(task: Task): Promise<Outcome> {
     // Each prepared statement holds memory in every connection, which pays only for one that is quick and comes again.
     const prepare = task.caches.quick.has(task.tracked);
-    return open(task, async ({ transaction, plans, provenance, confirm, close }) => {
+    return open(task, async ({ transaction, plans, statements, provenance, confirm, close }) => {
       const { keep, total, release } = startMeter(transaction.stop);
-      const requests = plans.map(({ statement: { text, values } }) => ({ text, values, prepare, keep }));
+      const requests = statements.map(({ text, values }) => ({ text, values, prepare, keep }));
       // A query that was probed just before has little chance of meeting a newer snapshot.
       const probe = task.wasProbed ? undefined : task.tracked.inlineProbe();
       const sent = await transaction

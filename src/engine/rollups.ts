@@ -3,7 +3,7 @@ import { prepared } from '../db/send.ts';
 import type { Schemas } from '../db/settings.ts';
 import type { ReadsFinder } from '../freshness/reads.ts';
 import { dirtyPeriods, partState, structureHolds, type WatchedParts, watchParts } from '../freshness/rollup-state.ts';
-import type { AvailableRollups } from '../plan/context.ts';
+import type { AvailableColumns, AvailableRollups } from '../plan/context.ts';
 import { rollupsOf } from '../plan/rollup/definition.ts';
 import { offerRollups, type RollupOffer } from '../plan/rollup/serve.ts';
 import { CatalogChanged } from './errors.ts';
@@ -17,7 +17,7 @@ export interface RollupCandidates extends WatchedParts {
   readonly schema: string;
 }
 
-interface Choice {
+export interface Choice {
   readonly plans: readonly WorkPlan[];
   /** How old the answer is, where a rollup over tables with `max_staleness` gives it. */
   readonly ageMs: number;
@@ -51,6 +51,7 @@ export async function chooseRollups(
   rollups: RollupCandidates,
   work: PlannedWork,
   transaction: ReadTransaction,
+  columns?: AvailableColumns,
 ): Promise<Choice> {
   const [rows = []] = await transaction.send([prepared(rollups.statesStatement)]);
   if (!structureHolds(rows, rollups.reads)) throw new CatalogChanged();
@@ -69,6 +70,7 @@ export async function chooseRollups(
         candidates.map(({ offer }) => offer),
         rollups.schema,
       ),
+      columns,
     );
     const used = candidates.filter(({ part }) => plans.some((plan) => plan.rollupTables?.includes(part.storage)));
     const unresolved = used.filter(({ pending }) => pending.length > 0);

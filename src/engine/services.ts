@@ -3,6 +3,7 @@ import type { Database } from '../db/database.ts';
 import type { CompiledPlan } from '../plan/plan.ts';
 import { type Attempt, type AttemptOptions, createAttempt } from './attempt.ts';
 import { type Audit, createAudit } from './audit.ts';
+import type { ColumnCopies } from './column-copies.ts';
 import { type ColumnTyper, createColumnTyper } from './columns.ts';
 import { CatalogChanged } from './errors.ts';
 import { createExecutor, type Executor } from './executor.ts';
@@ -11,6 +12,7 @@ import type { PlannedWork, ResultRows } from './work.ts';
 
 export interface EngineOptions extends AttemptOptions {
   readonly log: Logger;
+  readonly copies?: ColumnCopies;
 }
 
 /** What the engine's ways of answering share. */
@@ -34,7 +36,7 @@ export function createServices(options: EngineOptions): EngineServices {
     queryLog,
     audit: createAudit(log, queryLog),
     attempt: createAttempt(options),
-    executor: createExecutor(database, log),
+    executor: createExecutor(database, log, options.copies),
     typer,
     async refuseStaleTypes(work, plan, result) {
       if ((await typer.contradicts(plan, result)) && (await models.refresh()) !== work.generation)

@@ -4,8 +4,9 @@ import type { Generation } from '../bind/generation.ts';
 import type { TextRow } from '../db/send.ts';
 import type { FreshnessProblem } from '../freshness/problems.ts';
 import type { Stamp } from '../freshness/stamp.ts';
+import { bindScans } from '../plan/columns/column-scan.ts';
 import { compileQuery } from '../plan/compile.ts';
-import type { AvailableRollups, PlanOptions } from '../plan/context.ts';
+import type { AvailableColumns, AvailableRollups, PlanOptions } from '../plan/context.ts';
 import type { CompiledPlan } from '../plan/plan.ts';
 import { planQuery } from '../plan/planner.ts';
 import { badQuery } from '../query/errors.ts';
@@ -35,7 +36,7 @@ export interface PlannedWork {
   readonly views: readonly string[];
   /** Over the raw tables. They say what the answer depends on, however it is then found. */
   readonly plans: readonly WorkPlan[];
-  replan(rollups: AvailableRollups): readonly WorkPlan[];
+  replan(rollups: AvailableRollups | undefined, columns?: AvailableColumns): readonly WorkPlan[];
 }
 
 /** What the check of a result against the database has found. */
@@ -86,7 +87,7 @@ function workOf(
     isAdmin: access.isAdmin,
     views,
     plans: plan({ now }),
-    replan: (rollups) => plan({ now, rollups }),
+    replan: (rollups, columns) => plan({ now, rollups, columns }),
   };
 }
 
@@ -124,8 +125,14 @@ function composedPlan(composition: Composition, access: Access, options: PlanOpt
   const plans = composition.queries.map((query) => planQuery(query, access, options));
   const composed = composition.compose(plans.map((plan) => plan.statement));
   const all = (names: readonly (readonly string[])[]): string[] => [...new Set(names.flat())];
+  const statement = print(bounded(composed, max_rows + 1));
   return {
-    statement: print(bounded(composed, max_rows + 1)),
+    statement,
+    columnScans: bindScans(
+      plans.flatMap((plan) => plan.columnScans),
+      statement,
+    ),
+    columnsPassedOver: plans.find((plan) => plan.columnsPassedOver)?.columnsPassedOver,
     keyChecks: plans
       .flatMap((plan) => plan.keyChecks)
       .map((check) => ({ ...check, statement: print(check.statement) })),

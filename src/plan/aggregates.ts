@@ -25,7 +25,10 @@ export function isZeroOverNoRows(name: string): boolean {
 }
 
 /** Nothing for distinct counts, medians, first and last rows, and whatever else cannot be added up. */
-export function splitOf({ name, distinct, withinGroup, pick, type }: AggregateCall): Split | undefined {
+export function splitOf(
+  call: Pick<AggregateCall, 'name' | 'distinct' | 'withinGroup' | 'pick' | 'type'>,
+): Split | undefined {
+  const { name, distinct, withinGroup, pick, type } = call;
   if (withinGroup || pick) return undefined;
   const typed = (value: Sql): Sql => sql`(${value})::${text(type.sql)}`;
   const only = (parts: readonly Sql[]): Sql => certain(parts[0], 'a part');

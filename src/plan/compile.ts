@@ -8,6 +8,7 @@ import { isWindow, type Query, type Test } from '../query/query.ts';
 import { namesOneValue, testsIn } from '../query/walk.ts';
 import { type PrintedStatement, print, type Statement, valueText } from '../sql/print.ts';
 import type { Value } from '../sql/tree.ts';
+import { bindScans } from './columns/column-scan.ts';
 import { narrowestType } from './conditions.ts';
 import { Context, type PlanOptions } from './context.ts';
 import { valuesMatched } from './logical/selectivity.ts';
@@ -41,7 +42,7 @@ export function compileQuery(query: Query, access: Access, options: PlanOptions 
   // The planner turns a period such as "today", in the query or fixed in a field, into dates. Such a plan lasts a minute.
   const minute = Math.floor((options.now ?? Date.now()) / 60_000);
   const readsClock = RELATIVE_TIME.test(withoutOperands) || hasFixedFilters(query, access);
-  const key = `${access.role.key} ${options.rollups?.key} ${readsClock && minute} ${withoutOperands}`;
+  const key = `${access.role.key} ${options.rollups?.key} ${options.columns?.key} ${readsClock && minute} ${withoutOperands}`;
 
   const cache = remember(caches, access.generation, newCache);
   const cached = remember(cache, key, () => planForCache(query, new Context(query, access, { ...options, slots })));
@@ -54,7 +55,8 @@ export function compileQuery(query: Query, access: Access, options: PlanOptions 
     }),
   });
   const keyChecks = cached.keyChecks.map((check) => ({ ...check, statement: bind(check.statement) }));
-  return { ...cached.plan, statement: bind(cached.statement), keyChecks };
+  const columnScans = bindScans(cached.plan.columnScans, cached.statement, bind);
+  return { ...cached.plan, statement: bind(cached.statement), keyChecks, columnScans };
 }
 
 function newCache(): LRUCache<string, CachedPlan> {

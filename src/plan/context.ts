@@ -21,6 +21,7 @@ import type { Query, Test } from '../query/query.ts';
 import { zoneName } from '../query/time-zone.ts';
 
 import { name, type Parameter, parameter, type Sql, type Value } from '../sql/tree.ts';
+import type { ColumnScan } from './columns/column-scan.ts';
 import type { Scan } from './logical/scan.ts';
 import type { Stream } from './operators/stream.ts';
 import { Parameters } from './parameters.ts';
@@ -35,8 +36,12 @@ export interface AvailableRollups {
   streamFor(scan: Scan, context: Context): Stream | undefined;
 }
 
+/** The column copies stand in for the tables in the same way. */
+export type AvailableColumns = AvailableRollups;
+
 export interface PlanOptions {
   readonly rollups?: AvailableRollups | undefined;
+  readonly columns?: AvailableColumns | undefined;
   /** In milliseconds since 1970. */
   readonly now?: number;
   /** A cached plan is reused with other operands. Each test whose operand may be replaced has a name here, its slot. */
@@ -67,7 +72,10 @@ export class Context {
   readonly rollupsPassedOver = new Map<string, string>();
   /** For each of `options.slots`, how another test's operand becomes the value of that parameter. */
   readonly binders = new Map<string, (test: Test) => Value>();
-  #aliases = 0;
+  readonly columnScans: ColumnScan[] = [];
+  columnsPassedOver: string | undefined;
+  /** Every name that `alias` has given out. */
+  readonly aliases = new Set<string>();
 
   constructor(query: Query, access: Access, options: PlanOptions = {}) {
     const { settings } = access.generation.model;
@@ -126,7 +134,9 @@ export class Context {
 
   /** A name that is new in this statement, and short enough that Postgres does not cut it. */
   alias(hint: string): string {
-    return `${hint.replace(/\W/g, '_').slice(0, 40)}_${++this.#aliases}`;
+    const alias = `${hint.replace(/\W/g, '_').slice(0, 40)}_${this.aliases.size + 1}`;
+    this.aliases.add(alias);
+    return alias;
   }
 
   /** Puts a query under WITH, and gives its name. */

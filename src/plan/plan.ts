@@ -1,6 +1,7 @@
 import type { DataType } from '../query/data-type.ts';
 import type { Statement } from '../sql/print.ts';
 import type { Sql } from '../sql/tree.ts';
+import type { BoundScan, ColumnScan } from './columns/column-scan.ts';
 
 /** A database error that holds this text means that a window or `fill` met more periods than its limit. */
 export const TOO_MANY_PERIODS = 'baseview: too many periods';
@@ -37,7 +38,14 @@ interface PlanOf<Form> {
   /** The `storage` of each rollup part that it reads. */
   readonly rollupTables: readonly string[];
   readonly rollupsPassedOver: readonly { readonly name: string; readonly reason: string }[];
+  /** The scans that are left to column copies. The statement cannot run until their results have been put into it. */
+  readonly columnScans: readonly ColumnScan[];
+  /** Why a scan is not left to a column copy, if one is not. */
+  readonly columnsPassedOver: string | undefined;
 }
 
 export type Plan = PlanOf<Sql>;
-export type CompiledPlan = PlanOf<Statement>;
+
+export interface CompiledPlan extends PlanOf<Statement> {
+  readonly columnScans: readonly BoundScan[];
+}

@@ -32,5 +32,7 @@ export function planIn(query: Query, context: Context): Plan {
     rollupsPassedOver: [...context.rollupsPassedOver]
       .filter(([name]) => !rollups.has(name))
       .map(([name, reason]) => ({ name, reason })),
+    columnScans: context.columnScans,
+    columnsPassedOver: query.records ? 'the query lists records, and adds nothing up' : context.columnsPassedOver,
   };
 }

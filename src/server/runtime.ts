@@ -3,6 +3,7 @@ import type { Logger } from 'pino';
 import { createVerifier, type Verifier } from '../access/tokens.ts';
 import { type TokenSettings, tokenSettings } from '../access/tokens-settings.ts';
 import type { LiveModel } from '../bind/generation.ts';
+import { type ColumnService, createColumnService } from '../columns/service.ts';
 import type { Database } from '../db/database.ts';
 import { signingSecret } from '../db/embedded/secret.ts';
 import { openDatabase } from '../db/open.ts';
@@ -54,6 +55,7 @@ export interface Runtime extends Omit<ReadingRuntime, 'readyToRead' | 'unused'> 
   readonly webhooks: WebhookService;
   readonly builder: Builder;
   readonly rollups: RollupKeeper;
+  readonly copies: ColumnService;
   /** Throws if preparing and building these tables would take one away from a running server, unless `takeOver` is set. */
   claim(tables: readonly string[], takeOver?: boolean): Promise<void>;
   /** Brings webhook tables in line with the model, which can take long. Queries must wait for it; deliveries need not. */
@@ -126,9 +128,10 @@ async function joinServices(options: RuntimeOptions, mayWrite: boolean): Promise
     const builder = createBuilder({ database, models, webhooks, rollups, log, env, cwd });
     const catchUp = (tables: readonly string[], signal: AbortSignal) =>
       webhooks.catchUp(tables, { signal }).then(() => builder.catchUp(tables));
-    const engine = createEngine({ database, models, log, catchUp });
+    const copies = createColumnService({ database, models, log });
+    const engine = createEngine({ database, models, log, catchUp, copies });
     return {
-      ...{ log, modelFolder, env, tokens, database, models, engine, webhooks, builder, rollups, verifier },
+      ...{ log, modelFolder, env, tokens, database, models, engine, webhooks, builder, rollups, copies, verifier },
       slots: builder.slots,
       async claim(tables, takeOver) {
         if (database.writable) await claimTables({ database, models, model: loaded.model }, tables, { takeOver });
@@ -138,7 +141,7 @@ async function joinServices(options: RuntimeOptions, mayWrite: boolean): Promise
         await models.refresh();
       },
       async close() {
-        await Promise.allSettled([builder.stop(), rollups.stop(), webhooks.stop(), engine.close()]);
+        await Promise.allSettled([builder.stop(), rollups.stop(), copies.stop(), webhooks.stop(), engine.close()]);
         await database.close();
       },
     };

@@ -56,6 +56,7 @@ export async function startServer(options: ServerOptions = {}): Promise<Server> 
     await listening;
     if (closing) return;
     runtime.rollups.start();
+    runtime.copies.start();
     if (runtime.models.warnings()) runtime.log.warn(runtime.models.warnings());
     readiness.phase = 'serving';
   }

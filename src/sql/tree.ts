@@ -28,6 +28,18 @@ export interface Parameter {
 export interface Sequence {
   readonly kind: 'sequence';
   readonly parts: readonly Sql[];
+  /** Given if it is known to be a whole expression, which could be computed apart from what surrounds it. */
+  readonly form?: Form;
+}
+
+export type Form =
+  | { readonly kind: 'expression' }
+  | { readonly kind: 'and' | 'or'; readonly operands: readonly Sql[] }
+  /** The value where the condition holds, and otherwise null. */
+  | { readonly kind: 'guarded'; readonly condition: Sql; readonly value: Sql };
+
+export function withForm(form: Form, expression: Sql): Sql {
+  return expression.kind === 'sequence' ? { ...expression, form } : expression;
 }
 
 export interface SelectClauses {
@@ -83,17 +95,18 @@ export const FALSE = text('false');
 export const NULL = text('null');
 
 export function and(conditions: readonly Sql[]): Sql {
-  return combine(conditions, ' and ', TRUE, FALSE);
+  return combine(conditions, 'and', TRUE, FALSE);
 }
 
 export function or(conditions: readonly Sql[]): Sql {
-  return combine(conditions, ' or ', FALSE, TRUE);
+  return combine(conditions, 'or', FALSE, TRUE);
 }
 
-function combine(conditions: readonly Sql[], operator: string, neutral: Sql, decisive: Sql): Sql {
+function combine(conditions: readonly Sql[], kind: 'and' | 'or', neutral: Sql, decisive: Sql): Sql {
   if (conditions.includes(decisive)) return decisive;
   const needed = [...new Set(conditions)].filter((condition) => condition !== neutral);
-  return needed.length > 1 ? sql`(${join(needed, operator)})` : (needed[0] ?? neutral);
+  if (needed.length <= 1) return needed[0] ?? neutral;
+  return withForm({ kind, operands: needed }, sql`(${join(needed, ` ${kind} `)})`);
 }
 
 /** SQL text with holes for what it refers to. */

@@ -1,4 +1,5 @@
 import { createDatabase } from '../support/index.ts';
+import { onCopies, Share } from './on-copies.ts';
 import { aimedQuery } from './oracle/aimed.ts';
 import { withForeignKeys } from './oracle/claims.ts';
 import { fillStatements, install } from './oracle/install.ts';
@@ -9,6 +10,8 @@ import { passes } from './oracle/rows.ts';
 import { randomRow, randomWorld } from './oracle/world.ts';
 
 const db = await createDatabase();
+
+const shown = ({ rows, rowCount, error, message }) => ({ rows, rowCount, error, message });
 
 /** Changes, deletes and adds rows that the caller cannot see, and changes values that are hidden or masked. */
 function disturb(random, world, { profiles, claims }) {
@@ -46,7 +49,6 @@ test('hidden rows, hidden fields and masked values never change an answer or an 
       await db.run(fillStatements(world));
       for (const [index, query] of queries.entries()) {
         const answer = await ask(query, caller);
-        const shown = ({ rows, rowCount, error, message }) => ({ rows, rowCount, error, message });
         withContext({ world, query, caller, answer }, () => expect(shown(answer)).toEqual(shown(before[index])));
       }
     } finally {
@@ -55,3 +57,37 @@ test('hidden rows, hidden fields and masked values never change an answer or an 
   });
   expect(changes).toBeGreaterThan(10);
 }, 600_000);
+
+(db.database.citus ? test.skip : test)(
+  'nor do they on the column copies',
+  async () => {
+    const share = new Share();
+    await forAllRandom(5, async (random) => {
+      const world = randomWorld(random);
+      const caller = randomCaller(random);
+      const asked = random.times(32, 32, (index) => [(index < 24 ? randomQuery : aimedQuery)(random, world), caller]);
+      const installed = await install(db, world);
+      const { askAll, close } = await onCopies(db, installed.generation);
+      try {
+        const before = [];
+        for (const [query] of asked) before.push(await installed.ask(query, caller));
+        const check = (index, answer) =>
+          withContext({ world, query: asked[index][0], caller, answer }, () =>
+            expect(shown(answer)).toEqual(shown(before[index])),
+          );
+        for (let round = 0; round < 2; round++) {
+          if (round > 0) disturb(random, world, caller);
+          if (round > 0) await db.run(fillStatements(world));
+          for (const [index, answer] of (await askAll(asked, check)).entries()) {
+            check(index, answer);
+            share.count(asked[index][0], answer);
+          }
+        }
+      } finally {
+        await Promise.all([close(), installed.close()]);
+      }
+    });
+    expect(share.report('Non-interference')).toBeGreaterThanOrEqual(0.8);
+  },
+  600_000,
+);

@@ -1,5 +1,6 @@
 import { ADMIN } from '../../src/access/caller.ts';
 import { createDatabase } from '../support/index.ts';
+import { onCopies, Share, writeRandomly } from './on-copies.ts';
 import { aimedQuery, MARKS } from './oracle/aimed.ts';
 import { withForeignKeys } from './oracle/claims.ts';
 import { evaluate, Refusal } from './oracle/evaluate.ts';
@@ -84,3 +85,44 @@ test('on random schemas, data, profiles and queries, the planner agrees with the
   expect(answered / asked).toBeGreaterThan(0.4);
   expect([...unreached]).toEqual([]);
 }, 600_000);
+
+// Citus allows no triggers on distributed tables, so it has no copies.
+(db.database.citus ? test.skip : test)(
+  'so do the column copies, also under random writes',
+  async () => {
+    const share = new Share();
+    await forAllRandom(8, async (random) => {
+      const world = randomWorld(random);
+      const asked = random.times(36, 36, (index) => [
+        (index < 30 ? randomQuery : aimedQuery)(random, world),
+        random.chance(55) ? ADMIN : randomCaller(random),
+      ]);
+      const check = (index, answer) => {
+        const [query, caller] = asked[index];
+        const right = expected(world, query, caller);
+        withContext({ world, query, caller, answer }, () => {
+          expect([answer.error, rounded(answer.rows), answer.rowCount]).toEqual([
+            right.error,
+            rounded(right.rows),
+            right.rowCount,
+          ]);
+        });
+      };
+      const installed = await install(db, world);
+      const { askAll, close } = await onCopies(db, installed.generation);
+      try {
+        for (let round = 0; round < 2; round++) {
+          if (round > 0) await writeRandomly(db, random, world);
+          for (const [index, answer] of (await askAll(asked, check)).entries()) {
+            check(index, answer);
+            share.count(asked[index][0], answer);
+          }
+        }
+      } finally {
+        await Promise.all([close(), installed.close()]);
+      }
+    });
+    expect(share.report('The naive evaluator')).toBeGreaterThanOrEqual(0.8);
+  },
+  600_000,
+);

@@ -1,6 +1,7 @@
 import type { Logger } from 'pino';
 import { type Access, accessFor } from '../../access/access.ts';
 import type { Generation, LiveModel } from '../../bind/generation.ts';
+import type { ColumnService } from '../../columns/service.ts';
 import type { Database } from '../../db/database.ts';
 import type { Engine, QueryContext } from '../../engine/api.ts';
 import type { SlotStatus } from '../../pipeline/replicate/retire.ts';
@@ -18,6 +19,7 @@ export interface Services {
   readonly database: Database;
   readonly models: LiveModel;
   readonly engine: Engine;
+  readonly copies?: ColumnService;
   slots(): Promise<SlotStatus[]>;
   /** A command that only reads has none of these, and so can run no mutation. */
   readonly webhooks?: WebhookService;

@@ -25,7 +25,7 @@ function keyOf({ plans }: PlannedWork): string {
   return key;
 }
 
-function hasClockOperand({ plans }: PlannedWork): boolean {
+export function hasClockOperand({ plans }: PlannedWork): boolean {
   return plans.some(({ statement }) => statement.values.some((value) => value !== null && CLOCK_VALUE.test(value)));
 }
 

@@ -22,6 +22,8 @@ export const settingsSchema = z.strictObject({
     )
     .default(60_000),
   cache_megabytes: z.number().nonnegative().default(64),
+  column_megabytes: z.number().nonnegative().default(1024),
+  column_min_rows: z.int().nonnegative().default(100_000),
   track_changes: z.boolean().default(false),
   history: z.boolean().default(false),
   keep_events: duration.optional(),

@@ -12,14 +12,15 @@ import { scanWithEarlyTotals } from './early-totals.ts';
 import { steered } from './steering.ts';
 import { type Call, combiningCall, type Stream } from './stream.ts';
 
-/** The scan's rows, from a rollup if one gives exactly the same answer. */
+/** The scan's rows, from a rollup or a column copy if one gives exactly the same answer. */
 export function scan(what: Scan, context: Context): Stream {
   return scanWithShortcut(what, context) ?? steered(scanRaw(what, context), what, context);
 }
 
 /** The scan's rows, if there is a quicker way to them than joining every base row. */
 export function scanWithShortcut(what: Scan, context: Context): Stream | undefined {
-  return context.options.rollups?.streamFor(what, context) ?? scanWithEarlyTotals(what, context);
+  const { rollups, columns } = context.options;
+  return rollups?.streamFor(what, context) ?? columns?.streamFor(what, context) ?? scanWithEarlyTotals(what, context);
 }
 
 export function scanRaw(

@@ -63,7 +63,7 @@ function stepsOf({ steps }: Scan): string {
   return steps.map(pathKey).join();
 }
 
-function hasNone(filter: Where): boolean {
+export function hasNone(filter: Where): boolean {
   return filter.kind === 'none' || subfilters(filter).some(hasNone);
 }
 
@@ -143,7 +143,7 @@ function fieldsAddedOver({ fields, time }: RollupPart, scan: Scan, context: Cont
   ];
 }
 
-function isDecidedByHome(field: string, base: string, home: Path, context: Context): boolean {
+export function isDecidedByHome(field: string, base: string, home: Path, context: Context): boolean {
   const isReadAsOf = home.some((step, index) => context.table(home[index - 1] ?? base).joins.get(step)?.asOf);
   const stepsToHome = stepsOnPath(base, home, context).length;
   // A parent read as of the base row's time is not the same for all of the home's base rows.

@@ -2,7 +2,7 @@ import type { ProfileAbility } from '../../access/ability.ts';
 import { claimParameter } from '../../access/grant.ts';
 import type { RowExpression, RowReference, TableDimension } from '../../bind/generation.ts';
 import { certain, remember } from '../../query/collections.ts';
-import { and, fill, holes, join, type Sql, sql, TRUE } from '../../sql/tree.ts';
+import { and, fill, holes, join, type Sql, sql, TRUE, withForm } from '../../sql/tree.ts';
 import type { Context } from '../context.ts';
 import { column, type Joins, type Node } from './joins.ts';
 import { MeasureDimensions } from './measure-dimension.ts';
@@ -143,7 +143,7 @@ export class Values {
     const [only] = expression;
     return expression.length === 1 && typeof only === 'object'
       ? reference(only)
-      : sql`(${fill(expression, reference)})`;
+      : withForm({ kind: 'expression' }, sql`(${fill(expression, reference)})`);
   }
 }
 
@@ -156,5 +156,6 @@ function dimensionOf({ table }: Node, name: string): TableDimension {
 }
 
 export function onlyIf(condition: Sql, value: Sql): Sql {
-  return condition === TRUE ? value : sql`(case when ${condition} then ${value} end)`;
+  if (condition === TRUE) return value;
+  return withForm({ kind: 'guarded', condition, value }, sql`(case when ${condition} then ${value} end)`);
 }

@@ -108,14 +108,18 @@ export async function install(db, world, { distributed = false } = {}) {
     log: pino({ level: 'silent' }),
     catchUp: async () => {},
   });
+  return { ask: askerOf(engine), generation, close: () => engine.close() };
+}
 
-  /** The rows as numbers, text and nulls, or the error's code. */
-  async function ask(query, caller) {
+/** Gives the rows as numbers, text and nulls, or the error's code. */
+export function askerOf(engine) {
+  return async (query, caller) => {
     try {
       const [{ rows, columns, plan, rowCount }] = await engine.run([query], { caller });
       const isNumber = columns.map(({ type }) => ['integer', 'bigint', 'decimal', 'float'].includes(type.kind));
       const cell = (value, index) => (value !== null && isNumber[index] ? Number(value) : value);
-      return { rows: rows.map((row) => row.slice(0, columns.length).map(cell)), rowCount, statement: plan.statement };
+      const shown = rows.map((row) => row.slice(0, columns.length).map(cell));
+      return { rows: shown, rowCount, plan, statement: plan.statement };
     } catch (error) {
       return {
         error: error.code,
@@ -124,6 +128,5 @@ export async function install(db, world, { distributed = false } = {}) {
         detail: error.adminDetail ?? error.cause?.stack ?? error.stack,
       };
     }
-  }
-  return { ask, close: () => engine.close() };
+  };
 }

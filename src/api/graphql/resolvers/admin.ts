@@ -29,6 +29,7 @@ export function adminRoots({ services, generation, context, log }: Session) {
       runs: (page: Page) => listRuns(database, checked(page)),
       tests: () => listTestOutcomes(database, generation),
       slots: () => services.slots(),
+      columnCopies: () => services.copies?.statuses() ?? [],
       webhooks: () => listWebhooks(database, generation, env),
       rollups: () => listRollups(database, generation, rollups?.failures),
       eventBody: (given: { delivery: string }) => readBody(database, given),

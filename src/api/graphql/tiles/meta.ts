@@ -24,9 +24,11 @@ export function statementText({ text, values }: Statement): string {
 
 function metaOf(answers: readonly Answer[], timeZone: string) {
   const plans = answers.map((answer) => answer.plan);
+  const isOnCopies = plans.some(({ columnScans }) => columnScans.length > 0);
   return {
     cached: answers.length > 0 && answers.every((answer) => answer.cached),
     rollup: plans[0]?.rollup,
+    engine: isOnCopies ? 'COLUMNS' : 'POSTGRES',
     durationMs: Math.max(0, ...answers.map((answer) => answer.durationMs)),
     timeZone,
     asOf: earliestOf(answers.map((answer) => answer.asOf))?.toISOString(),
@@ -42,6 +44,9 @@ function metaOf(answers: readonly Answer[], timeZone: string) {
       return plans.map((plan) => statementText(plan.statement)).join('\n\n');
     },
     rollupsPassedOver: plans[0]?.rollupsPassedOver ?? [],
+    columnsPassedOver: isOnCopies
+      ? undefined
+      : (plans[0]?.columnsPassedOver ?? (plans[0]?.rollup && 'a rollup is faster')),
   };
 }
 

@@ -1,0 +1,164 @@
+import type { DuckDBConnection, DuckDBType, DuckDBValue } from '@duckdb/node-api';
+import type { TextRow } from '../db/send.ts';
+import type { Stamp } from '../freshness/stamp.ts';
+import { type CopyColumn, columnKey } from '../plan/columns/copy-shape.ts';
+import { type Encoding, Unfit } from './encodings/encoding.ts';
+import { Decimals, Floats, Integers } from './encodings/numbers.ts';
+import { Dictionary, Texts } from './encodings/texts.ts';
+import { Times } from './encodings/times.ts';
+import { isReal, type LaidOutColumn, type Layout } from './layout.ts';
+import type { Store } from './store.ts';
+
+/** The most rows in one of DuckDB's chunks. */
+const CHUNK_ROWS = 2048;
+
+interface StoredColumn extends LaidOutColumn {
+  readonly stored: Encoding['stored'];
+  /** It is gone once a value has not fitted. The column then takes nulls. */
+  encoding: Encoding | undefined;
+}
+
+export interface CopyOptions {
+  /** The most that one dictionary may take. */
+  readonly dictionaryBytes: number;
+  onUnfit(column: LaidOutColumn, unfit: Unfit): void;
+}
+
+let copies = 0;
+
+/** One table in DuckDB, which has a database of its own so that it can be measured, compressed and dropped alone. */
+export class Copy {
+  readonly number = ++copies;
+  readonly table = `copy_${this.number}.copied`;
+  readonly layout: Layout;
+  readonly store: Store;
+  /** The snapshot whose rows it holds. It is set once they have been read. */
+  stamp: Stamp = { snapshot: '', lineage: '' };
+  /** On the clock of `performance.now()`: when it was read whole, and when it was last known to be current. */
+  readAt = performance.now();
+  currentAt = this.readAt;
+  rows = 0;
+  /** The rows that have been written or deleted since it was last compressed, and in all since it was read. */
+  readonly churn = { recent: 0, total: 0 };
+  /** It has more changes to take in than a query should wait for. */
+  isBehind = false;
+  #tableBytes = 0;
+  readonly #columns: StoredColumn[];
+  readonly #byKey: Map<string, StoredColumn>;
+  readonly #options: CopyOptions;
+  #lastHold: Promise<void> = Promise.resolve();
+  #users = 1;
+
+  private constructor(store: Store, layout: Layout, options: CopyOptions) {
+    this.store = store;
+    this.layout = layout;
+    this.#options = options;
+    this.#columns = layout.columns.map((column, index) => {
+      const encoding = encodingOf(column, `c${index}`, options.dictionaryBytes);
+      return { ...column, stored: encoding.stored, encoding };
+    });
+    this.#byKey = new Map(this.#columns.flatMap((column) => column.keys.map((key) => [key, column])));
+  }
+
+  static async create(store: Store, layout: Layout, options: CopyOptions): Promise<Copy> {
+    const copy = new Copy(store, layout, options);
+    const columns = copy.#columns.flatMap(({ stored }) => stored.map(({ name, type }) => `${name} ${type}`));
+    await store.rows(`attach ':memory:' as copy_${copy.number} (compress);
+      create table ${copy.table} (${columns.join(', ')})`);
+    return copy;
+  }
+
+  encodingOf(column: CopyColumn): Encoding | undefined {
+    return this.#byKey.get(columnKey(column))?.encoding;
+  }
+
+  get dictionaryBytes(): number {
+    return this.#columns.reduce((sum, { encoding }) => sum + (encoding instanceof Dictionary ? encoding.bytes : 0), 0);
+  }
+
+  /** As of the last `compress`, for what is in DuckDB. */
+  get bytes(): number {
+    return this.#tableBytes + this.dictionaryBytes;
+  }
+
+  /** Adds rows of `layout.statement`. */
+  async append(connection: DuckDBConnection, rows: readonly TextRow[]): Promise<void> {
+    const { library } = this.store;
+    const types = this.#columns.flatMap(({ stored }) => stored.map(({ type }): DuckDBType => library[type]));
+    const appender = await connection.createAppender('copied', 'main', `copy_${this.number}`);
+    try {
+      for (let start = 0; start < rows.length; start += CHUNK_ROWS) {
+        const some = rows.slice(start, start + CHUNK_ROWS);
+        const chunk = library.DuckDBDataChunk.create(types, some.length);
+        chunk.setColumns(
+          this.#columns.flatMap((column, index) =>
+            this.#encode(
+              column,
+              some.map((row) => row[index] ?? null),
+            ),
+          ),
+        );
+        appender.appendDataChunk(chunk);
+        // Callers get their turn between chunks.
+        if (start + CHUNK_ROWS < rows.length) await new Promise(setImmediate);
+      }
+    } finally {
+      appender.closeSync();
+    }
+  }
+
+  #encode(column: StoredColumn, texts: readonly (string | null)[]): DuckDBValue[][] {
+    try {
+      if (column.encoding) return column.encoding.encode(texts);
+    } catch (error) {
+      if (!(error instanceof Unfit)) throw error;
+      column.encoding = undefined;
+      this.#options.onUnfit(column, error);
+    }
+    return column.stored.map(() => texts.map(() => null));
+  }
+
+  async compress(): Promise<void> {
+    this.churn.recent = 0;
+    const name = `copy_${this.number}`;
+    await this.store.rows(`checkpoint ${name}`);
+    this.#tableBytes = await this.store.measure(name);
+  }
+
+  /** Waits until nobody else is moving it to a snapshot. Gives the function that lets the next one in. */
+  async hold(): Promise<() => void> {
+    const before = this.#lastHold;
+    let release = (): void => undefined;
+    this.#lastHold = new Promise((resolve) => (release = resolve));
+    await before;
+    return release;
+  }
+
+  /** It stays in DuckDB until each `retain`, and its making, has been matched by a `release`. */
+  retain(): void {
+    this.#users++;
+  }
+
+  async release(): Promise<void> {
+    // This fails only if DuckDB has been closed, and the copy with it.
+    if (--this.#users === 0) await this.store.detach(`copy_${this.number}`).catch(() => undefined);
+  }
+}
+
+function encodingOf({ kind, type, equality }: LaidOutColumn, name: string, dictionaryBytes: number): Encoding {
+  switch (kind) {
+    case 'integer':
+      return new Integers(name);
+    case 'number':
+    case 'wide':
+      return new Decimals(name, kind === 'wide');
+    case 'float':
+      return new Floats(name, isReal(type));
+    case 'time':
+      return new Times(name);
+    case 'coded':
+      return new Dictionary(name, equality, dictionaryBytes);
+    case 'text':
+      return new Texts(name, equality);
+  }
+}
