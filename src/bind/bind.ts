@@ -5,6 +5,7 @@ import type { Database } from '../db/database.ts';
 import type { Model, Problem } from '../model/model.ts';
 import { errorsOf } from '../model/problems.ts';
 import type { Binder, BindOptions, Bound } from './binder.ts';
+import { readOwnCalendars } from './calendars/own-calendars.ts';
 import { Describer } from './describe.ts';
 import { Report, reasonOf } from './faults.ts';
 import { bindDimension } from './fields/dimensions.ts';
@@ -42,7 +43,7 @@ export interface BindResult extends BoundModel {
 
 let generations = 0;
 
-/** Resolves every name in a model and learns every type from Postgres. It only reads the catalog. */
+/** Resolves every name in a model and learns every type from Postgres. It reads no rows but those of own calendars. */
 export async function bindModel(model: Model, database: Database, options: BindOptions = {}): Promise<BindResult> {
   const catalog = options.catalog ?? (await readCatalog(model, database));
   const { binder, inlined } = await createBinder(model, database, { ...options, catalog });
@@ -52,6 +53,7 @@ export async function bindModel(model: Model, database: Database, options: BindO
     async (outline) => unchanged.table(outline) ?? bindTable(binder, outline),
   );
   const tables = withUsableChildren(boundTables);
+  const calendars = await readOwnCalendars(binder, database);
   const bound = await inRounds(
     [...model.views],
     async ([name, config]) => unchanged.view(name) ?? bindView(binder, name, config),
@@ -80,6 +82,7 @@ export async function bindModel(model: Model, database: Database, options: BindO
       model: rollups.size === model.rollups.size ? model : { ...model, rollups },
       tables,
       inlined,
+      calendars,
       views: new Map(served),
       profiles: new Map(profiles.map(({ profile }) => [profile.name, profile])),
     },

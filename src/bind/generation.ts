@@ -7,6 +7,7 @@ import type { ParameterConfig } from '../model/schema/parameters.ts';
 import type { DataType } from '../query/data-type.ts';
 import type { MeasureArguments } from '../query/query.ts';
 import type { Sql, Template } from '../sql/tree.ts';
+import type { OwnCalendar } from './calendars/own-calendars.ts';
 
 /** The model with every name resolved and every type learned from Postgres. It never changes; a reload makes another. */
 export interface Generation {
@@ -20,6 +21,8 @@ export interface Generation {
    * have no view in the database, which would tie them to the application's objects.
    */
   readonly inlined: ReadonlyMap<string, Sql>;
+  /** The periods of each table that declares `grains`. */
+  readonly calendars: readonly OwnCalendar[];
   readonly views: ReadonlyMap<string, View>;
   readonly profiles: ReadonlyMap<string, Profile>;
 }
@@ -118,7 +121,13 @@ export interface OwnedAggregate {
 export type DimensionDefinition =
   | { readonly kind: 'column' }
   /** `strict`: it is certain to be null when all that it reads is null. */
-  | { readonly kind: 'formula'; readonly expression: RowExpression; readonly strict: boolean }
+  | {
+      readonly kind: 'formula';
+      readonly expression: RowExpression;
+      readonly strict: boolean;
+      /** Given if it only reads the `timestamp` column of its own name as an instant: the zone of that column. */
+      readonly writtenIn?: string;
+    }
   | {
       readonly kind: 'measure';
       readonly formula: Template<OwnedAggregate>;
@@ -175,6 +184,8 @@ export interface Table {
   readonly estimatedRows?: number;
   readonly statistics?: Statistics;
   readonly isCalendar: boolean;
+  /** The zone in which its `timestamp` columns are written, if the model gives one. */
+  readonly timestampZone?: string;
   readonly columns: ReadonlyMap<string, DataType>;
   readonly key: readonly string[];
   /** Columns that constraints prove unique and not null, if there are any. */

@@ -1,6 +1,6 @@
 import { PostgresError } from 'postgres';
+import { CALENDAR_CHANGED, CALENDAR_REFUSALS } from '../plan/calendars/refusals.ts';
 import { tooManyPeriods } from '../plan/logical/axis.ts';
-import { DATE_TABLE_REFUSALS } from '../plan/logical/date-tables.ts';
 import { TOO_MANY_PERIODS } from '../plan/plan.ts';
 import { BaseviewError, badQuery, type ErrorCode } from '../query/errors.ts';
 
@@ -79,7 +79,8 @@ export function asBaseviewError(error: unknown): BaseviewError {
   if (error instanceof PostgresError && error.message.includes(TOO_MANY_PERIODS)) {
     return badQuery(error.message.includes('infinity') ? ENDLESS : tooManyPeriods('This window or fill'));
   }
-  for (const [mark, message] of Object.entries(DATE_TABLE_REFUSALS)) {
+  if (isCalendarChanged(error)) return new BaseviewError('UNAVAILABLE', 'The calendar is changing. Try again shortly.');
+  for (const [mark, message] of Object.entries(CALENDAR_REFUSALS)) {
     if (error instanceof PostgresError && error.message.includes(mark)) return badQuery(message);
   }
   const details = { adminDetail: error instanceof Error ? error.message : String(error), cause: error };
@@ -89,10 +90,14 @@ export function asBaseviewError(error: unknown): BaseviewError {
     : new BaseviewError('UNAVAILABLE', UNREACHABLE, details);
 }
 
-/** The statement may have been written for columns or types that have since changed. */
+function isCalendarChanged(error: unknown): boolean {
+  return error instanceof PostgresError && error.message.includes(CALENDAR_CHANGED);
+}
+
+/** The statement may have been written for columns, types or a calendar that have since changed. */
 export function suggestsStaleModel(error: unknown): boolean {
   if (error instanceof BaseviewError) return error.code === 'UNAVAILABLE';
-  return error instanceof PostgresError && /^(42|0A000|3F000)/.test(error.code);
+  return isCalendarChanged(error) || (error instanceof PostgresError && /^(42|0A000|3F000)/.test(error.code));
 }
 
 /** What is remembered of the catalog, such as the tables to lock, may be out of date. */

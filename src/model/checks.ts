@@ -1,5 +1,6 @@
 import { BaseviewError } from '../query/errors.ts';
 import { zoneName } from '../query/time-zone.ts';
+import { checkGrains } from './grain-checks.ts';
 import { isLeftOut, type Model, type ModelPath, type Problem } from './model.ts';
 import { MAX_NAME_BYTES } from './naming.ts';
 import { checkPipeline } from './schema/pipeline-checks.ts';
@@ -11,12 +12,13 @@ import { checkWebhooks } from './webhook-checks.ts';
 /** What can be checked across entries without a database. */
 export function checkModel(model: Model): Problem[] {
   const own = [checkTimeZones, checkTableNames, checkOriginKeys, checkAliases, checkParameterNames];
-  return [...own, checkWebhooks, checkPipeline, checkFreshnessKeys].flatMap((check) => check(model));
+  return [...own, checkGrains, checkWebhooks, checkPipeline, checkFreshnessKeys].flatMap((check) => check(model));
 }
 
 function checkTimeZones({ settings, rollups }: Model): Problem[] {
   return [
     ...checkTimeZone(settings.time_zone, ['settings', 'time_zone']),
+    ...checkTimeZone(settings.timestamp_zone ?? 'UTC', ['settings', 'timestamp_zone']),
     ...[...rollups].flatMap(([name, { time }]) =>
       time?.time_zone === undefined ? [] : checkTimeZone(time.time_zone, ['rollups', name, 'time', 'time_zone']),
     ),

@@ -17,6 +17,7 @@ export interface Subject {
   readonly type: DataType | undefined;
   /** An array as it is stored, before it is served as JSON. */
   readonly array?: Typed | undefined;
+  readonly stored?: Typed['stored'];
 }
 
 export interface FilterParts<Of> {
@@ -71,7 +72,7 @@ function testSql(subject: Subject, test: Test, context: Context): Sql {
     if (test.operator === 'eq' && test.value === 'true') return subject.sql;
     throw badQuery(`${subject.label} can only be tested for being true.`);
   }
-  if (isTimeKind(type.kind)) return timeTest({ sql: subject.sql, type }, subject.label, test, context);
+  if (isTimeKind(type.kind)) return timeTest({ ...subject, type }, subject.label, test, context);
   if (type.kind === 'json' && test.operator === 'contains') {
     return containsSql(subject.array?.sql ?? subject.sql, subject.array?.type ?? type, test, context);
   }

@@ -21,6 +21,7 @@ import type { Query, Test } from '../query/query.ts';
 import { zoneName } from '../query/time-zone.ts';
 
 import { name, type Parameter, parameter, type Sql, type Value } from '../sql/tree.ts';
+import { ownGrainsFor } from './calendars/own-grains.ts';
 import type { ColumnScan } from './columns/column-scan.ts';
 import type { Scan } from './logical/scan.ts';
 import type { Stream } from './operators/stream.ts';
@@ -63,6 +64,8 @@ export class Context {
   /** Dimensions that the planner needs and the view does not have. Their names hold a space, unlike any field's. */
   readonly addedDimensions = new Map<string, ViewDimension>();
   readonly tablesRead = new Set<string>();
+  /** What the statement must verify once, such as that a calendar is as it was. Each is true, or raises an error. */
+  readonly conditions = new Map<string, Sql>();
   readonly keyChecks = new Map<string, KeyCheck<Sql> | undefined>();
   readonly sharedQueries: { name: string; query: Sql }[] = [];
   /** By alias, the parents that are joined along a foreign key. */
@@ -92,6 +95,7 @@ export class Context {
       weekStart: WEEKDAYS.indexOf(settings.week_start) + 1,
       fiscalYearStart: settings.fiscal_year_start,
       now: options.now ?? Date.now(),
+      ownGrains: ownGrainsFor(this),
     };
   }
 

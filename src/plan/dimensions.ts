@@ -1,6 +1,6 @@
 import { type DataType, isTimeKind, servedType, TYPES } from '../query/data-type.ts';
 import { badQuery } from '../query/errors.ts';
-import { isWithinDay } from '../query/periods.ts';
+import { isOwnGrain, isWithinDay } from '../query/periods.ts';
 import type { Dimension, PrintedSql } from '../query/query.ts';
 import type { FieldDimension } from '../query/walk.ts';
 import { quoteLiteral } from '../sql/print.ts';
@@ -16,6 +16,7 @@ export function dimensionType(dimension: FieldDimension, context: Context): Data
   const { type } = context.dimension(dimension.name);
   if (dimension.kind === 'field') return type;
   if (!isTimeKind(type.kind)) throw badQuery(`${dimension.name} is not a time, so it takes no ${dimension.kind}.`);
+  if (dimension.kind === 'grain' && isOwnGrain(dimension.grain)) context.calendar.ownGrains.require(dimension.grain);
   const needsClock = dimension.kind === 'grain' ? isWithinDay(dimension.grain) : dimension.part === 'HOUR';
   if (needsClock && type.kind === 'date') {
     throw badQuery(`${dimension.name} is a date and has no hours or minutes. Use a day or more.`);

@@ -3,6 +3,7 @@ import { certain } from '../query/collections.ts';
 import type { DataType } from '../query/data-type.ts';
 import type { Dimension, DimensionAggregate, Measure } from '../query/query.ts';
 import { fill, holes, parameter, type Sql, sql, text } from '../sql/tree.ts';
+import { unlessCut } from './calendars/whole-periods.ts';
 import type { Context } from './context.ts';
 import { served } from './dimensions.ts';
 import { placeOver } from './levels.ts';
@@ -54,9 +55,11 @@ export function placeValue(measure: MeasureValue, branches: Branches, context: C
   const { type } = measure;
   switch (measure.kind) {
     case 'call': {
-      const { base, aggregate } = branches.placeCall(measure.aggregate, measure.measure, measure.modifiers);
+      const { base, aggregate, cuts } = branches.placeCall(measure.aggregate, measure.measure, measure.modifiers);
       const value = (found: GroupReader): Sql =>
-        aggregate ? overNoRows(found.aggregate(aggregate), measure.aggregate.call) : sql`null::${text(type.sql)}`;
+        aggregate
+          ? unlessCut(overNoRows(found.aggregate(aggregate), measure.aggregate.call), cuts, context)
+          : sql`null::${text(type.sql)}`;
       return { type, bases: [base], ranks: [], value };
     }
     case 'served': {

@@ -10,19 +10,31 @@ export const GRAINS = [
   'YEAR',
   'FISCAL_QUARTER',
   'FISCAL_YEAR',
+  'ISO_YEAR',
 ] as const;
-export const PARTS = ['HOUR', 'DAY_OF_WEEK', 'DAY_OF_MONTH', 'ISO_WEEK', 'MONTH', 'QUARTER', 'YEAR'] as const;
-export const TIME_UNITS = ['MINUTE', 'HOUR', 'DAY', 'WEEK', 'MONTH', 'QUARTER', 'YEAR'] as const;
-export const TO_DATE_STARTS = ['WEEK', 'MONTH', 'QUARTER', 'YEAR', 'FISCAL_YEAR', 'ALL'] as const;
+export const PARTS = [
+  'HOUR',
+  'DAY_OF_WEEK',
+  'DAY_OF_MONTH',
+  'ISO_WEEK',
+  'MONTH',
+  'QUARTER',
+  'YEAR',
+  'ISO_YEAR',
+] as const;
+export const TIME_UNITS = ['MINUTE', 'HOUR', 'DAY', 'WEEK', 'MONTH', 'QUARTER', 'YEAR', 'ISO_YEAR'] as const;
+export const TO_DATE_STARTS = ['WEEK', 'MONTH', 'QUARTER', 'YEAR', 'FISCAL_YEAR', 'ISO_YEAR', 'ALL'] as const;
 export const COMPARISONS = ['CHANGE', 'PERCENT_CHANGE', 'SHARE', 'RANK'] as const;
 export const TAKES = ['SUM', 'AVG', 'MIN', 'MAX', 'MEDIAN', 'FIRST', 'LAST'] as const;
 const COMPARING = ['eq', 'ne', 'gt', 'gte', 'lt', 'lte'] as const;
 export const VALUE_OPERATORS = [...COMPARING, 'contains', 'startsWith', 'endsWith', 'like', 'during'] as const;
 
-export type Grain = (typeof GRAINS)[number];
+/** The name, in upper case, of a grain that one of the model's tables declares. */
+export type OwnGrain = string & { readonly isOwnGrain: true };
+export type Grain = (typeof GRAINS)[number] | OwnGrain;
 export type Part = (typeof PARTS)[number];
-export type TimeUnit = (typeof TIME_UNITS)[number];
-export type ToDateStart = (typeof TO_DATE_STARTS)[number];
+export type TimeUnit = (typeof TIME_UNITS)[number] | OwnGrain;
+export type ToDateStart = (typeof TO_DATE_STARTS)[number] | OwnGrain;
 export type Comparison = (typeof COMPARISONS)[number];
 
 export type Take = (typeof TAKES)[number];

@@ -1,6 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import { Temporal } from 'temporal-polyfill';
 import { badQuery } from './errors.ts';
+import { DAY_MS } from './period-lists.ts';
 
 // Postgres reads these as abbreviations, with no summer time.
 const ZONES_NAMED_LIKE_ABBREVIATIONS: Readonly<Record<string, string>> = {
@@ -35,7 +36,6 @@ function canonicalZone(written: string): string | undefined {
   }
 }
 
-const DAY_MS = 86_400_000;
 const POSTGRES_TIMESTAMPTZ = /^(\d{4}-\d\d-\d\d) (\d\d:\d\d:\d\d)(\.\d+)?([+-]\d\d(?::\d\d){0,2})$/;
 
 /** Turns Postgres's text for a timestamptz into ISO 8601 with the zone's offset. Infinities and BC stay as they are. */

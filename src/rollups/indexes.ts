@@ -51,8 +51,9 @@ export function storedColumn(
   const [only] = holes(expression);
   if (expression.length !== 1 || only?.kind !== 'field') return undefined;
   const table = generation.tables.get(only.path.at(-1) ?? base);
-  const isStored = table?.dimensions.get(only.name)?.definition.kind === 'column';
-  return isStored && table.relation ? { table, relation: table.relation, column: only.name } : undefined;
+  const definition = table?.dimensions.get(only.name)?.definition;
+  const isStored = definition?.kind === 'column' || (definition?.kind === 'formula' && definition.writtenIn);
+  return isStored && table?.relation ? { table, relation: table.relation, column: only.name } : undefined;
 }
 
 /** Whether it is a table's column with which no index begins. */

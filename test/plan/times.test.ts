@@ -58,7 +58,13 @@ const errorOf = async (query) =>
   (await server.graphql(query)).errors?.map(({ message, extensions }) => `${extensions.code}: ${message}`)[0];
 
 describe('named periods', () => {
-  const calendar = { zone: 'Pacific/Auckland', weekStart: 7, fiscalYearStart: 4, now: Date.parse('2024-02-29T13:00Z') };
+  const calendar = {
+    zone: 'Pacific/Auckland',
+    weekStart: 7,
+    fiscalYearStart: 4,
+    now: Date.parse('2024-02-29T13:00Z'),
+    ownGrains: { has: () => false },
+  };
   test.each([
     ['today', '2024-03-01', '2024-03-02'],
     ['yesterday', '2024-02-29', '2024-03-01'],

@@ -7,6 +7,7 @@ import type { Engine, QueryContext } from '../../engine/api.ts';
 import type { SlotStatus } from '../../pipeline/replicate/retire.ts';
 import type { Builder } from '../../pipeline/run/builder.ts';
 import type { WebhookService } from '../../pipeline/webhooks/service.ts';
+import { visibleGrains } from '../../plan/calendars/own-grains.ts';
 import type { RollupKeeper } from '../../rollups/keeper.ts';
 import type { Api } from './operation.ts';
 import { buildSchema } from './schema/schema.ts';
@@ -46,7 +47,7 @@ export function openSession(services: Services, context: QueryContext): Session 
 
 export function apiFor({ access, generation }: Pick<Session, 'access' | 'generation'>, store?: ViewTypeStore): Api {
   return {
-    schema: buildSchema(access.views, access.isAdmin, store),
+    schema: buildSchema(access.views, access.isAdmin, store, visibleGrains(access)),
     views: access.views,
     settings: generation.model.settings,
   };

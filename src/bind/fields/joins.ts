@@ -3,6 +3,7 @@ import type { JoinConfig } from '../../model/schema/tables.ts';
 import { certain } from '../../query/collections.ts';
 import { type DataType, isTimeKind, TYPES } from '../../query/data-type.ts';
 import { type Binder, type Bound, combine, type Typed } from '../binder.ts';
+import { asWrittenIn } from '../calendars/timestamp-zone.ts';
 import { placeholder, RejectedSql } from '../describe.ts';
 import { fault, Pending } from '../faults.ts';
 import type { Join, RowReference } from '../generation.ts';
@@ -45,9 +46,9 @@ async function joinOf(
   ]);
   const to = parentColumns(parent, written);
   const physical = physicalOf(parent);
-  const by = values.map((each, index) =>
-    physical.columns.get(to[index] ?? '')?.kind === 'date' ? asDate(each) : each,
-  );
+  const stored = to.map((column) => physical.columns.get(column));
+  const byDay = values.map((each, index) => (stored[index]?.kind === 'date' ? asDate(each) : each));
+  const by = byDay.map((each, index) => asWrittenIn(stored[index], each, binder.model.settings));
   const compare = (each: Value, operator: string, column: string | undefined, place: ModelPath) =>
     requireComparable(binder, each, operator, parent, column ?? '', place);
   await Promise.all([
@@ -71,7 +72,7 @@ async function joinOf(
     hasForeignKey: followsForeignKey(child, templates, parent, to),
     to,
     comparedAs,
-    isByDay: by.some((each, index) => each !== values[index]),
+    isByDay: byDay.some((each, index) => each !== values[index]),
     between: config.between,
     asOf: asOf && { expression: asOf.template, type: asOf.type },
     provenUnique,

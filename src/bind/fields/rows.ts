@@ -3,7 +3,8 @@ import type { Presentation } from '../../model/schema/fields.ts';
 import type { DataType } from '../../query/data-type.ts';
 import type { NameSyntax } from '../../sql/expression.ts';
 import { type Binder, type Bound, combine, type Typed, type Uses } from '../binder.ts';
-import type { Path, RowReference, TableDimension } from '../generation.ts';
+import { columnValue } from '../calendars/timestamp-zone.ts';
+import type { Path, RowExpression, RowReference, TableDimension } from '../generation.ts';
 import { joinUpTo, type Outline } from '../outlines.ts';
 import { outlineOf, physicalOf, plainPathAlong } from '../routes.ts';
 import type { Site } from '../tasks.ts';
@@ -41,7 +42,7 @@ export function rowResolver(
       const replaced = owner === outline && name === replacing ? physicalOf(outline) : undefined;
       if (replaced?.columns.has(name) || replaced?.awaits?.(name)) {
         const { value, uses } = bindColumn(binder, outline, name, site);
-        return { kind: 'value', template: [{ kind: 'column', name }], type: value.type, uses };
+        return { kind: 'value', template: columnTemplate(value), type: value.type, uses };
       }
       const [{ value, uses }, steps] = await Promise.all([
         binder.bindDimension(owner, name, site),
@@ -92,11 +93,20 @@ export function bindColumn(binder: Binder, outline: Outline, name: string, site:
   const type = columns.get(name);
   if (!type) throw missingField(binder, outline, name, site);
   const uses = combine([{ tables: [outline.name], provisional: provisional?.has(name), unbuilt }]);
-  return { value: columnDimension(name, type, outline.dimensions.get(name)?.config), uses };
+  return { value: columnDimension(binder, name, type, outline.dimensions.get(name)?.config), uses };
 }
 
-export function columnDimension(name: string, type: DataType, presentation?: Presentation): TableDimension {
-  return { type, definition: { kind: 'column' }, ...described(name, presentation) };
+export function columnDimension(
+  { model }: Binder,
+  name: string,
+  type: DataType,
+  presentation?: Presentation,
+): TableDimension {
+  return { ...columnValue(name, type, model.settings), ...described(name, presentation) };
+}
+
+function columnTemplate({ name, definition }: TableDimension): RowExpression {
+  return definition.kind === 'formula' ? definition.expression : [{ kind: 'column', name }];
 }
 
 /** What any value of a table's rows depends on: the table itself. */

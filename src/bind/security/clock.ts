@@ -4,12 +4,12 @@
 
 import { FIRST_USER_OID } from '../../db/catalog/relations.ts';
 import type { Database } from '../../db/database.ts';
+import { ownGrainsOf } from '../../model/grain-checks.ts';
 import { readsOfQuery } from '../../model/inputs.ts';
 import type { Model } from '../../model/model.ts';
 import { type ModelTable, ownerOf } from '../../model/table-kind.ts';
 import { remember } from '../../query/collections.ts';
-import { BaseviewError } from '../../query/errors.ts';
-import { namedRange } from '../../query/time-range.ts';
+import { isRelativePeriod } from '../../query/time-range.ts';
 import { type QualifiedName, SqlSyntaxError } from '../../sql/parse.ts';
 import { type Named, namedBy } from '../../sql/statement.ts';
 import { spellings } from '../tables/read-tables.ts';
@@ -46,7 +46,8 @@ async function readsClockItself(model: Model, database: Database, table: ModelTa
   const { expressions, words } = readsOfQuery(model, table.config.query);
   const named =
     table.origin === 'sql' ? [namedBy(table.sql)] : expressions.flatMap(({ text }) => namedByExpression(text));
-  if (words.some(isRelativePeriod) || named.some(({ readsClock }) => readsClock)) return true;
+  if (words.some((word) => isRelativePeriod(word, ownGrainsOf(model))) || named.some(({ readsClock }) => readsClock))
+    return true;
   const relations = named
     .flatMap((each) => each.relations)
     .filter(({ schema, name }) => schema || !model.tables.has(name));
@@ -62,17 +63,6 @@ function namedByExpression(text: string): Named[] {
     return [namedBy(`select ${text}`)];
   } catch (error) {
     if (error instanceof SqlSyntaxError) return [];
-    throw error;
-  }
-}
-
-/** Whether some text is a period such as "last 7 days", which means other times today than it did in 1970. */
-function isRelativePeriod(text: string): boolean {
-  const startAt = (now: number) => namedRange(text, { zone: 'UTC', weekStart: 1, fiscalYearStart: 1, now }).start?.wall;
-  try {
-    return String(startAt(0)) !== String(startAt(Date.now()));
-  } catch (error) {
-    if (error instanceof BaseviewError) return false;
     throw error;
   }
 }

@@ -1,6 +1,7 @@
 import { isTimeKind } from '../../query/data-type.ts';
 import { holes } from '../../sql/tree.ts';
 import type { Binder } from '../binder.ts';
+import { timestampZoneOf } from '../calendars/timestamp-zone.ts';
 import { fault, isFailure, type Outcome, outcomeOf, Pending } from '../faults.ts';
 import { bindDimension, bindSortOrder } from '../fields/dimensions.ts';
 import { bindJoin } from '../fields/joins.ts';
@@ -53,7 +54,7 @@ export async function bindTable(binder: Binder, outline: Outline): Promise<Table
   if (isFailure(physical)) return undefined;
   const dimensions = new Map<string, TableDimension>();
   for (const [column, type] of physical.columns) {
-    if (!outline.dimensions.has(column)) dimensions.set(column, columnDimension(column, type));
+    if (!outline.dimensions.has(column)) dimensions.set(column, columnDimension(binder, column, type));
   }
   for (const each of written) if (!isFailure(each)) dimensions.set(each.value.name, each.value);
   return {
@@ -67,6 +68,7 @@ export async function bindTable(binder: Binder, outline: Outline): Promise<Table
     estimatedRows: physical.estimatedRows,
     statistics: physical.statistics,
     isCalendar: modelTable.origin === 'calendar',
+    timestampZone: timestampZoneOf(binder.model.settings),
     columns: physical.columns,
     key: physical.key.every((column) => physical.columns.has(column)) ? physical.key : [],
     provenKey: physical.provenKey,

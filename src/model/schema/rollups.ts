@@ -1,17 +1,7 @@
 import { z } from 'zod';
+import { GRAINS } from '../../query/query.ts';
 import { duration, names } from './common.ts';
-
-const ROLLUP_GRAINS = [
-  'minute',
-  'hour',
-  'day',
-  'week',
-  'month',
-  'quarter',
-  'year',
-  'fiscal_quarter',
-  'fiscal_year',
-] as const;
+import { grainKeyword } from './grains.ts';
 
 export const rollupSchema = z.strictObject({
   view: z.string(),
@@ -19,7 +9,7 @@ export const rollupSchema = z.strictObject({
   time: z
     .strictObject({
       field: z.string(),
-      grain: z.string().toLowerCase().pipe(z.enum(ROLLUP_GRAINS)),
+      grain: grainKeyword(GRAINS).transform((grain) => grain.toLowerCase()),
       time_zone: z.string().optional(),
     })
     .optional(),

@@ -9,6 +9,10 @@ const MAX_TIMEOUT_DAYS = 7;
 
 export const settingsSchema = z.strictObject({
   time_zone: z.string().default('UTC'),
+  timestamp_zone: z
+    .string()
+    .optional()
+    .describe('The zone in which columns of type timestamp are written, such as UTC for Rails or Prisma.'),
   week_start: keyword(WEEKDAYS).default('monday'),
   fiscal_year_start: z.int().min(1).max(12).default(1),
   exact_numbers: z.enum(['numbers', 'strings']).default('numbers'),

@@ -9,6 +9,7 @@ import {
   measureSchema,
   withShortForm,
 } from './fields.ts';
+import { grainsSchema } from './grains.ts';
 import { pipelineTableKeys } from './pipeline.ts';
 import { freshnessTableKeys } from './rollups.ts';
 import { webhookTableKeys } from './webhooks.ts';
@@ -48,6 +49,7 @@ export const meaningKeys = {
   period: byName(keyword(['DAY', 'WEEK', 'MONTH', 'QUARTER', 'YEAR']))
     .refine((period) => period.size <= 1, 'expected one field and its unit, such as { month_start: month }')
     .describe('The time field that dates each row, and the length of time that a row covers.'),
+  grains: grainsSchema,
 };
 
 export const tableSchema = z.strictObject({

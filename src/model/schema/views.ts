@@ -1,21 +1,12 @@
 import { z } from 'zod';
-import { COMPARISONS, GRAINS, type Span, TAKES, TIME_UNITS, type TimeUnit, TO_DATE_STARTS } from '../../query/query.ts';
+import { COMPARISONS, GRAINS, TAKES, TO_DATE_STARTS } from '../../query/query.ts';
 import { names, oneOrMany, sqlText } from './common.ts';
 import { byName, descriptionKeys, expressions, keyword, meta, presentationKeys, withShortForm } from './fields.ts';
-
-const SPAN = new RegExp(`^([1-9]\\d{0,5})\\s*(${TIME_UNITS.join('|').toLowerCase()})s?$`, 'i');
-
-const span = z
-  .string()
-  .regex(SPAN, 'expected a span such as "7 days" or "1 year"')
-  .transform((written): Span => {
-    const [, count, unit = ''] = SPAN.exec(written) ?? [];
-    return { count: Number(count), unit: unit.toUpperCase() as TimeUnit };
-  });
+import { grainKeyword, spanSchema } from './grains.ts';
 
 const over = z
   .strictObject({
-    grain: keyword(GRAINS).optional(),
+    grain: grainKeyword(GRAINS).optional(),
     fields: names.optional(),
     take: keyword(TAKES),
     fill: z.boolean().optional().describe('Count the periods that have no rows too.'),
@@ -26,10 +17,10 @@ const over = z
 /** What a query can pass to a measure, and a view's field can fix. */
 export const measureArgumentKeys = {
   where: z.record(z.string(), z.unknown()).optional().describe("A filter over the view's dimensions, as in a query."),
-  ago: span.optional(),
-  rolling: span.optional(),
-  to_date: keyword(TO_DATE_STARTS).optional(),
-  at_start_of: keyword(GRAINS)
+  ago: spanSchema.optional(),
+  rolling: spanSchema.optional(),
+  to_date: grainKeyword(TO_DATE_STARTS).optional(),
+  at_start_of: grainKeyword(GRAINS)
     .optional()
     .describe('Give the value for the first period of the year, or of another grain.'),
   over: over.optional().describe('Compute the measure for finer groups, and sum those values up.'),

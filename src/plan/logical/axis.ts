@@ -1,11 +1,12 @@
 import { uniqueBy } from '../../query/collections.ts';
 import { badQuery } from '../../query/errors.ts';
-import { GRAIN_LENGTHS, isWithinDay, nestsIn } from '../../query/periods.ts';
+import { addsUpTo, GRAIN_LENGTHS, isUneven, isWithinDay, nestsIn } from '../../query/periods.ts';
 import type { Dimension, Grain, Where } from '../../query/query.ts';
 import { intersection, rangeOfTest, type TimeRange } from '../../query/time-range.ts';
 import { type FieldDimension, fieldsIn, fieldsInFilter, leavesOf, testsIn } from '../../query/walk.ts';
 import type { Context } from '../context.ts';
-import { dateTablesOf, dayUnder, viewTimeOf } from './date-tables.ts';
+import { dimensionType } from '../dimensions.ts';
+import { type DateTable, dateTablesOf, dayUnder, possibleDateTables, viewTimeOf } from './date-tables.ts';
 import {
   addTimeUnder,
   calendarsOf,
@@ -27,12 +28,16 @@ export interface Axis {
   readonly related: RelatedTimeFields;
   /** The grain of its periods. Without one, the whole range is the only period. */
   readonly grain: Grain | undefined;
+  /** The finest grain that the query selects. Parts and calendar columns can make `grain` finer. */
+  readonly selected: Grain | undefined;
   /** A period is a run of the grain's periods in which `dimensions` stay the same, such as a week cut by a new year. */
   readonly hasRuns: boolean;
   /** Some of `dimensions` or `periodFilters` read `related.dateTable`, so only the database can find the runs. */
   readonly readsDateTable: boolean;
   /** The date table's boolean columns that group or filter rows, and have no part in the periods. */
   readonly flags: readonly string[];
+  /** The tables that group or filter rows, and would have to move with the time if they were date tables. */
+  readonly doubtfulTables: readonly DateTable[];
   readonly range: TimeRange;
   /** The selected dimensions that a period decides: its grains, and parts and calendar columns no finer than it. */
   readonly dimensions: readonly Dimension[];
@@ -66,6 +71,9 @@ export function findAxis(
   const used = new Set([...dimensions, ...tested].flatMap(fieldsIn));
   const ofDateTable = [...used].filter((name) => base !== undefined && related.dateTable?.columns.has(name));
   const flags = ofDateTable.filter((name) => context.dimension(name).type.kind === 'boolean');
+  const others = [...used].filter((name) => !related.sameTime.includes(name) && !related.formulas.has(name));
+  const doubtfulTables =
+    base === undefined ? [] : possibleDateTables(onlyField(context.expressionOf(field, base)), others, base, context);
   const readsDateTable = ofDateTable.length > flags.length && !(selected && isWithinDay(selected));
 
   const axisBy = (grain: Grain | undefined): Axis => {
@@ -84,7 +92,7 @@ export function findAxis(
     const periodFilters = conditions.filter(picksPeriods);
     const rowFilters = conditions.filter((filter) => !picksPeriods(filter));
     const decided = dimensions.filter(isDecided);
-    const layout = { grain, hasRuns: readsDateTable, readsDateTable, flags };
+    const layout = { grain, selected, hasRuns: readsDateTable, readsDateTable, flags, doubtfulTables };
     return { field, related, ...layout, range, dimensions: decided, periodFilters, rowFilters };
   };
   const axis = readsDateTable
@@ -129,7 +137,17 @@ function axisOfDateTable(daily: Axis, selected: Grain | undefined, purpose: stri
   return selected === 'DAY' ? daily : withRowFilters(daily, filtersOnDays(daily, context));
 }
 
-const COARSEST_FIRST = ['YEAR', 'FISCAL_YEAR', 'QUARTER', 'FISCAL_QUARTER', 'MONTH', 'WEEK', 'DAY', 'HOUR'] as const;
+const COARSEST_FIRST = [
+  'YEAR',
+  'FISCAL_YEAR',
+  'ISO_YEAR',
+  'QUARTER',
+  'FISCAL_QUARTER',
+  'MONTH',
+  'WEEK',
+  'DAY',
+  'HOUR',
+] as const;
 
 /**
  * The axis whose periods are the groups of as many parts and calendar columns as possible, each group being one
@@ -195,7 +213,7 @@ export function decidedBy(dimension: Dimension, field: string, grain: Grain | un
     leaves.length > 0 &&
     leaves.every((leaf) => {
       const own = leaf.name === field ? grainOf(leaf, context) : undefined;
-      return own !== undefined && nestsIn(grain, own, context.calendar);
+      return own !== undefined && addsUpTo(grain, own, context.calendar);
     })
   );
 }
@@ -277,6 +295,7 @@ function finestGrain(
 ): Grain | undefined {
   const grains = dimensions.flatMap((each) => {
     if (each.kind === 'part' || each.kind === 'formula' || each.name !== field) return [];
+    dimensionType(each, context);
     const grain = grainOf(each, context);
     if (!grain) throw badQuery(`${purpose} works on periods, so ${field} must be selected with a grain.`);
     return [grain];
@@ -292,7 +311,7 @@ function finestGrain(
 function namesTimes(subject: Dimension, related: RelatedTimeFields, context: Context): boolean {
   return leavesOf(subject).some((leaf) => {
     const label = timeLabel(leaf, related, context);
-    if (label) return !label.recurs && (leaf.kind !== 'part' || leaf.part === 'YEAR');
+    if (label) return !label.recurs && (leaf.kind !== 'part' || leaf.part.endsWith('YEAR'));
     return related.sameTime.includes(leaf.name) || (related.opaque.includes(leaf.name) && context.isTime(leaf.name));
   });
 }
@@ -312,7 +331,7 @@ function notOneRange(field: string, purpose: string, context: Context): Error {
 const SHORTEST_MINUTES = { minutes: 1, hours: 60, days: 1440, months: 28 * 1440 };
 
 function checkPeriodCount({ start, end }: TimeRange, grain: Grain, purpose: string): void {
-  if (!start || !end) return;
+  if (!start || !end || isUneven(grain)) return;
   const { unit, count } = GRAIN_LENGTHS[grain];
   const { minutes } = start.wall.until(end.wall, { largestUnit: 'minutes' });
   if (minutes / (SHORTEST_MINUTES[unit] * count) > MAX_PERIODS) throw badQuery(tooManyPeriods(purpose));

@@ -34,7 +34,7 @@ import { dimensionsOf } from './order.ts';
 import type { Aggregate, Aggregation, Scan } from './scan.ts';
 import { checkKeep, checkOffAxis, gathering, hasDimension, keptDimension, keptNullFlag } from './segments.ts';
 import { joinedSteps, stepsOfDimension, stepsOfFilter, stepsOnPath } from './steps.ts';
-import { cutsPeriods } from './whole-periods.ts';
+import { cutsPeriods, type PossibleCut, possibleCuts } from './whole-periods.ts';
 import { coveringFilters, timeDimension, type Window, windowOf } from './window.ts';
 
 /** The rows that a measure is taken over, whichever base has them. With a window, `filters` leaves out the time filter. */
@@ -58,6 +58,8 @@ export interface Placed {
   readonly base: string;
   /** Missing where the value is null for every group. */
   readonly aggregate: Aggregate | undefined;
+  /** What would make it null, and only the database can tell. */
+  readonly cuts?: readonly PossibleCut[];
 }
 
 /** A query's groups, once all its measures are placed. */
@@ -151,9 +153,8 @@ export class Branches {
     const { window } = rows;
     this.#basesUsed.push(base);
     const dimensions = [...given.dimensions, ...given.keeps.map(keptDimension)];
-    if (cutsPeriods({ base, homePath, dimensions, filters: [...given.filters, ...modifiers.where], window }, context)) {
-      return { base, aggregate: undefined };
-    }
+    const counted = { base, homePath, dimensions, filters: [...given.filters, ...modifiers.where], window };
+    if (cutsPeriods(counted, context)) return { base, aggregate: undefined };
     const needed = [
       ...stepsOnPath(base, homePath, context),
       ...(window ? stepsOfDimension(base, { kind: 'field', name: window.axis.field }, context) : []),
@@ -167,7 +168,7 @@ export class Branches {
       where: modifiers.where,
       type: call.type,
     });
-    return { base, aggregate };
+    return { base, aggregate, cuts: possibleCuts(counted, context) };
   }
 
   /** Finds or adds the branch over a finer level. `identity` is equal for levels that have the same groups. */

@@ -1,5 +1,6 @@
 // A date table is the user's own calendar: a parent with a row for each day. Only the database knows what its columns
 // hold, so the checks that `time-groups.ts` makes while planning are made for it by the statement itself.
+import { dateColumnsOf, dateKeyOf, dayColumnOf } from '../../bind/calendars/date-tables.ts';
 import type { Join, Path, RowExpression, Table } from '../../bind/generation.ts';
 import { holes } from '../../sql/tree.ts';
 import type { Context } from '../context.ts';
@@ -26,26 +27,19 @@ export interface DateTable {
   readonly columns: ReadonlyMap<string, DateColumn>;
 }
 
-/** The messages for what a statement finds wrong, by the text that it puts in its error. */
-export const DATE_TABLE_REFUSALS = {
-  'baseview: broken stretch':
-    "A window needs each group of the date table's columns to be one unbroken stretch of days under the filter, and " +
-    "some are not. Select the year too, or narrow the filter. To keep only some rows, use the measure's own where.",
-  'baseview: overlapping stretch':
-    "This ago is shorter than a period of the date table, so it would compare some of the period's days with " +
-    'themselves. Count in a longer unit.',
-  'baseview: flag names a stretch':
-    'A flag of the date table marks one stretch of days, which a window cannot move. Filter on the time with during, ' +
-    "or put the condition in the measure's own where.",
-} as const;
-
-/** Nothing in a number shows that it stands for a day, so this goes by the names that warehouses use. */
+/** Nothing in a number shows that it stands for a day. Where the model does not say, the names that warehouses use do. */
 const DATE_KEY = /(^|_)(date|day|time)_?(key|id|sk)$/i;
 const DATE_TABLE = /^(dim_?)?(dates?|days?|calendars?)(_?dim)?$/i;
-const DAY_COLUMN = /^(d_|full_?|calendar_?|date_)?(date|day)$/i;
+const CALENDAR_COLUMN = /(^|_)(fiscal|fy|year|quarter|month|week|weekday|weekend|day_?of)(_|$)/i;
 
-const dateColumnsOf = ({ columns }: Table): string[] =>
-  [...columns].flatMap(([name, { kind }]) => (kind === 'date' ? [name] : []));
+/** A table that only describes the rows of others: it has no measures, and no parents of its own. */
+function isLookup({ modelTable, joins }: Table, { generation }: Context): boolean {
+  return joins.size === 0 && generation.model.tables.get(modelTable)?.config.measures.size === 0;
+}
+
+function periodColumnsOf({ modelTable }: Table, { generation }: Context): string[] {
+  return [...(generation.model.tables.get(modelTable)?.config.grains.values() ?? [])];
+}
 
 /** How the join finds a date table's row, if it does: by the day itself, or by a key such as 20240131. */
 function matchOf({ parent, to, by, between, asOf }: Join, context: Context): 'day' | 'key' | undefined {
@@ -54,8 +48,12 @@ function matchOf({ parent, to, by, between, asOf }: Join, context: Context): 'da
   if (column === undefined || others.length > 0 || between || asOf || table.isCalendar) return undefined;
   if (table.columns.get(column)?.kind === 'date') return 'day';
   const keys = [column, ...by.flatMap((each) => onlyField(each)?.name ?? [])];
-  const isNamedSo = keys.some((key) => DATE_KEY.test(key)) || DATE_TABLE.test(table.modelTable);
-  return isNamedSo && dateColumnsOf(table).length > 0 ? 'key' : undefined;
+  const isDeclared = dateKeyOf(table) !== undefined || periodColumnsOf(table, context).length > 0;
+  const isNamedSo =
+    keys.some((key) => DATE_KEY.test(key)) ||
+    DATE_TABLE.test(table.modelTable) ||
+    (isLookup(table, context) && [...table.columns.keys()].filter((name) => CALENDAR_COLUMN.test(name)).length > 2);
+  return (isDeclared || isNamedSo) && dateColumnsOf(table).length > 0 ? 'key' : undefined;
 }
 
 export function isByDateKey(join: Join, context: Context): boolean {
@@ -71,10 +69,59 @@ function dayAt(path: Path, base: string, context: Context): string | undefined {
   const join = joinTo(path, base, context);
   const match = join && matchOf(join, context);
   if (!match) return undefined;
-  const days = match === 'day' ? join.to : dateColumnsOf(context.table(join.parent));
-  if (days.length === 1) return days[0];
+  if (match === 'day') return join.to[0];
+  const table = context.table(join.parent);
   const viewTime = viewTimeOf(base, context);
-  return days.find((day) => DAY_COLUMN.test(day)) ?? days.find((day) => day === viewTime?.name);
+  return (
+    dayColumnOf(table, periodColumnsOf(table, context)) ?? dateColumnsOf(table).find((day) => day === viewTime?.name)
+  );
+}
+
+/** The date tables that the table at `path` joins by a key. */
+export function keyedDateTables(path: Path, base: string, context: Context): DatePlace[] {
+  return [...context.tableAt(base, path).joins.values()].flatMap((join) => {
+    const day = isByDateKey(join, context) ? dayAt([...path, join.parent], base, context) : undefined;
+    return day === undefined ? [] : [{ path: [...path, join.parent], day }];
+  });
+}
+
+/** The table at the place, with those of the view's fields that read only it. */
+export function dateTableAt(
+  { path, day }: DatePlace,
+  fields: readonly string[],
+  base: string,
+  context: Context,
+): DateTable {
+  const columns = new Map<string, DateColumn>();
+  for (const field of fields) {
+    const column = dateColumnOf(field, path, base, context);
+    if (column) columns.set(field, column);
+  }
+  return { table: context.tableAt(base, path).name, day, columns };
+}
+
+/**
+ * The lookup tables of the fields that may be date tables although nothing says so: each is joined by some key, and has
+ * a date that is the time, or stands beside it. Only their rows can tell.
+ */
+export function possibleDateTables(
+  time: FieldReference | undefined,
+  fields: readonly string[],
+  base: string,
+  context: Context,
+): DateTable[] {
+  if (!time) return [];
+  const parents = [...context.tableAt(base, time.path).joins.keys()].map((parent) => [...time.path, parent]);
+  return [time.path, ...parents].flatMap((path) => {
+    const [join, table] = [joinTo(path, base, context), context.tableAt(base, path)];
+    if (join?.to.length !== 1 || matchOf(join, context) || table.isCalendar || !isLookup(table, context)) return [];
+    const days = dateColumnsOf(table).filter(
+      (day) => (path !== time.path || day === time.name) && !context.grant.access.role.hides(table.name, day),
+    );
+    return days
+      .map((day) => dateTableAt({ path, day }, fields, base, context))
+      .filter(({ columns }) => columns.size > 0);
+  });
 }
 
 /** The date tables whose day the time is, or that are joined by its day. */
@@ -116,7 +163,7 @@ export function isKeyedBeside(
 }
 
 /** Nothing unless the view's field reads only the table at `path`, and that table's parents. */
-export function dateColumnOf(field: string, path: Path, base: string, context: Context): DateColumn | undefined {
+function dateColumnOf(field: string, path: Path, base: string, context: Context): DateColumn | undefined {
   const { expression = [], sortBy } = context.dimension(field).byBase.get(base) ?? {};
   const { name: table } = context.tableAt(base, path);
   const staysThere = [...holes(expression), ...holes(sortBy?.expression ?? [])].every(

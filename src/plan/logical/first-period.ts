@@ -5,7 +5,7 @@ import type { Grain, MeasureArguments } from '../../query/query.ts';
 import type { Context } from '../context.ts';
 import type { Axis } from './axis.ts';
 import type { Modifiers } from './measures.ts';
-import type { Window } from './window.ts';
+import type { Moves } from './time-shifts.ts';
 
 export interface FirstPeriod {
   readonly of: Grain;
@@ -31,7 +31,7 @@ export function checkFirstPeriod({ of }: FirstPeriod, axis: Axis, purpose: strin
 }
 
 /** The window over a range that also holds the first periods, whole. It tells which rows must be read. */
-export function withFirstPeriods(window: Window, { calendar }: Context): Window {
+export function withFirstPeriods<Window extends Moves>(window: Window, { calendar }: Context): Window {
   const { axis, atStartOf } = window;
   const { start, end } = axis.range;
   if (!atStartOf || !axis.grain) return window;

@@ -3,7 +3,7 @@ import { comparedType, takenType } from '../../bind/views/served-type.ts';
 import { type DataType, isNumberKind, isTimeKind, servedType } from '../../query/data-type.ts';
 import { badQuery } from '../../query/errors.ts';
 import { PART_SUFFIX } from '../../query/input/filters.ts';
-import { lengthOf } from '../../query/periods.ts';
+import { sumOfSpans, variesInLength } from '../../query/periods.ts';
 import type {
   Calculation,
   Comparison,
@@ -232,7 +232,7 @@ function combine(outer: Modifiers, layer: MeasureArguments, name: string): Modif
 
 function checkSpan(span: Span | undefined, argument: string, least: number): void {
   if (!span) return;
-  const most = lengthOf({ ...span, count: 1 }).unit === 'months' ? MAX_SPAN_COUNT / 100 : MAX_SPAN_COUNT;
+  const most = variesInLength(span.unit) ? MAX_SPAN_COUNT / 100 : MAX_SPAN_COUNT;
   if (!Number.isInteger(span.count) || span.count < least || span.count > most) {
     throw badQuery(`The count of ${argument} must be a whole number from ${least} to ${most}, not ${span.count}.`);
   }
@@ -240,8 +240,8 @@ function checkSpan(span: Span | undefined, argument: string, least: number): voi
 
 function addSpans(outer: Span | undefined, inner: Span | undefined, name: string): Span | undefined {
   if (!outer || !inner) return outer ?? inner;
-  const [a, b] = [lengthOf(outer), lengthOf(inner)];
-  if (a.unit !== b.unit) throw badQuery(`${name} already looks back in ${b.unit}, which do not add up with ${a.unit}.`);
-  const units = { minutes: 'MINUTE', hours: 'HOUR', days: 'DAY', months: 'MONTH' } as const;
-  return { count: a.count + b.count, unit: units[a.unit] };
+  const sum = sumOfSpans(outer, inner);
+  if (sum) return sum;
+  const [own, given] = [inner, outer].map(({ unit }) => `${unit.toLowerCase()}s`);
+  throw badQuery(`${name} already looks back in ${own}, which do not add up with ${given}.`);
 }

@@ -4,15 +4,7 @@ import { type DataType, isTimeKind, TYPES } from '../../query/data-type.ts';
 import { badQuery } from '../../query/errors.ts';
 import { holes } from '../../sql/tree.ts';
 import type { Context } from '../context.ts';
-import {
-  type DateColumn,
-  type DateTable,
-  dateColumnOf,
-  dateTablesOf,
-  dayUnder,
-  isByDateKey,
-  isKeyedBeside,
-} from './date-tables.ts';
+import { type DateTable, dateTableAt, dateTablesOf, dayUnder, isByDateKey, isKeyedBeside } from './date-tables.ts';
 import { type FieldReference, onlyField, pathKey, samePath } from './steps.ts';
 import { recursWeekly, type TimeFormula, timeFormulaOf } from './time-formulas.ts';
 
@@ -74,14 +66,7 @@ function dateTableOf(
   base: string,
   context: Context,
 ): DateTable | undefined {
-  const tables = dateTablesOf(time, base, context).map(({ path, day }) => {
-    const columns = new Map<string, DateColumn>();
-    for (const field of fields) {
-      const column = dateColumnOf(field, path, base, context);
-      if (column) columns.set(field, column);
-    }
-    return { table: context.tableAt(base, path).name, day, columns };
-  });
+  const tables = dateTablesOf(time, base, context).map((place) => dateTableAt(place, fields, base, context));
   return tables.sort((a, b) => b.columns.size - a.columns.size)[0];
 }
 

@@ -125,6 +125,7 @@ function readingsOf(node: Node | undefined): TimeReading[] {
 
 const PATTERN_PARTS: ReadonlyMap<string, Part> = new Map([
   ['YYYY', 'YEAR'],
+  ['IYYY', 'ISO_YEAR'],
   ['Q', 'QUARTER'],
   ['MM', 'MONTH'],
   ['MON', 'MONTH'],

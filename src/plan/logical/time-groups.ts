@@ -1,12 +1,13 @@
 // What grouping by labels does to time. Within one year, each month number is one unbroken stretch, which can serve as
 // a window's period. Over two years it is two stretches, and "the month before" or "the year so far" has no meaning.
-import { addPeriods, type WallTime } from '../../query/periods.ts';
+import type { WallTime } from '../../query/periods.ts';
 import type { Dimension, Grain, Span, Where } from '../../query/query.ts';
 import type { TimeRange } from '../../query/time-range.ts';
 import { leavesOf, operandsOf, testsIn } from '../../query/walk.ts';
 import type { Context } from '../context.ts';
 import type { RelatedTimeFields } from './related-times.ts';
 import { labelTest, numbering, timeLabel } from './time-labels.ts';
+import { timeBack } from './time-shifts.ts';
 
 export interface TimeGrouping {
   /** Each must keep one value throughout a period of `grain`, and so must the subjects of `filters`. */
@@ -48,7 +49,7 @@ export function groupLayout(grouping: TimeGrouping, context: Context): 'periods'
  */
 export function comparesGroupWithItself(grouping: TimeGrouping, ago: Span, context: Context): boolean {
   const { start, end } = grouping.range;
-  const back = (wall: WallTime): WallTime => addPeriods(wall, -ago.count, ago.unit);
+  const back = (wall: WallTime): WallTime => timeBack(wall, ago, context.calendar) ?? wall;
   const groupsIn = (from: WallTime | undefined, to: WallTime | undefined): string[] => {
     const range = { start: from && { wall: from }, end: to && { wall: to } };
     const [first, last] = periodsToTry({ ...grouping, range }, context);

@@ -3,7 +3,16 @@
 import { CALENDAR_COLUMNS } from '../../bind/tables/calendar.ts';
 import { certain } from '../../query/collections.ts';
 import { isNumberKind } from '../../query/data-type.ts';
-import { type Calendar, GRAIN_LENGTHS, grainOfPart, monthOffset, nestsIn } from '../../query/periods.ts';
+import { DAY_MS, dayText, positionIn, startOfIsoYear } from '../../query/period-lists.ts';
+import {
+  type Calendar,
+  GRAIN_LENGTHS,
+  grainOfPart,
+  isOwnGrain,
+  monthOffset,
+  nestsIn,
+  periodsOf,
+} from '../../query/periods.ts';
 import type { Dimension, Grain, Part, Test, Where } from '../../query/query.ts';
 import type { FieldDimension } from '../../query/walk.ts';
 import type { Context } from '../context.ts';
@@ -22,17 +31,21 @@ export interface TimeLabel {
   readonly at: Labeller | undefined;
 }
 
-const UNIT_MS = { minutes: 60_000, hours: 3_600_000, days: 86_400_000 };
+const UNIT_MS = { minutes: 60_000, hours: 3_600_000, days: DAY_MS };
 export const MONTH_NAMES =
   'January February March April May June July August September October November December'.split(' ');
 
 const weekday = (time: Date): number => time.getUTCDay() || 7;
 
+const thursdayOf = (time: Date): Date => new Date(time.getTime() + (4 - weekday(time)) * UNIT_MS.days);
+
 function isoWeek(time: Date): number {
-  const thursday = new Date(time.getTime() + (4 - weekday(time)) * UNIT_MS.days);
+  const thursday = thursdayOf(time);
   const newYear = new Date(thursday).setUTCMonth(0, 1);
   return Math.floor((thursday.getTime() - newYear) / (7 * UNIT_MS.days)) + 1;
 }
+
+const isoYear = (time: Date): number => thursdayOf(time).getUTCFullYear();
 
 const PARTS: Readonly<Record<Part, Labeller>> = {
   HOUR: (time) => time.getUTCHours(),
@@ -42,6 +55,7 @@ const PARTS: Readonly<Record<Part, Labeller>> = {
   MONTH: (time) => time.getUTCMonth() + 1,
   QUARTER: (time) => Math.floor(time.getUTCMonth() / 3) + 1,
   YEAR: (time) => time.getUTCFullYear(),
+  ISO_YEAR: isoYear,
 };
 
 function calendarLabeller(column: string, { fiscalYearStart }: Calendar): Labeller | undefined {
@@ -73,6 +87,14 @@ export interface Numbering {
 }
 
 export function numbering(grain: Grain, calendar: Calendar): Numbering {
+  if (grain === 'ISO_YEAR') return { numberOf: isoYear, startOf: startOfIsoYear };
+  if (isOwnGrain(grain)) {
+    const periods = periodsOf(grain, calendar);
+    return {
+      numberOf: (time) => positionIn(periods, dayText(time.getTime())),
+      startOf: (period) => new Date(periods[period] ?? Number.NaN),
+    };
+  }
   const { unit, count } = GRAIN_LENGTHS[grain];
   if (unit === 'months') {
     const offset = monthOffset(grain, calendar);
@@ -113,7 +135,11 @@ export function timeLabel(leaf: FieldDimension, related: RelatedTimeFields, cont
 
 function readingLabel(reading: TimeReading, calendar: Calendar): TimeLabel & { at: Labeller } {
   if ('grain' in reading) return { ...reading, recurs: false, at: numbering(reading.grain, calendar).numberOf };
-  return { grain: grainOfPart(reading.part, calendar), recurs: reading.part !== 'YEAR', at: PARTS[reading.part] };
+  return {
+    grain: grainOfPart(reading.part, calendar),
+    recurs: !reading.part.endsWith('YEAR'),
+    at: PARTS[reading.part],
+  };
 }
 
 function formulaLabel({ readings }: TimeFormula, isWhole: boolean, calendar: Calendar): TimeLabel {

@@ -1,13 +1,16 @@
 import { badQuery } from '../../query/errors.ts';
 import {
-  addPeriods,
+  addsUpTo,
   GRAIN_LENGTHS,
+  isOwnGrain,
   isStartOf,
+  isUneven,
   isWithinDay,
   type Length,
   lengthOf,
-  nestsIn,
+  requireGrains,
   startOf,
+  variesInLength,
   type WallTime,
 } from '../../query/periods.ts';
 import type { Dimension, Grain, Span, ToDateStart, Where } from '../../query/query.ts';
@@ -15,17 +18,28 @@ import { boundsOf, boundText, type TimeRange } from '../../query/time-range.ts';
 import { type FieldDimension, leavesOf, testsIn } from '../../query/walk.ts';
 import type { Context } from '../context.ts';
 import { type Axis, findAxis, mayNameTimes } from './axis.ts';
-import { checkFirstPeriod, type FirstPeriod } from './first-period.ts';
+import { checkFirstPeriod, type FirstPeriod, withFirstPeriods } from './first-period.ts';
 import type { Modifiers } from './measures.ts';
 import { comparesGroupWithItself } from './time-groups.ts';
 import { labelTest, timeLabel } from './time-labels.ts';
+import {
+  type CalendarLimits,
+  checkUnevenAgo,
+  limitsOf,
+  type Move,
+  type Moves,
+  movedBack,
+  moveOf,
+} from './time-shifts.ts';
 
 /** For each period of the axis, the stretch of time whose rows count towards it. */
 export interface Window {
   readonly axis: Axis;
-  readonly ago: Span | undefined;
-  readonly rolling: Span | undefined;
+  readonly ago: Move | undefined;
+  readonly rolling: Move | undefined;
   readonly toDate: ToDateStart | undefined;
+  /** Where the window reaches past the periods that a calendar lists, it has an answer only if no row lies there. */
+  readonly limits: CalendarLimits;
   /** The grain by which rows can be added up beforehand: the coarsest whose periods no stretch cuts into. */
   readonly atom: Grain | undefined;
   readonly atStartOf?: FirstPeriod | undefined;
@@ -40,6 +54,8 @@ export function windowOf(
 ): Window | undefined {
   if (!ago && !rolling && !toDate && !atStartOf) return undefined;
   const purpose = `${measure} with ${atStartOf ? 'atStartOf' : ago ? 'ago' : rolling ? 'rolling' : 'toDate'}`;
+  const { calendar } = context;
+  requireGrains([ago?.unit, rolling?.unit, toDate, atStartOf?.of], calendar);
   const axis = findAxis(dimensions, filters, purpose, context, base);
   const { field, grain, range } = axis;
   if (atStartOf) checkFirstPeriod(atStartOf, axis, purpose, context);
@@ -48,23 +64,43 @@ export function windowOf(
   if (context.dimension(field).type.kind === 'date' && spans.some(({ unit }) => isWithinDay(unit))) {
     throw badQuery(`${purpose} cannot count hours or minutes: ${field} is a date.`);
   }
-  if (ago && grain && !movesWholePeriods(lengthOf(ago), GRAIN_LENGTHS[grain])) {
-    throw badQuery(
-      `${purpose}: ${ago.count} ${ago.unit} back from a ${grain} is not a whole ${grain}. Count in ${grain}s.`,
-    );
-  }
-  if (rolling && grain && isWithinDay(grain) && lengthOf(rolling).unit === 'months') {
-    throw badQuery(`${purpose}: months differ in length, so by ${grain} count the span in days or less.`);
+  if (ago) checkAgo(ago, axis, purpose, context);
+  if (rolling && grain && isWithinDay(grain) && variesInLength(rolling.unit)) {
+    const unit = isUneven(rolling.unit) ? `${rolling.unit}s` : 'months';
+    throw badQuery(`${purpose}: ${unit} differ in length, so by ${grain} count the span in days or less.`);
   }
   if ((rolling || toDate) && !grain && !range.end) {
     throw badQuery(`${purpose} needs an end. Select ${field} with a grain, or give it an upper bound in where.`);
   }
+  const moves = {
+    axis,
+    ago: ago && moveOf(ago, axis, calendar),
+    rolling: rolling && moveOf(rolling, axis, calendar),
+    toDate,
+    atStartOf,
+  };
+  const limits = limitsOf(moves, firstRead(withFirstPeriods(moves, context), context), purpose, calendar);
   const grains = [
     grain,
-    ...spans.map(({ unit }) => (unit === 'WEEK' ? 'DAY' : unit)),
-    toDate === 'ALL' ? undefined : toDate,
-  ];
-  return { axis, ago, rolling, toDate, atStartOf, atom: commonGrain(grains, [range], context) };
+    ...[moves.ago, moves.rolling].map(
+      (move) => move && (move.shift?.atom ?? (move.unit === 'WEEK' ? 'DAY' : move.unit)),
+    ),
+    toDate === 'ALL' ? 'MONTH' : toDate,
+    // Rows outside an own calendar are in none of its periods, and must not be lost.
+    (limits.first ?? limits.end) ? 'MONTH' : undefined,
+  ] as const;
+  return { ...moves, limits, atom: commonGrain(grains, [range], context) };
+}
+
+function checkAgo(ago: Span, axis: Axis, purpose: string, { calendar }: Context): void {
+  const { grain } = axis;
+  if (!grain) return;
+  if (isUneven(ago.unit) || isUneven(grain)) checkUnevenAgo(ago, axis, purpose, calendar);
+  else if (!movesWholePeriods(lengthOf(ago.count, ago.unit), GRAIN_LENGTHS[grain])) {
+    throw badQuery(
+      `${purpose}: ${ago.count} ${ago.unit} back from a ${grain} is not a whole ${grain}. Count in ${grain}s.`,
+    );
+  }
 }
 
 /**
@@ -124,15 +160,16 @@ function describe(leaf: FieldDimension): string {
   return leaf.kind === 'part' ? `${leaf.name}'s ${leaf.part}` : leaf.name;
 }
 
-/** The coarsest of month, day, hour and minute that nests in all the grains and that no range cuts. */
+/** The coarsest of the own grains among them, month, day, hour and minute that nests in all the grains and that no range cuts. */
 export function commonGrain(
   grains: readonly (Grain | undefined)[],
   ranges: readonly TimeRange[],
   { calendar }: Context,
 ): Grain | undefined {
-  return (['MONTH', 'DAY', 'HOUR', 'MINUTE'] as const).find(
+  const own = grains.filter((grain) => grain !== undefined && isOwnGrain(grain));
+  return [...own, ...(['MONTH', 'DAY', 'HOUR', 'MINUTE'] as const)].find(
     (atom) =>
-      grains.every((grain) => grain === undefined || nestsIn(atom, grain, calendar)) &&
+      grains.every((grain) => grain === undefined || addsUpTo(atom, grain, calendar)) &&
       ranges.flatMap(boundsOf).every(({ wall }) => isStartOf(wall, atom, calendar)),
   );
 }
@@ -159,24 +196,31 @@ export function coveringFilters(window: Window, context: Context): Where[] {
   });
 }
 
-function back(time: WallTime, span: Span | undefined): WallTime {
-  return span ? addPeriods(time, -span.count, span.unit) : time;
-}
-
-function earliest({ axis, ago, rolling, toDate, atom }: Window, { calendar }: Context): WallTime | undefined {
+/** The start of the first stretch, give or take a clock change. Nothing if it is open, or before its calendar. */
+function firstRead({ axis, ago, rolling, toDate }: Moves, { calendar }: Context): WallTime | undefined {
   const endsOnlyPeriod = !axis.grain && (rolling || toDate);
   const from = endsOnlyPeriod ? axis.range.end?.wall.subtract({ microseconds: 1 }) : axis.range.start?.wall;
-  if (!from || toDate === 'ALL') return undefined;
-  const moved = toDate ? startOf(back(from, ago), toDate, calendar) : back(back(from, ago), rolling);
-  if (atom === 'MONTH' || atom === 'DAY') return startOf(moved, atom, calendar);
-  // A clock change moves a stretch counted in hours.
-  return startOf(moved.subtract({ hours: 2 }), 'DAY', calendar);
+  const moved = from && movedBack(from, ago);
+  if (!moved || !toDate || toDate === 'ALL') return moved && movedBack(moved, rolling);
+  return startOf(moved, toDate, calendar);
 }
 
-function latest({ axis, ago, atom }: Window, { calendar }: Context): WallTime | undefined {
+function earliest(window: Window, context: Context): WallTime | undefined {
+  const { atom, toDate, limits } = window;
+  const moved = firstRead(window, context);
+  if (!moved || toDate === 'ALL' || limits.first) return undefined;
+  if (atom && !isWithinDay(atom)) return startOf(moved, atom, context.calendar);
+  // A clock change moves a stretch counted in hours.
+  return startOf(moved.subtract({ hours: 2 }), 'DAY', context.calendar);
+}
+
+function latest({ axis, ago, atom, limits }: Window, { calendar }: Context): WallTime | undefined {
   const end = axis.range.end?.wall;
-  if (!end) return undefined;
-  if (atom === 'MONTH' || (atom === 'DAY' && (!ago || lengthOf(ago).unit === 'days'))) return back(end, ago);
+  if (!end || limits.end) return undefined;
+  const moved = movedBack(end, ago);
+  if (!moved) return end.add({ days: 1 });
+  const movesInMonths = ago && !isUneven(ago.unit) && GRAIN_LENGTHS[ago.unit].unit === 'months';
+  if (atom && !isWithinDay(atom) && !(atom === 'DAY' && movesInMonths)) return moved;
   // Months end on different days, so a stretch can end up to three days after its bound moved back.
-  return startOf(back(end, ago), 'DAY', calendar).add({ days: 4 });
+  return startOf(moved, 'DAY', calendar).add({ days: 4 });
 }

@@ -39,7 +39,8 @@ export function limitPer(rows: Unsorted, per: readonly Sql[], count: number, con
 
 /** Names the columns, sorts with nulls last, counts and takes the page. */
 export function finish(rows: Unsorted, query: Query, context: Context): Sql {
-  return { ...sortedPage(rows, query), with: context.sharedQueries };
+  const where = [...rows.where, ...context.conditions.values()];
+  return { ...sortedPage({ ...rows, where }, query), with: context.sharedQueries };
 }
 
 export function sortedPage(rows: Unsorted, { limit, offset, countRows }: Query): Select {

@@ -1,8 +1,8 @@
 import { CALENDAR_COLUMNS } from '../../bind/tables/calendar.ts';
 import { type DataType, TYPES } from '../../query/data-type.ts';
-import { GRAIN_LENGTHS, isWithinDay } from '../../query/periods.ts';
+import { GRAIN_LENGTHS, isUneven, isWithinDay, periodsOf } from '../../query/periods.ts';
 import type { Dimension, Grain } from '../../query/query.ts';
-import { fill, NULL, name, type Sql, sql, text } from '../../sql/tree.ts';
+import { fill, NULL, name, parameter, type Sql, sql, text } from '../../sql/tree.ts';
 import { fieldFilterSql } from '../conditions.ts';
 import type { Context } from '../context.ts';
 import { dimensionSql, type FieldReader } from '../dimensions.ts';
@@ -40,6 +40,23 @@ export function series(axis: Axis, grain: Grain, extent: Extent, context: Contex
   const cast = text(type.sql);
   const first = start ? periodOf(bound(start, type, context)) : sql`(${extent.first()})::${cast}`;
   const last = end ? sql`${bound(end, type, context)} - ${MICROSECOND}` : sql`(${extent.last()})::${cast}`;
+  const alias = context.alias('period');
+  const period = { sql: name(alias, 'start'), type };
+  const picked = axis.periodFilters.map((filter) =>
+    fieldFilterSql(filter, periodReader(axis, period, context), context),
+  );
+  const notEmpty = start && end ? [sql`${bound(start, type, context)} < ${bound(end, type, context)}`] : [];
+  const where = [...picked, ...notEmpty];
+
+  if (isUneven(grain)) {
+    const list = periodsOf(grain, context.calendar);
+    const [starts, ends] = [parameter(list.slice(0, -1), 'timestamp[]'), parameter(list.slice(1), 'timestamp[]')];
+    const periodEnd = name(alias, 'finish');
+    const shown = [sql`${periodEnd} > ${start ? bound(start, type, context) : first}`, sql`${period.sql} <= ${last}`];
+    const from = sql`unnest(${starts}, ${ends}) as ${name(alias)} (start, finish)`;
+    return { from, where: [...where, ...shown], start: period, end: periodEnd };
+  }
+
   const length = GRAIN_LENGTHS[grain];
   const furthest = sql`${first} + ${interval({ ...length, count: length.count * MAX_PERIODS })}`;
   // Only the data can say how long an open range is. The cast fails with a message that the engine knows,
@@ -47,27 +64,19 @@ export function series(axis: Axis, grain: Grain, extent: Extent, context: Contex
   const refusal = sql`(${text(`'${TOO_MANY_PERIODS} '`)} || ${first} || ' ' || (${last}))::${cast}`;
   const tooLong = sql`not isfinite(${first}) or ${last} > ${furthest}`;
   const checkedLast = start && end ? last : sql`case when ${tooLong} then ${refusal} else ${last} end`;
-
-  const alias = context.alias('period');
-  const period = { sql: name(alias, 'start'), type };
   const from = sql`generate_series(${first}, ${checkedLast}, ${interval(length)}) as ${name(alias)} (start)`;
-  const picked = axis.periodFilters.map((filter) =>
-    fieldFilterSql(filter, periodReader(axis, period, context), context),
-  );
-  const notEmpty = start && end ? [sql`${bound(start, type, context)} < ${bound(end, type, context)}`] : [];
-  return { from, where: [...picked, ...notEmpty], start: period, end: sql`(${period.sql} + ${interval(length)})` };
+  return { from, where, start: period, end: sql`(${period.sql} + ${interval(length)})` };
 }
 
-/** No run is longer: the days of a week, or the months that a year shares with a fiscal year. */
-const LONGEST_RUN = 12;
+/** No run is longer than the days that two kinds of year share. */
+const LONGEST_RUN = text("interval '1 year'");
+const LONGEST_RUN_OF_HOURS = text("interval '12 hours'");
 
 /** The series with neighbours joined into one period wherever the axis's dimensions do not tell them apart. */
 export function seriesOfRuns(axis: Axis, grain: Grain, extent: Extent, context: Context): Series {
   // At an open end, the last run must not stop on the day that the data does.
   const lastWithRows = axis.range.end ? undefined : extent.last();
-  const length = GRAIN_LENGTHS[grain];
-  const beyond = (): Sql =>
-    sql`${lastWithRows ?? NULL} + ${interval({ ...length, count: length.count * LONGEST_RUN })}`;
+  const beyond = (): Sql => sql`${lastWithRows ?? NULL} + ${isWithinDay(grain) ? LONGEST_RUN_OF_HOURS : LONGEST_RUN}`;
   const { from, where, start, end } = series(axis, grain, { ...extent, last: beyond }, context);
   const runs = new Subquery('runs', context);
   for (const dimension of axis.dimensions) runs.column(periodDimension(dimension, axis, start, context));

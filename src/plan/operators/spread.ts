@@ -1,11 +1,14 @@
 import { certain } from '../../query/collections.ts';
+import { midnightOf } from '../../query/periods.ts';
 import { dimensionKey } from '../../query/walk.ts';
 import { type Sql, sql, text } from '../../sql/tree.ts';
+import { refusedIf } from '../calendars/refusals.ts';
 import type { Context } from '../context.ts';
 import { dimensionType } from '../dimensions.ts';
 import { type Scan, SPLIT_OF_SORT } from '../logical/scan.ts';
+import type { CalendarLimits } from '../logical/time-shifts.ts';
 import { timeDimension, type Window } from '../logical/window.ts';
-import { timeAs } from '../time-sql.ts';
+import { type Typed, timeAs, withinRange } from '../time-sql.ts';
 import { aggregateParts, callsOverParts, canSplit, closed } from './aggregate.ts';
 import { partition } from './pick.ts';
 import { type Extent, periodDimension, startType } from './series.ts';
@@ -26,7 +29,8 @@ export function spread(
   const { axis, atom } = window;
   const { periodStarts, starts, ends, labels } = stretches(window, extent, context);
   const type = dimensionType(timeDimension(axis.field, atom), context);
-  const time = timeAs({ sql: certain(stream.groups.at(-1), 'the time'), type }, clockType(window, context), context);
+  const own = withinLimits({ sql: certain(stream.groups.at(-1), 'the time'), type }, window.limits, context);
+  const time = timeAs(own, clockType(window, context), context);
   // A binary search finds the first and last period of a row, where a join on the ranges would try them all.
   const reach = [sql`width_bucket(${time}, ${ends}) + 1`, sql`width_bucket(${time}, ${starts})`];
   const placed = { ...stream, groups: [...stream.groups.slice(0, -1), ...reach] };
@@ -52,6 +56,18 @@ export function spread(
     return sortValues ? combiningCall(SPLIT_OF_SORT, [sql`${sortValues}[${period}]`]) : subquery.call(call);
   });
   return { ...rows, from: subquery.from({ from: rows.from, where: rows.where }), where: [], groups, identity, calls };
+}
+
+/** The time, or an error if it lies where the window would need periods that its calendar lacks. */
+function withinLimits(time: Typed, { first, end }: CalendarLimits, context: Context): Typed {
+  if (!first && !end) return time;
+  const range = {
+    start: first ? { wall: midnightOf(first) } : undefined,
+    end: end ? { wall: midnightOf(end) } : undefined,
+  };
+  const isOutside = sql`not (${withinRange(time, range, context)})`;
+  const check = refusedIf(isOutside, 'baseview: outside the calendar', sql`(${time.sql} is null)`);
+  return { ...time, sql: sql`(case when ${check} then ${time.sql} end)` };
 }
 
 function placeOf({ groups }: Pick<Stream, 'groups'>): { others: Sql[]; first: Sql; last: Sql } {

@@ -1,11 +1,13 @@
+import { certain } from '../../query/collections.ts';
 import { type DataType, TYPES } from '../../query/data-type.ts';
-import { GRAIN_LENGTHS, isWithinDay, type Length, lengthOf } from '../../query/periods.ts';
+import { GRAIN_LENGTHS, isUneven, isWithinDay, type Length, lengthOf } from '../../query/periods.ts';
 import type { Dimension } from '../../query/query.ts';
-import { type Sql, select, sql, text } from '../../sql/tree.ts';
+import { and, parameter, type Sql, select, sql, TRUE, text } from '../../sql/tree.ts';
 import type { Context } from '../context.ts';
+import type { Shift } from '../logical/time-shifts.ts';
 import type { Window } from '../logical/window.ts';
-import { bound, interval, timeAs, truncatedWallTime } from '../time-sql.ts';
-import { flagChecks, type LabelledSeries, seriesOfDateTable } from './date-table.ts';
+import { bound, interval, lookedUp, periodEnd, timeAs, truncatedWallTime } from '../time-sql.ts';
+import { doubtfulTableChecks, flagChecks, type LabelledSeries, seriesOfDateTable } from './date-table.ts';
 import { type Extent, MICROSECOND, series, seriesOfRuns } from './series.ts';
 import { Subquery } from './stream.ts';
 
@@ -59,15 +61,18 @@ export function stretches(window: Window, extent: Extent, context: Context): Str
     : movedBack(firstPeriod(cut, window, clock), window, clock);
 
   const start = startOfStretch(moved, window, clock);
+  // Where a calendar has no period to move to, the stretch is null.
+  const isInCalendar =
+    window.limits.first || window.limits.end ? [sql`${start} is not null`, sql`${moved.end} is not null`] : [];
   const labels = periods?.labels ?? [];
-  const lookedUp = labels.flatMap(({ value, sortValue }) => (sortValue ? [value, sortValue] : [value]));
-  const values = [label, start, moved.end, ...lookedUp.map(shown.column)];
+  const labelValues = labels.flatMap(({ value, sortValue }) => (sortValue ? [value, sortValue] : [value]));
+  const values = [label, start, moved.end, ...labelValues.map(shown.column)];
 
   const counted = new Subquery('counted', context);
   const order = sql`order by ${counted.column(start)}, ${counted.column(moved.end)}, ${counted.column(label)}`;
   const columns = values.map((each, index) => sql`array_agg(${counted.column(each)} ${order}) as ${text(`a${index}`)}`);
-  const where = [...(periods?.where ?? []), ...flagChecks(axis, context)];
-  const from = counted.from({ from: shown.from({ from: periods?.from, where }) });
+  const where = [...(periods?.where ?? []), ...flagChecks(axis, context), ...doubtfulTableChecks(axis, context)];
+  const from = counted.from({ from: shown.from({ from: periods?.from, where }), where: isInCalendar });
   const shared = context.share('periods', select({ columns, from }));
   const arrayOf = (value: Sql): Sql => sql`(select ${text(`a${values.indexOf(value)}`)} from ${shared})`;
   return {
@@ -85,7 +90,8 @@ export function stretches(window: Window, extent: Extent, context: Context): Str
 
 function movedBack({ start, end }: Stretch, { ago, axis }: Window, clock: Clock): Stretch {
   if (!ago) return { start, end };
-  const length = lengthOf(ago);
+  if (isUneven(ago.unit)) return shifted({ start, end }, certain(ago.shift, 'a shift'), clock);
+  const length = lengthOf(ago.count, ago.unit);
   const movedStart = clock.minus(start, length);
   if (axis.grain && isWithinDay(axis.grain))
     return { start: movedStart, end: sql`(${movedStart} + (${end} - ${start}))` };
@@ -98,8 +104,35 @@ function movedBack({ start, end }: Stretch, { ago, axis }: Window, clock: Clock)
   return { start: movedStart, end: clock.fromWall(sql`(${movedEnd})`) };
 }
 
+/** The same place in the matching period, or that period's end if it is shorter. `at` picks the period. */
+function shiftedTime(wall: Sql, at: Sql, shift: Shift): Sql {
+  const entry = (values: readonly string[]): Sql => lookedUp(sql`(${at})::date`, shift.from, values);
+  return sql`least(${entry(shift.starts)} + (${wall} - ${entry(shift.from)}), ${entry(shift.ends)})`;
+}
+
+/** A stretch that would start before the calendar does has no start, as the window allows no rows there. */
+function shiftedStart(wall: Sql, shift: Shift): Sql {
+  return sql`coalesce(case when isfinite(${wall}) then ${shiftedTime(wall, wall, shift)} end, '-infinity')`;
+}
+
+function shifted({ start, end }: Stretch, shift: Shift, clock: Clock): Stretch {
+  const [from, to] = [clock.wall(start), clock.wall(end)];
+  const lastMoment = sql`(${to} - ${MICROSECOND})`;
+  const [lastStart, wholeEnd] = [shift.from, shift.ends].map((values) =>
+    lookedUp(sql`${lastMoment}::date`, shift.from, values),
+  ) as [Sql, Sql];
+  // A period's end stays its end, but its last week alone stays one week.
+  const isWhole = and([
+    sql`${to} = any(${parameter(shift.from, 'date[]')})`,
+    shift.keepsEnds ? TRUE : sql`${from} <= ${lastStart}`,
+  ]);
+  const movedEnd = sql`case when not isfinite(${to}) then ${to} when ${isWhole} then ${wholeEnd} else ${shiftedTime(to, lastMoment, shift)} end`;
+  return { start: clock.fromWall(shiftedStart(from, shift)), end: clock.fromWall(sql`(${movedEnd})`) };
+}
+
 function startOfStretch({ start, end }: Stretch, { rolling, toDate }: Window, clock: Clock): Sql {
-  if (rolling) return clock.minus(end, lengthOf(rolling));
+  if (rolling && !isUneven(rolling.unit)) return clock.minus(end, lengthOf(rolling.count, rolling.unit));
+  if (rolling) return clock.fromWall(shiftedStart(clock.wall(end), certain(rolling.shift, 'a shift')));
   if (toDate === 'ALL') return clock.constant('-infinity');
   if (!toDate) return start;
   return clock.fromWall(truncatedWallTime(clock.wall(sql`(${end} - ${MICROSECOND})`), toDate, clock.context));
@@ -107,7 +140,10 @@ function startOfStretch({ start, end }: Stretch, { rolling, toDate }: Window, cl
 
 function firstPeriod(period: Stretch, { atStartOf, axis }: Window, clock: Clock): Stretch {
   if (!atStartOf || !axis.grain) return period;
-  const start = clock.fromWall(truncatedWallTime(clock.wall(period.start), atStartOf.of, clock.context));
+  const wall = truncatedWallTime(clock.wall(period.start), atStartOf.of, clock.context);
+  const start = clock.fromWall(wall);
+  if (isUneven(axis.grain))
+    return { start, end: clock.fromWall(periodEnd({ sql: wall, type: TYPES.timestamp }, axis.grain, clock.context)) };
   const { unit, count } = GRAIN_LENGTHS[axis.grain];
   return { start, end: clock.minus(start, { unit, count: -count }) };
 }

@@ -2,9 +2,10 @@ import { abilityOf } from '../../access/ability.ts';
 import type { Path } from '../../bind/generation.ts';
 import { certain } from '../../query/collections.ts';
 import type { DataType } from '../../query/data-type.ts';
-import { GRAIN_LENGTHS } from '../../query/periods.ts';
+import { isOwnGrain } from '../../query/periods.ts';
 import type { Dimension } from '../../query/query.ts';
-import { name, or, parameter, type Sql, select, sql, text } from '../../sql/tree.ts';
+import { name, or, parameter, type Sql, select, sql, TRUE, text } from '../../sql/tree.ts';
+import { storedTime } from '../calendars/stored-times.ts';
 import type { Context } from '../context.ts';
 import { dimensionType } from '../dimensions.ts';
 import { splitOfAggregate } from '../logical/scan.ts';
@@ -14,7 +15,7 @@ import type { Call } from '../operators/stream.ts';
 import type { Node } from '../rows/joins.ts';
 import { nodesFrom, pathOf } from '../rows/joins.ts';
 import { ViewRows } from '../rows/view-rows.ts';
-import { interval, type Typed, timeAs } from '../time-sql.ts';
+import { asStored, periodEnd, type Typed, timeAs } from '../time-sql.ts';
 import { COLUMNS, type PartLayout, type Periods, storedType } from './part.ts';
 
 type Time = NonNullable<PartLayout['time']>;
@@ -69,7 +70,8 @@ export function contentsOf(layout: PartLayout, context: Context, periods?: Perio
   const view = viewRowsOf(layout, context);
   const source = (field: string): Typed => {
     const { expression, type } = certain(context.dimension(field).byBase.get(scan.base), field);
-    return { sql: view.rows.values.seen(view.rows.joins.base, expression), type };
+    const stored = storedTime(expression, view.rows, (path) => view.rows.at(path));
+    return { sql: view.rows.values.seen(view.rows.joins.base, expression), type, stored };
   };
   const period = time && view.dimension(periodDimension(time));
   const groups = [
@@ -125,11 +127,14 @@ function nearPeriods(source: Typed, periods: Periods, time: Time, context: Conte
   const type = periodType(time, context);
   const slack = text(time.zone && time.grain !== 'MINUTE' ? "interval '2 hours'" : "interval '0'");
   const ranges = periods.map((period) => {
-    if (period === null) return sql`${source.sql} is null`;
+    // The period null also holds the rows that lie outside an own calendar.
+    if (period === null) return isOwnGrain(time.grain) ? TRUE : sql`${source.sql} is null`;
     const start = parameter(period, type.sql);
-    const end = sql`(${start} + ${interval(GRAIN_LENGTHS[time.grain])})::${text(type.sql)}`;
+    const end = periodEnd({ sql: start, type }, time.grain, context);
     const [from, to] = [start, end].map((bound) => timeAs({ sql: bound, type }, source.type, context)) as [Sql, Sql];
-    return sql`${source.sql} between ${from} - ${slack} and ${to} + ${slack}`;
+    const { stored } = source;
+    if (!stored) return sql`${source.sql} between ${from} - ${slack} and ${to} + ${slack}`;
+    return sql`${stored.sql} between ${asStored(from, stored)} - interval '1 day' and ${asStored(to, stored)} + interval '1 day'`;
   });
   return or(ranges);
 }

@@ -3,6 +3,7 @@ import { isTimeKind } from '../../query/data-type.ts';
 import type { Dimension, Grain, Where } from '../../query/query.ts';
 import { keepsPeriodsWhole } from '../../query/time-range.ts';
 import { dimensionKey, type FieldDimension, leavesOf, subfilters, type TestOf, testsIn } from '../../query/walk.ts';
+import { whyOwnPeriodsFail } from '../calendars/rollups.ts';
 import type { Context } from '../context.ts';
 import { decidedBy } from '../logical/axis.ts';
 import { aggregateKey, type Scan, splitOfAggregate } from '../logical/scan.ts';
@@ -54,6 +55,7 @@ export function whyGroupsDiffer(
     ...tests.flatMap((each) =>
       testsBareTime(part, each) ? whyRangeCuts(part, each, context) : whyNotHeld(each.subject),
     ),
+    whyOwnPeriodsFail(part.time, filters, context),
     filters.some(hasNone) || stepsOf(part.scan) !== stepsOf(scan) ? 'the query steps down to other rows' : undefined,
   ];
   return reasons.find((reason) => reason !== undefined) ?? whyNotAdditive(part, scan, found, context);

@@ -20,7 +20,7 @@ export function onlyComparesColumns(table: string, expression: RowExpression, co
       const { name, dimensions } = context.tableAt(table, each.path);
       const definition = dimensions.get(each.name)?.definition;
       return definition?.kind === 'formula'
-        ? onlyComparesColumns(name, definition.expression, context)
+        ? definition.writtenIn !== undefined || onlyComparesColumns(name, definition.expression, context)
         : definition?.kind === 'column';
     })
   );

@@ -1,6 +1,7 @@
 import type { Join, Path, RowExpression, Table, Versions } from '../../bind/generation.ts';
 import { certain, remember } from '../../query/collections.ts';
 import { and, join, name, type Sql, sql, TRUE, text } from '../../sql/tree.ts';
+import { columnAsInstant } from '../calendars/stored-times.ts';
 import type { Context } from '../context.ts';
 import { onlyField } from '../logical/steps.ts';
 import type { Typed } from '../time-sql.ts';
@@ -173,7 +174,7 @@ function matches(parent: Node, { to, between }: Join, by: readonly Sql[]): Sql[]
 }
 
 function holds(node: Node, from: string, to: string, value: Sql): Sql[] {
-  const [low, high] = [column(node, from), column(node, to)];
+  const [low, high] = [columnAsInstant(node, from), columnAsInstant(node, to)];
   return [sql`(${low} is null or ${low} <= ${value})`, sql`(${high} is null or ${high} > ${value})`];
 }
 

@@ -4,6 +4,7 @@ import { badQuery } from '../../query/errors.ts';
 import type { Dimension, Where } from '../../query/query.ts';
 import { fieldsInFilter, leavesOf, subjectsOutsideNone, testsIn } from '../../query/walk.ts';
 import { and, holes, or, type Sql, select, sql, TRUE } from '../../sql/tree.ts';
+import { storedTime } from '../calendars/stored-times.ts';
 import { fieldFilterSql, not } from '../conditions.ts';
 import type { Context } from '../context.ts';
 import { dimensionSql, type FieldReader } from '../dimensions.ts';
@@ -138,7 +139,7 @@ export class ViewRows {
   #reader(locate: Locate): FieldReader {
     return (field) => {
       const { expression, type } = this.#entry(field);
-      return { sql: this.#seen(expression, locate), type };
+      return { sql: this.#seen(expression, locate), type, stored: storedTime(expression, this.rows, locate) };
     };
   }
 
@@ -189,7 +190,9 @@ export class ViewRows {
     const visible = and([this.rows.visible, ...admitted]);
     if (visible === TRUE) return condition;
     const isHarmless =
-      !isFormula && read.every(onlyCompares) && references.every((each) => this.#seen([each], locate).kind === 'name');
+      !isFormula &&
+      read.every(onlyCompares) &&
+      references.every((each) => this.#seen([each], locate).kind === 'name' || storedTime([each], this.rows, locate));
     return isHarmless ? condition : onlyIf(visible, condition);
   }
 }

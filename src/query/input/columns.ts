@@ -5,16 +5,14 @@ import {
   COMPARISONS,
   type Column,
   type Expression,
-  GRAINS,
   type MeasureArguments,
   type Over,
   PARTS,
   type Span,
   TAKES,
-  TIME_UNITS,
-  TO_DATE_STARTS,
 } from '../query.ts';
 import { PART_SUFFIX, parseWhere } from './filters.ts';
+import { readGrain, readTimeUnit, readToDateStart } from './grains.ts';
 import {
   defined,
   INPUT_LIMITS,
@@ -90,7 +88,7 @@ function formulaColumn(field: InputObject, at: string, readFormula: FormulaReade
 }
 
 export function expressionOf(name: string, field: InputObject, kinds: FieldKinds): Expression {
-  const grain = optional(field.grain, `The grain of ${name}`, oneOf(GRAINS));
+  const grain = optional(field.grain, `The grain of ${name}`, readGrain);
   const part = optional(field.part, `The part of ${name}`, oneOf(PARTS));
   const kind = kinds.get(name)?.kind;
   const measureKey = MEASURE_KEYS.find((key) => !isAbsent(field[key]));
@@ -111,8 +109,8 @@ function measureArguments(name: string, field: InputObject): MeasureArguments | 
     where: parseWhere(field.where, `${name}.where`),
     ago: optional(field.ago, `${name}.ago`, readSpan),
     rolling: optional(field.rolling, `${name}.rolling`, readSpan),
-    toDate: optional(field.toDate, `${name}.toDate`, oneOf(TO_DATE_STARTS)),
-    atStartOf: optional(field.atStartOf, `${name}.atStartOf`, oneOf(GRAINS)),
+    toDate: optional(field.toDate, `${name}.toDate`, readToDateStart),
+    atStartOf: optional(field.atStartOf, `${name}.atStartOf`, readGrain),
     over: optional(field.over, `${name}.over`, readOver),
     ignoring: optional(field.ignoring, `${name}.ignoring`, readNames),
     ignoringAliases: optional(field.ignoringAliases, `${name}.ignoringAliases`, readNames),
@@ -124,7 +122,7 @@ function measureArguments(name: string, field: InputObject): MeasureArguments | 
 
 function readOver(value: unknown, at: string): Over {
   const input = readObject(value, at, ['grain', 'fields', 'take', 'fill']);
-  const grain = optional(input.grain, `${at}.grain`, oneOf(GRAINS));
+  const grain = optional(input.grain, `${at}.grain`, readGrain);
   const fields = optional(input.fields, `${at}.fields`, readNames);
   const fill = optional(input.fill, `${at}.fill`, readBoolean) || undefined;
   if (!grain && !fields?.length) throw badQuery(`${at} needs a "grain" or "fields" to compute the measure by.`);
@@ -134,7 +132,7 @@ function readOver(value: unknown, at: string): Over {
 
 function readSpan(value: unknown, at: string): Span {
   const { count, unit } = readObject(value, at, ['count', 'unit']);
-  return { count: readCount(count, `${at}.count`, 1), unit: oneOf(TIME_UNITS)(unit, `${at}.unit`) };
+  return { count: readCount(count, `${at}.count`, 1), unit: readTimeUnit(unit, `${at}.unit`) };
 }
 
 function withPartsIgnoredByAlias(column: Column, columns: readonly Column[]): Column {

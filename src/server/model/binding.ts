@@ -2,6 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type BindResult, bindModel } from '../../bind/bind.ts';
 import type { BindOptions } from '../../bind/binder.ts';
+import { areCalendarsCurrent } from '../../bind/calendars/own-calendars.ts';
 import { catalogFingerprint } from '../../bind/fingerprint.ts';
 import type { Generation } from '../../bind/generation.ts';
 import { readCatalog } from '../../bind/tables/read-tables.ts';
@@ -38,10 +39,11 @@ export async function bind(loaded: LoadedModel, database: Database, options: Bin
   }
 }
 
-/** False once the catalog has changed, or a saved query's period, such as "last 7 days", has moved on. */
+/** False once the catalog or an own calendar has changed, or a saved query's period, such as "last 7 days", has moved on. */
 export async function isCurrent(binding: Binding, database: Database): Promise<boolean> {
   if (!isDeepStrictEqual(planSavedQueries(binding.generation), binding.savedQueries)) return false;
-  return (await catalogFingerprint(binding.model, database)) === binding.fingerprint;
+  if ((await catalogFingerprint(binding.model, database)) !== binding.fingerprint) return false;
+  return areCalendarsCurrent(binding.generation, database);
 }
 
 /** The SQL of each `query` table that is not stored. One that cannot be planned is left out, and building it says why. */

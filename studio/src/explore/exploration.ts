@@ -1,5 +1,5 @@
 import * as z from 'zod/mini';
-import { GRAINS } from '../../../src/query/query.ts';
+import type { Grain } from '../../../src/query/query.ts';
 import { type Field, fieldOf, isTimeDimension, measureOf, type View } from '../api/catalog.ts';
 import { addressOf } from '../shell/route.ts';
 
@@ -26,7 +26,15 @@ const filterShape = z.strictObject({
 
 const explorationShape = z.strictObject({
   view: z.string(),
-  fields: z._default(z.array(z.strictObject({ name: z.string(), grain: z.optional(z.enum(GRAINS)) })), []),
+  fields: z._default(
+    z.array(
+      z.strictObject({
+        name: z.string(),
+        grain: z.optional(z.custom<Grain>((name) => typeof name === 'string' && /^[A-Z]\w*$/.test(name))),
+      }),
+    ),
+    [],
+  ),
   filters: z._default(
     z.array(filterShape).check(z.refine((all) => new Set(all.map(({ field }) => field)).size === all.length)),
     [],

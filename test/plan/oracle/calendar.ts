@@ -4,6 +4,101 @@ export const DAY = 86_400_000;
 const MONTHS = { MONTH: 1, QUARTER: 3, YEAR: 12, FISCAL_QUARTER: 3, FISCAL_YEAR: 12 };
 const walls = new Map();
 
+/** Ten years of 4-4-5 periods. The one that ends on 2 March 2024 has a 53rd week, in the period with this index. */
+function retailPeriods(longPeriod) {
+  const periods = [];
+  let start = Date.UTC(2019, 2, 3);
+  for (let year = 0; year < 10; year++) {
+    for (let index = 0; index < 12; index++) {
+      const end = start + 7 * DAY * ([4, 4, 5][index % 3] + Number(year === 4 && index === longPeriod));
+      periods.push({ start, end, year });
+      start = end;
+    }
+  }
+  return periods;
+}
+
+const yearsOf = (periods) =>
+  periods.flatMap(({ start }, index) => (index % 12 ? [] : { start, end: periods[index + 11].end }));
+
+function isoYears() {
+  const start = (year) => startOf(Date.UTC(year, 0, 4), 'WEEK', { weekStart: 1 });
+  return Array.from({ length: 20 }, (_, index) => ({ start: start(2015 + index), end: start(2016 + index) }));
+}
+
+const LISTED = { LATE_PERIOD: retailPeriods(11), EARLY_PERIOD: retailPeriods(0) };
+Object.assign(LISTED, { LATE_YEAR: yearsOf(LISTED.LATE_PERIOD), EARLY_YEAR: yearsOf(LISTED.EARLY_PERIOD) });
+LISTED.ISO_YEAR = isoYears();
+
+const indexAt = (grain, wall) => LISTED[grain].findIndex(({ start, end }) => start <= wall && wall < end);
+
+export const isListed = (grain) => grain in LISTED;
+
+/** The model's entries for the two calendars, and the statements that make their tables. */
+export const OWN_CALENDARS = Object.fromEntries(
+  ['late', 'early'].map((name) => [
+    `${name}_days`,
+    { from: `oracle.${name}_days`, key: 'day', grains: { [`${name}_period`]: 'period', [`${name}_year`]: 'year' } },
+  ]),
+);
+
+export const OWN_CALENDAR_STATEMENTS = ['LATE', 'EARLY']
+  .map((name) => {
+    const date = (wall) => `date '${new Date(wall).toISOString().slice(0, 10)}'`;
+    const rows = LISTED[`${name}_PERIOD`].map(
+      ({ start, end, year }) => `(${date(start)}, ${(end - start) / DAY}, ${date(LISTED[`${name}_YEAR`][year].start)})`,
+    );
+    return `create table oracle.${name}_days as select period + n as day, period, year
+    from (values ${rows}) as periods (period, days, year), generate_series(0, days - 1) as n;`;
+  })
+  .join('\n');
+
+/** A grain, with the arguments of a window, in units whose periods are listed. */
+export function randomListedWindow(random, { weekStart }) {
+  const name = random.pick(['LATE', 'EARLY']);
+  const [period, year] = [`${name}_PERIOD`, `${name}_YEAR`];
+  const [grain, units] = random.pick([
+    [period, [period, year]],
+    [period, [year]],
+    [year, [year]],
+    ['DAY', [period, year, 'ISO_YEAR']],
+    ['WEEK', weekStart === 7 ? [period, year] : ['ISO_YEAR']],
+    ['ISO_YEAR', ['ISO_YEAR']],
+    [undefined, [period, year, 'ISO_YEAR']],
+  ]);
+  const span = () => ({ count: random.pick([1, 1, 2]), unit: random.pick(units) });
+  return { grain, span, toDate: () => random.pick([...units, 'ALL', 'YEAR']) };
+}
+
+/** The periods that keep their numbers when time moves back by a listed unit. Days and weeks keep their distance. */
+function numberedGrain([from, to], unit, grain) {
+  if (grain) return isListed(grain) ? grain : unit;
+  const isWhole = [from, to].every((wall) => !Number.isFinite(wall) || startOf(wall, unit) === wall);
+  return isWhole || unit === 'ISO_YEAR' ? unit : unit.replace('YEAR', 'PERIOD');
+}
+
+/** The period that holds the time, and the one of the same number that lies `count` units before it. */
+function matchOf(wall, { count, unit }, grain) {
+  const index = indexAt(grain, wall);
+  return [LISTED[grain][index], LISTED[grain][index - count * (LISTED[grain].length / LISTED[unit].length)]];
+}
+
+function listedBack(wall, span, grain, at = wall) {
+  if (!Number.isFinite(wall)) return wall;
+  const [own, earlier] = matchOf(at, span, grain);
+  return Math.min(earlier.start + (wall - own.start), earlier.end);
+}
+
+function listedAgo([from, to], ago, shown) {
+  const grain = numberedGrain([from, to], ago.unit, shown);
+  const [own, earlier] = Number.isFinite(to) ? matchOf(to - 1, ago, grain) : [];
+  const keepsEnd = to === own?.end && (grain === shown || from <= own.start);
+  return [listedBack(from, ago, grain), keepsEnd ? earlier.end : listedBack(to, ago, grain, to - 1)];
+}
+
+export const holdsInstants = ({ timeType }, { timestampZone }) =>
+  timeType === 'timestamptz' || (timeType === 'timestamp' && timestampZone !== undefined);
+
 export function wallOf(instant, timeZone) {
   const key = `${instant} ${timeZone}`;
   if (!walls.has(key))
@@ -11,7 +106,8 @@ export function wallOf(instant, timeZone) {
   return walls.get(key);
 }
 
-export function startOf(wall, grain, { weekStart, fiscalStart }) {
+export function startOf(wall, grain, { weekStart, fiscalStart } = {}) {
+  if (isListed(grain)) return LISTED[grain][indexAt(grain, wall)].start;
   const firstMonth = grain.startsWith('FISCAL') ? fiscalStart - 1 : 0;
   const starts = (date) => {
     if (grain === 'WEEK') return date.getUTCDay() === weekStart % 7;
@@ -24,6 +120,7 @@ export function startOf(wall, grain, { weekStart, fiscalStart }) {
 
 export function add(wall, count, unit) {
   if (!Number.isFinite(wall)) return wall;
+  if (isListed(unit)) return LISTED[unit][indexAt(unit, wall) + count].start;
   if (!MONTHS[unit]) return wall + count * (unit === 'WEEK' ? 7 : 1) * DAY;
   const date = new Date(wall);
   const [year, month] = [date.getUTCFullYear(), date.getUTCMonth() + count * MONTHS[unit]];
@@ -44,15 +141,18 @@ export function rangeOf(tests) {
 }
 
 /** The stretch of time that counts towards a period. */
-export function stretchOf([from, to], { ago, rolling, toDate }, world) {
+export function stretchOf([from, to], { ago, rolling, toDate }, world, grain) {
   let [start, end] = [from, to];
-  if (ago) {
+  if (ago && isListed(ago.unit)) [start, end] = listedAgo([from, to], ago, grain);
+  else if (ago) {
     const back = (wall) => add(wall, -ago.count, ago.unit);
     start = back(from);
     if (to - from <= DAY) end = start + (to - from);
     else end = Number.isFinite(to) && startOf(to, 'MONTH', world) !== to ? back(to - 1) + 1 : back(to);
   }
-  if (rolling) start = add(end, -rolling.count, rolling.unit);
+  if (rolling && isListed(rolling.unit))
+    start = listedBack(end, rolling, numberedGrain([from, to], rolling.unit, grain));
+  else if (rolling) start = add(end, -rolling.count, rolling.unit);
   if (toDate) start = toDate === 'ALL' ? -Infinity : startOf(end - 1, toDate, world);
   return [start, end];
 }

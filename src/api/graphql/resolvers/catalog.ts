@@ -20,6 +20,7 @@ import { readQuery } from '../../read-query.ts';
 import { LIMITS } from '../limits.ts';
 import { typeNames } from '../schema/value-types.ts';
 import type { Session } from '../session.ts';
+import { describeGrains } from './grains.ts';
 import { modelVersion } from './model-version.ts';
 import { describeQueries } from './named-queries.ts';
 
@@ -43,7 +44,12 @@ export function catalog(session: Session) {
   return {
     version: () => modelVersion(generation),
     caller: { subject, profiles, isAdmin: access.isAdmin, expiresAt: expiresAt && new Date(expiresAt) },
-    settings: { timeZone: time_zone, weekStart: week_start, fiscalYearStart: fiscal_year_start },
+    settings: {
+      timeZone: time_zone,
+      weekStart: week_start,
+      fiscalYearStart: fiscal_year_start,
+      grains: () => describeGrains(access),
+    },
     views: () => [...access.views.values()].map(describe),
     view: ({ name }: { name: string }) => {
       const view = access.views.get(name);

@@ -14,8 +14,9 @@ export function buildSchema(
   views: ReadonlyMap<string, View>,
   isAdmin: boolean,
   store = new ViewTypeStore(),
+  ownGrains: readonly string[] = [],
 ): GraphQLSchema {
-  const fixed = fixedSchema(isAdmin);
+  const fixed = fixedSchema(isAdmin, ownGrains);
   const shown = [...views.values()].filter((view) => view.fields.size > 0);
   // The constructor visits every field, so it is given placeholders that keep the views' places.
   const placeholders = Object.fromEntries(shown.map(({ name }) => [name, { type: GraphQLString }]));
@@ -36,7 +37,7 @@ export function buildSchema(
   for (const view of shown) {
     let made: ViewTypes | undefined;
     const types = (): ViewTypes => {
-      made ??= store.typesOf(view, isAdmin);
+      made ??= store.typesOf(view, fixed);
       return made;
     };
     const prefix = typePrefix(view.name);

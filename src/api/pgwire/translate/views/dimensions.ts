@@ -1,6 +1,6 @@
 import type { ViewDimension } from '../../../../bind/generation.ts';
-import { POSTGRES_GRAINS, POSTGRES_PARTS } from '../../../../query/periods.ts';
-import type { Dimension, Grain } from '../../../../query/query.ts';
+import { POSTGRES_PARTS } from '../../../../query/periods.ts';
+import { type Dimension, GRAINS, type Grain } from '../../../../query/query.ts';
 import { isShownAsText } from '../../types.ts';
 import {
   castTo,
@@ -54,7 +54,8 @@ function truncation(
   type: string,
   { generation }: Context,
 ): PlainDimension | undefined {
-  const grain = POSTGRES_GRAINS.find((each) => each === unit);
+  // Besides Postgres's own units, it takes fiscal_year, iso_year and the grains of the model's calendars.
+  const grain = [...GRAINS, ...generation.calendars.flatMap(({ grains }) => grains)].find((each) => each === unit);
   // Postgres's weeks always start on Monday.
   if (!grain || (grain === 'WEEK' && generation.model.settings.week_start !== 'monday')) return undefined;
   const field = timeField(value, grain !== 'MINUTE' && grain !== 'HOUR');
