@@ -1,7 +1,9 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
+import { parse } from 'yaml';
 import { draftFiles } from '../../src/cli/init/draft-files.ts';
 import { survey } from '../../src/db/catalog/survey.ts';
+import { expectRowsOf } from '../plan/same-rows.ts';
 import { createProject, onRealServer, runCli, scratchFolder, serve } from '../support/index.ts';
 
 const AWKWARD = `
@@ -81,12 +83,67 @@ onRealServer.test(
   },
 );
 
+describe('a database that declares few keys', () => {
+  const MARTS = `
+    create schema marts; set local search_path = marts;
+    create table ar_internal_metadata (key text primary key, value text);
+    create view dim_regions as select n as region_key, 'R' || n as region_name from generate_series(1, 3) n;
+    create table stg_customers as select n as customer_id, 'raw' as name from generate_series(1, 9) n;
+    create table dim_customers as select n as customer_id, 'C' || n as name, 1 + n % 3 as region_key from generate_series(1, 9) n;
+    create table products as select 'sku' || n as sku, 'P' || n as name from generate_series(1, 2) n;
+    create table stores as select n % 2 as store_id, 'S' || n as name from generate_series(1, 4) n;
+    create table campaigns as select n + 100 as id, 'K' || n as name from generate_series(1, 4) n;
+    create table fct_orders as select n as order_id, 1 + n % 10 as customer_id, 'sku' || 1 + n % 2 as sku, n % 2 as store_id,
+      n % 4 as campaign_id, timestamp '2024-01-01 03:00' as created_at, n as amount from generate_series(1, 20) n;
+    create table payers (id int primary key, name text);
+    create table payments (at date, payer int, amount int) partition by range (at);
+    create table payments_all partition of payments (foreign key (payer) references payers) default;
+    create table refunds (at date, payer int, amount int);
+    create table refunds_2007 (foreign key (payer) references payers) inherits (refunds);
+    create table visits as select 1 as hits from generate_series(1, 100000);
+    analyze visits`;
+  let output: string;
+  const written = (table) => parse(readFileSync(join(project.folder, 'marts', `${table}.yml`), 'utf8')).tables[table];
+
+  beforeAll(async () => {
+    await project.sql.unsafe(MARTS);
+    ({ stdout: output } = await project.cli('init --schema marts --model marts'));
+  });
+
+  onRealServer.test('gets the joins that its names suggest and its rows confirm', () => {
+    // Two stores share an id, and no order's campaign exists.
+    expect(written('fct_orders').joins).toEqual({ dim_customers: 'customer_id', products: 'sku' });
+    expect(written('stores').key).toBeUndefined();
+    expect(output).toContain('marts.fct_orders.customer_id → marts.dim_customers, which has 90% of its values');
+  });
+
+  onRealServer.test('gets the joins that only partitions declare', () => {
+    for (const table of ['payments', 'refunds']) expect(written(table).joins).toEqual({ payers: 'payer' });
+    expect(readdirSync(join(project.folder, 'marts')).filter((name) => /_(all|2007|metadata)/.test(name))).toEqual([]);
+  });
+
+  onRealServer.test("answers by a grandparent, and moves Rails's timestamps", async () => {
+    const query = '{fct_orders(timeZone:"America/Chicago"){rows{region_name,created_at(grain:DAY),total_amount}}}';
+    const { stdout } = await project.cli(`query --model marts --format json ${query}`);
+    await expectRowsOf(
+      project,
+      JSON.parse(stdout).data.fct_orders.rows,
+      `select region_name, '2023-12-31', sum(amount) from marts.fct_orders left join marts.dim_customers using (customer_id)
+        left join marts.dim_regions using (region_key) group by 1 order by 1`,
+    );
+  });
+
+  onRealServer.test('is told that tracking would make its large table fast', () => {
+    expect(output).toContain('To speed up queries of visits, add "settings: { track_changes: true }"');
+  });
+});
+
 const modelFiles = (folder) => readdirSync(folder, { recursive: true }).filter((name) => name.endsWith('.yml'));
 
 test.each([
   ['init', modelFiles('semantic')],
   ['init --template github', ['github.yml']],
-])('with no database, "%s" copies its part of the example', async (command, expected) => {
+])('with no database, "%s" copies its template', async (command, expected) => {
   const cwd = scratchFolder();
   expect((await runCli(command, { cwd })).status).toBe(0);
   expect(modelFiles(join(cwd, 'semantic'))).toEqual(expected);

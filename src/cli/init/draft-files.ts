@@ -3,9 +3,11 @@ import type { SurveyedTable } from '../../db/catalog/survey.ts';
 import type { ModelFile } from '../../model/model.ts';
 import { type DraftJoin, type DraftTable, draftTables, isAlias } from './draft-tables.ts';
 import { type DraftView, draftViews } from './draft-views.ts';
+import { isBookkeeping, settingsFiles } from './frameworks.ts';
 
 /** By where they go: the section, and the key inside its entry. */
 const COMMENTS: Record<string, string> = {
+  'tables key': 'The database declares no key. This column has a different value in every row.',
   'tables joins': 'From child to parent. Each parent is named, with the columns here that point to it.',
   'tables has_many': 'Lets a query step down to these bridge tables, and on to their other side.',
   'tables dimensions': 'Every column is already a dimension. Formulas go here too, as in "name: a || b".',
@@ -16,9 +18,10 @@ const COMMENTS: Record<string, string> = {
 
 /** One file for each table, with its aliases and its view. */
 export function draftFiles(surveyed: readonly SurveyedTable[]): ModelFile[] {
-  const tables = draftTables(surveyed);
+  const tables = draftTables(surveyed.filter((table) => !isBookkeeping(table)));
   const views = draftViews(tables);
-  return tables.map((table) => ({ path: `${table.name}.yml`, text: fileText(table, views.get(table)) }));
+  const files = tables.map((table) => ({ path: `${table.name}.yml`, text: fileText(table, views.get(table)) }));
+  return [...settingsFiles(surveyed), ...files];
 }
 
 function mapOf<Value>(entries: readonly (readonly [string, Value])[]): Map<string, Value> | undefined {
@@ -31,11 +34,20 @@ function joinEntry({ foreignKey: { columns, parentColumns }, parent }: DraftJoin
   return isToKey ? listed(columns) : { by: listed(columns), to: listed(parentColumns) };
 }
 
+function joinEntries(joins: readonly DraftJoin[]): Map<string, unknown> | undefined {
+  return mapOf(joins.map((join) => [join.name, joinEntry(join)]));
+}
+
+function aliasEntry({ parent, onward }: DraftJoin): unknown {
+  return onward.length > 0 ? { of: parent.name, joins: joinEntries(onward) } : parent.name;
+}
+
 function fileText({ name, surveyed, joins, bridges, measures }: DraftTable, view: DraftView | undefined): string {
   const table = {
     from: surveyed.from,
     description: surveyed.comment,
-    joins: mapOf(joins.map((join) => [join.name, joinEntry(join)])),
+    key: surveyed.isKeyGuessed ? surveyed.primaryKey[0] : undefined,
+    joins: joinEntries(joins),
     has_many: bridges.length > 0 ? bridges.map((bridge) => bridge.name) : undefined,
     dimensions: mapOf(
       surveyed.columns.flatMap(({ name, comment }) => (comment ? [[name, { description: comment }] as const] : [])),
@@ -47,7 +59,7 @@ function fileText({ name, surveyed, joins, bridges, measures }: DraftTable, view
   const label = /\P{ASCII}/u.test(surveyed.name) ? surveyed.name : undefined;
   const content = {
     tables: { [name]: table },
-    aliases: mapOf(joins.filter(isAlias).map((join) => [join.name, join.parent.name])),
+    aliases: mapOf(joins.filter(isAlias).map((join) => [join.name, aliasEntry(join)])),
     views: view && { [view.name]: { base: name, label, description: surveyed.comment, time: view.time, fields } },
   };
   const document = new Document(content, { aliasDuplicateObjects: false });

@@ -1,13 +1,15 @@
 import type { ForeignKey, SurveyedTable } from '../../db/catalog/survey.ts';
 import { isNumberKind } from '../../query/data-type.ts';
 import { measuresOf, refersElsewhere } from './columns.ts';
-import { Names, plainName, singular } from './naming.ts';
+import { entityOf, Names, plainName } from './naming.ts';
 
 export interface DraftJoin {
   /** The parent's name or, for a second role, an alias of it. */
   readonly name: string;
   readonly parent: DraftTable;
   readonly foreignKey: ForeignKey;
+  /** For an alias, those of the parent's joins that it has too. */
+  readonly onward: DraftJoin[];
 }
 
 export interface DraftTable {
@@ -19,6 +21,9 @@ export interface DraftTable {
 }
 
 export const isAlias = (join: DraftJoin): boolean => join.name !== join.parent.name;
+
+/** The joins that go on from where this one leads. */
+export const joinsAfter = (join: DraftJoin): DraftJoin[] => (isAlias(join) ? join.onward : join.parent.joins);
 
 /** Names the tables, and turns their foreign keys into joins that have no cycle and lead to no parent twice. */
 export function draftTables(surveyed: readonly SurveyedTable[]): DraftTable[] {
@@ -49,12 +54,17 @@ export function draftTables(surveyed: readonly SurveyedTable[]): DraftTable[] {
       (other) => other.parent !== foreignKey.parent || other.columns.join() === foreignKey.columns.join(),
     );
     const isFirst = !child.joins.some(({ name }) => name === parent.name);
-    const isMain = isFirst && (isOnly || role === singular(parent.name)) && !reaches(parent, child);
+    const isMain = isFirst && (isOnly || role === entityOf(parent.name)) && !reaches(parent, child);
     child.joins.push({
-      name: isMain ? parent.name : names.take(role, `${singular(child.name)}_${role}`),
+      name: isMain ? parent.name : names.take(role, `${entityOf(child.name)}_${role}`),
       parent,
       foreignKey,
+      onward: [],
     });
+  }
+  // A shipping address has a city as any address does. An alias takes each join that does not lead back to it.
+  for (const alias of tables.flatMap(({ joins }) => joins.filter(isAlias))) {
+    for (const join of alias.parent.joins) if (!isAlias(join) && !leadsTo(join, alias)) alias.onward.push(join);
   }
   for (const bridge of tables.filter(isBridge))
     for (const join of bridge.joins) if (!isAlias(join)) join.parent.bridges.push(bridge);
@@ -63,14 +73,20 @@ export function draftTables(surveyed: readonly SurveyedTable[]): DraftTable[] {
 
 /** `ship_country_id` plays the role `ship_country`. */
 function roleOf({ columns }: ForeignKey, parent: DraftTable): string {
-  const role = plainName(columns.at(-1) ?? '', 'other').replace(/(^|_)(id|key|code|fk|no|uuid)$/, '');
-  return role || singular(parent.name);
+  const role = plainName(columns.at(-1) ?? '', 'other').replace(/(^|_)(id|key|code|fk|sk|no|uuid)$/, '');
+  return role || entityOf(parent.name);
 }
 
 function reaches(from: DraftTable, to: DraftTable): boolean {
   const reached = new Set([from]);
   for (const table of reached) for (const join of table.joins) if (!isAlias(join)) reached.add(join.parent);
   return reached.has(to);
+}
+
+function leadsTo(start: DraftJoin, end: DraftJoin): boolean {
+  const reached = new Set([start]);
+  for (const join of reached) for (const next of joinsAfter(join)) reached.add(next);
+  return reached.has(end);
 }
 
 /** A table that only pairs the rows of two others. */

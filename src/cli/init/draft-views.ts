@@ -3,9 +3,9 @@ import type { SurveyedColumn } from '../../db/catalog/survey.ts';
 import { type GraphNode, JoinGraph, type Path } from '../../model/graph.ts';
 import { isTimeKind } from '../../query/data-type.ts';
 import { PART_SUFFIX } from '../../query/input/filters.ts';
-import { descriptiveColumns, isServable, labelColumn, refersElsewhere } from './columns.ts';
-import { type DraftTable, isAlias } from './draft-tables.ts';
-import { identifier, Names, plainName, singular } from './naming.ts';
+import { descriptiveColumns, isKnownByLabel, isServable, labelColumn, refersElsewhere, stemOf } from './columns.ts';
+import { type DraftJoin, type DraftTable, isAlias, joinsAfter } from './draft-tables.ts';
+import { entityOf, identifier, Names } from './naming.ts';
 
 export interface DraftView {
   readonly name: string;
@@ -14,46 +14,81 @@ export interface DraftView {
   readonly measures: ReadonlyMap<string, string>;
 }
 
-/** Parents this near give all their descriptive columns; those further away give only a name. */
-const NEAR = 2;
-const FURTHEST = 4;
-const MOST_PARENTS = 25;
+/** Paths multiply where many tables share a parent, so a table that has been met is met again only this near and often. */
+const FURTHEST_AGAIN = 4;
+const MOST_AGAIN = 15;
 
 /** A table as a base reaches it. */
 interface Stop {
   readonly path: Path;
   readonly table: DraftTable;
+  /** It gives only the column that names a row, and not all that describe one. */
+  readonly isBrief: boolean;
 }
 
 /** A view for each table that has joins, and for each that no view would otherwise show. */
 export function draftViews(tables: readonly DraftTable[]): Map<DraftTable, DraftView> {
-  const nodes = tables.map(({ name, joins, bridges }): [string, GraphNode] => [
-    name,
-    { parents: joins.map((join) => join.name), hasMany: bridges.map((bridge) => bridge.name) },
-  ]);
-  const graph = new JoinGraph(new Map(nodes));
+  const namesOf = (list: readonly { name: string }[]): string[] => list.map(({ name }) => name);
+  const nodes = new Map<string, GraphNode>();
+  for (const { name, joins, bridges } of tables) {
+    nodes.set(name, { parents: namesOf(joins), hasMany: namesOf(bridges) });
+    for (const alias of joins.filter(isAlias)) nodes.set(alias.name, { parents: namesOf(alias.onward), hasMany: [] });
+  }
+  const graph = new JoinGraph(nodes);
   const parents = new Set(tables.flatMap(({ joins }) => joins.map(({ parent }) => parent)));
   const names = new Names(RESERVED_VIEWS, typePrefix);
   const bases = tables.filter((table) => table.joins.length > 0 || !parents.has(table));
   return new Map(bases.map((base) => [base, draftView(base, names.take(base.name, `${base.name}_view`), graph)]));
 }
 
-function parentsOf(base: DraftTable): Stop[] {
-  const stops: Stop[] = [{ path: [], table: base }];
-  for (const { path, table } of stops) {
-    const hasJoins = (path.at(-1) ?? table.name) === table.name;
-    if (!hasJoins || path.length === FURTHEST || stops.length > MOST_PARENTS) continue;
-    stops.push(...table.joins.map(({ name, parent }) => ({ path: [...path, name], table: parent })));
+/**
+ * Every ancestor by its shortest path. A longer one may mean something else, as a store's city is not its customer's, and
+ * gives a name. One that goes on from a table which the base also joins itself is taken to repeat the shorter.
+ */
+function ancestorsOf(base: DraftTable): Stop[] {
+  const stops: Stop[] = [];
+  const met = new Set<string>();
+  const queue = base.joins.map((join): { join: DraftJoin; path: Path } => ({ join, path: [join.name] }));
+  for (const { join, path } of queue) {
+    const isBrief = met.has(join.name);
+    const isRepeat = isBrief && base.joins.some(({ name }) => name === join.name);
+    const isOneTooMany =
+      isBrief && (path.length > FURTHEST_AGAIN || stops.filter((stop) => stop.isBrief).length >= MOST_AGAIN);
+    if (isOneTooMany) continue;
+    met.add(join.name);
+    stops.push({ path, table: join.parent, isBrief });
+    if (!isRepeat) queue.push(...joinsAfter(join).map((next) => ({ join: next, path: [...path, next.name] })));
   }
-  return stops.slice(1);
+  return stops;
 }
 
-function acrossBridges(base: DraftTable): Stop[] {
-  return base.bridges.flatMap((bridge) =>
-    bridge.joins
-      .filter((join) => isAlias(join) || join.parent !== base)
-      .map(({ name, parent }) => ({ path: [bridge.name, name], table: parent })),
+/** What the base and its ancestors are paired with, such as a film's categories. */
+function acrossBridges(base: DraftTable, ancestors: readonly Stop[]): Stop[] {
+  const reached = new Set(ancestors.map(({ table }) => table));
+  const starts = ancestors.filter(({ path, table, isBrief }) => !isBrief && path.at(-1) === table.name);
+  return [{ path: [], table: base }, ...starts].flatMap(({ path, table }) =>
+    table.bridges
+      .filter((bridge) => bridge !== base && !reached.has(bridge))
+      .flatMap((bridge) =>
+        bridge.joins
+          .filter(
+            (join) =>
+              (isAlias(join) || join.parent !== table) &&
+              (table === base || (join.parent !== base && !reached.has(join.parent))),
+          )
+          .map(({ name, parent }) => ({ path: [...path, bridge.name, name], table: parent, isBrief: true })),
+      ),
   );
+}
+
+/** A parent that has no label is known by its key, which the base may have already. */
+function columnsAt({ path, table: { surveyed }, isBrief }: Stop): Set<SurveyedColumn> {
+  const described = isBrief ? [] : descriptiveColumns(surveyed);
+  const needsKey = path.length > 1 && !isBrief && !isKnownByLabel(surveyed);
+  const key = surveyed.columns.filter(
+    (column) => needsKey && surveyed.primaryKey.join() === column.name && isServable(column),
+  );
+  return new Set([labelColumn(surveyed) ?? [], described, key].flat());
 }
 
 /** As few of a path's last steps as make it the only one. */
@@ -67,6 +102,14 @@ function spelled(graph: JoinGraph, base: string, path: Path): string[] {
 function reference(qualifiers: readonly string[], field: string): string {
   const parts = [...qualifiers, field];
   return (/^[a-z_][a-z\d_]*$/.test(field) ? parts : parts.map(identifier)).join('.');
+}
+
+/** `customer_city` if it is free, and else the whole way there: `customer_address_city`. */
+function fieldNames(roles: readonly string[], column: string): string[] {
+  const last = roles.at(-1) ?? '';
+  const own = column === last || column.startsWith(`${last}_`) ? column : `${last}_${column}`;
+  const way = roles.slice(0, -1);
+  return [way.slice(0, 1), way].map((steps) => [...steps, own].join('_'));
 }
 
 function draftView(base: DraftTable, name: string, graph: JoinGraph): DraftView {
@@ -86,23 +129,19 @@ function draftView(base: DraftTable, name: string, graph: JoinGraph): DraftView 
   );
   const { surveyed } = base;
   for (const column of surveyed.columns.filter(isServable)) {
-    const plain = plainName(column.name, 'column');
+    const plain = stemOf(column, surveyed);
     const isRedundant =
       refersElsewhere(surveyed, column) &&
       !isTimeKind(column.type.kind) &&
-      base.joins.some((join) => join.foreignKey.columns.includes(column.name) && labelColumn(join.parent.surveyed));
-    if (!isRedundant) add([base.name], column, plain, `${singular(base.name)}_${plain}`);
+      base.joins.some((join) => join.foreignKey.columns.includes(column.name) && isKnownByLabel(join.parent.surveyed));
+    if (!isRedundant) add([base.name], column, plain, `${entityOf(base.name)}_${plain}`);
   }
-  const bridged = acrossBridges(base);
-  for (const stop of [...parentsOf(base), ...bridged]) {
+  const ancestors = ancestorsOf(base);
+  for (const stop of [...ancestors, ...acrossBridges(base, ancestors)]) {
     const qualifiers = spelled(graph, base.name, stop.path);
-    const isNear = stop.path.length <= NEAR && !bridged.includes(stop);
-    const role = (qualifiers[0] === base.name ? qualifiers.slice(1) : qualifiers).map(singular).join('_');
-    const label = labelColumn(stop.table.surveyed);
-    for (const column of new Set([label ?? [], isNear ? descriptiveColumns(stop.table.surveyed) : []].flat())) {
-      const plain = plainName(column.name, 'column');
-      add(qualifiers, column, plain.startsWith(`${role}_`) ? plain : `${role}_${plain}`);
-    }
+    const roles = (qualifiers[0] === base.name ? qualifiers.slice(1) : qualifiers).map(entityOf);
+    for (const column of columnsAt(stop))
+      add(qualifiers, column, ...fieldNames(roles, stemOf(column, stop.table.surveyed)));
   }
   return { name, time: times[0], dimensions, measures };
 }

@@ -18,6 +18,13 @@ export function singular(name: string): string {
   return name.replace(/[a-z]+$/, (word) => pluralize.singular(word) || word);
 }
 
+/** What one row of a table is, without the words for its layer: a row of `dim_customers` is a `customer`. */
+export function entityOf(table: string): string {
+  return singular(
+    table.replace(/^((dim|fct|fact|stg|raw|int|src|base|mart|tbl|[dfv])_+)+(?=[a-z])|_(dim|fact|latest|current)$/g, ''),
+  );
+}
+
 /** A name as it must be written in SQL. */
 export function identifier(name: string): string {
   return /^[a-z_][a-z\d_]*$/.test(name) && !tokenize(name).list[0]?.reserved ? name : quoteName(name);

@@ -17,6 +17,8 @@ export interface ForeignKey {
   /** The `from` of the table that it refers to. */
   readonly parent: string;
   readonly parentColumns: readonly string[];
+  /** Given if the database does not declare it: the share of the child's values that the parent has. */
+  readonly matchedShare?: number;
 }
 
 export interface SurveyedTable {
@@ -28,6 +30,8 @@ export interface SurveyedTable {
   /** Those that this role may read. */
   readonly columns: readonly SurveyedColumn[];
   readonly primaryKey: readonly string[];
+  /** The database does not declare `primaryKey`. */
+  readonly isKeyGuessed?: boolean;
   readonly unique: readonly (readonly string[])[];
   readonly foreignKeys: readonly ForeignKey[];
 }
@@ -87,7 +91,14 @@ async function readDetails(sql: Sql, schemas: readonly string[]): Promise<Detail
   const columnNames = (relation: 'conrelid' | 'confrelid', numbers: 'conkey' | 'confkey') => sql`
     array(select attname from unnest(${sql(numbers)}) with ordinality as k (attnum, place)
       join pg_attribute using (attnum) where attrelid = ${sql(relation)} order by place)`;
+  // Before Postgres had partitions, they were made by inheritance: such a table adds no columns to its parent's.
   const rows = await sql`
+    with recursive partitions as (
+      select inhparent as whole, inhrelid as part from pg_inherits
+      where not exists (select from pg_attribute where attrelid = inhrelid and attnum > 0 and attinhcount = 0 and not attisdropped)
+    ), parts as (
+      select * from partitions union select p.whole, below.part from parts p join partitions below on below.whole = p.part
+    )
     select json_build_object(
       'schema', n.nspname, 'name', c.relname, 'from', format('%I.%I', n.nspname, c.relname),
       'comment', obj_description(c.oid, 'pg_class'),
@@ -96,13 +107,17 @@ async function readDetails(sql: Sql, schemas: readonly string[]): Promise<Detail
         from pg_attribute join pg_type t on t.oid = atttypid
         where attrelid = c.oid and attnum > 0 and not attisdropped and has_column_privilege(c.oid, attnum, 'select')),
       'foreignKeys', (
-        select json_agg(json_build_object(
-          'columns', ${columnNames('conrelid', 'conkey')}, 'parentColumns', ${columnNames('confrelid', 'confkey')},
-          'parent', format('%s.%I', p.relnamespace::regnamespace, p.relname)) order by conkey, conname)
-        from pg_constraint join pg_class p on p.oid = confrelid
-        where conrelid = c.oid and contype = 'f' and conparentid = 0))::text as details
+        select json_agg(json_build_object('columns', own, 'parentColumns', theirs, 'parent', parent) order by place, label)
+        from (
+          select ${columnNames('conrelid', 'conkey')} as own, ${columnNames('confrelid', 'confkey')} as theirs,
+            format('%s.%I', p.relnamespace::regnamespace, p.relname) as parent, min(conkey) as place, min(conname::text) as label
+          from pg_constraint join pg_class p on p.oid = confrelid
+          where conrelid = any (c.oid || array(select part from parts where whole = c.oid)) and contype = 'f' and conparentid = 0
+          group by 1, 2, 3
+        ) declared))::text as details
     from pg_class c join pg_namespace n on n.oid = c.relnamespace
-    where n.nspname = any (${schemas}::text[]) and c.relkind in ('r', 'p', 'v', 'm', 'f') and c.relispopulated and not c.relispartition
+    where n.nspname = any (${schemas}::text[]) and c.relkind in ('r', 'p', 'v', 'm', 'f') and c.relispopulated
+      and c.oid not in (select part from partitions)
       and not exists (select from pg_depend where classid = 'pg_class'::regclass and objid = c.oid and deptype = 'e')
     order by c.relname, n.nspname`;
   return rows.map((row) => JSON.parse(row.details));
