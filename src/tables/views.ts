@@ -12,6 +12,7 @@ import { changed, oidOf, relation, savepoint, type Writer } from './writer.ts';
 const MADE_FROM = 'Made by Baseview from:\n';
 
 const HAS_DEPENDENTS = '2BP01';
+const NO_SUCH_RELATION = '42P01';
 
 interface SavedView {
   readonly schema: string;
@@ -79,7 +80,10 @@ async function restoreView(writer: Writer, view: SavedView, definition: string):
   for (const statement of view.restore) await run(writer, text(statement));
 }
 
-/** A view that the model has since changed or removed may stay dropped; any other that no longer works stops the change. */
+/**
+ * A view that the model has since changed or removed may stay dropped, and so may the model's views over it, which the
+ * build goes on to make. Any other that no longer works stops the change.
+ */
 async function recreate(writer: Writer, view: SavedView, table: string): Promise<void> {
   const saved = view.madeFrom ?? view.definition;
   const wanted = view.madeFrom !== null && writer.views ? writer.views.get(view.name) : saved;
@@ -88,7 +92,7 @@ async function recreate(writer: Writer, view: SavedView, table: string): Promise
       return await savepoint(writer, (inner) => restoreView(inner, view, definition));
     } catch (cause) {
       if (isLockFailure(cause)) throw cause;
-      if (wanted !== saved) continue;
+      if (wanted !== saved || (view.madeFrom !== null && sqlState(cause) === NO_SUCH_RELATION)) continue;
       const reason = (cause as Error).message;
       throw new Error(`Changing the columns of ${table} would break the view ${view.name}: ${reason}`, { cause });
     }

@@ -143,6 +143,7 @@ const modelFiles = (folder) => readdirSync(folder, { recursive: true }).filter((
 test.each([
   ['init', modelFiles('semantic')],
   ['init --template github', ['github.yml']],
+  ['init --template stripe', modelFiles('templates/stripe')],
 ])('with no database, "%s" copies its template', async (command, expected) => {
   const cwd = scratchFolder();
   expect((await runCli(command, { cwd })).status).toBe(0);

@@ -9,12 +9,16 @@ const PACKAGE_ROOT = fileURLToPath(new URL('../../../', import.meta.url));
 
 export const JSON_SCHEMA_PATH = join(PACKAGE_ROOT, 'dist', 'model.schema.json');
 
-/** Which of the example's files each template has. */
-export const TEMPLATES = { example: isModelFile, github: (path: string) => path === 'github.yml' };
+/** Where each template's files are. */
+export const TEMPLATES = {
+  example: { folder: 'semantic', has: isModelFile },
+  github: { folder: 'semantic', has: (path: string) => path === 'github.yml' },
+  stripe: { folder: 'templates/stripe', has: isModelFile },
+};
 
 export async function templateFiles(template: keyof typeof TEMPLATES): Promise<ModelFile[]> {
-  const folder = join(PACKAGE_ROOT, 'semantic');
-  const paths = (await readdir(folder, { recursive: true })).filter(TEMPLATES[template]).sort();
+  const folder = join(PACKAGE_ROOT, TEMPLATES[template].folder);
+  const paths = (await readdir(folder, { recursive: true })).filter(TEMPLATES[template].has).sort();
   return Promise.all(paths.map(async (path) => ({ path, text: await readFile(join(folder, path), 'utf8') })));
 }
 
