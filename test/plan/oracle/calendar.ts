@@ -22,7 +22,7 @@ const yearsOf = (periods) =>
   periods.flatMap(({ start }, index) => (index % 12 ? [] : { start, end: periods[index + 11].end }));
 
 function isoYears() {
-  const start = (year) => startOf(Date.UTC(year, 0, 4), 'WEEK', { weekStart: 1 });
+  const start = (year) => Date.UTC(year, 0, 4 - ((new Date(Date.UTC(year, 0, 4)).getUTCDay() + 6) % 7));
   return Array.from({ length: 20 }, (_, index) => ({ start: start(2015 + index), end: start(2016 + index) }));
 }
 
