@@ -32,12 +32,9 @@ export function createProgram(): Command {
 
   command('import', () => import('./commands/import.ts'))
     .description("write a model from another tool's project, and list what could not be mapped")
-    .addArgument(new Argument('<tool>', 'whose project it is').choices(['dbt']))
+    .addArgument(new Argument('<tool>', 'whose project it is').choices(['dbt', 'cube']))
     .argument('<folder>', 'the project')
-    .option(
-      '--schema <name>',
-      'for dbt, the schema of the models that target/manifest.json does not have (default: public)',
-    );
+    .option('--schema <name>', 'the schema of the relations for which the project names none (default: public)');
 
   command('serve', () => import('./commands/serve.ts'))
     .description('serve the model over GraphQL, with webhooks and the studio')

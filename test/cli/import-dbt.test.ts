@@ -3,7 +3,6 @@ import { ADMIN } from '../../src/access/caller.ts';
 import { importDbt } from '../../src/cli/import/dbt/dbt.ts';
 import { Draft } from '../../src/cli/import/draft.ts';
 import { Omissions } from '../../src/cli/import/omissions.ts';
-import { settle } from '../../src/cli/import/settle.ts';
 import { parseQueryInput } from '../../src/query/input/query.ts';
 import { createProject, docExamples, openTestRuntime } from '../support/index.ts';
 
@@ -148,7 +147,6 @@ async function imported(folder: string, schema?: string) {
     omissions: new Omissions(),
   };
   await importDbt(job);
-  await settle(job.draft, job.omissions, project.database);
   for (const { path, text } of job.draft.files()) project.write(`${folder}-model/${path}`, text);
   const { engine, models } = await openTestRuntime(project, { model: `${folder}-model` });
   const ask = async (input) => {

@@ -1,16 +1,16 @@
 import { statSync } from 'node:fs';
 import type { Database } from '../../db/database.ts';
+import { importCube } from '../import/cube/cube.ts';
 import { importDbt } from '../import/dbt/dbt.ts';
 import { Draft } from '../import/draft.ts';
 import type { Importer } from '../import/importer.ts';
 import { Omissions } from '../import/omissions.ts';
-import { settle } from '../import/settle.ts';
 import { writeModel } from '../init/write.ts';
 import type { CommonOptions } from '../program.ts';
 import { withDatabase } from '../with-database.ts';
 import { counted } from '../wording.ts';
 
-const IMPORTERS = { dbt: importDbt } satisfies Record<string, Importer>;
+const IMPORTERS = { dbt: importDbt, cube: importCube } satisfies Record<string, Importer>;
 
 interface Options extends CommonOptions {
   readonly schema?: string;
@@ -19,11 +19,7 @@ interface Options extends CommonOptions {
 export async function run(tool: keyof typeof IMPORTERS, folder: string, { model, schema }: Options): Promise<void> {
   if (!statSync(folder, { throwIfNoEntry: false })?.isDirectory()) throw new Error(`${folder} is not a folder.`);
   const [draft, omissions] = [new Draft(), new Omissions()];
-  const fill = async (database?: Database): Promise<string[]> => {
-    const differences = await IMPORTERS[tool]({ folder, schema, database, draft, omissions });
-    await settle(draft, omissions, database);
-    return differences;
-  };
+  const fill = (database?: Database) => IMPORTERS[tool]({ folder, schema, database, draft, omissions });
   const hasDatabase = Boolean(process.env.DATABASE_URL);
   const differences = await (hasDatabase ? withDatabase(fill, { readOnly: true }) : fill());
   const files = draft.files();

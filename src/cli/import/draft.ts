@@ -7,12 +7,17 @@ import type { Origin } from './omissions.ts';
 
 type Tree = Map<string, unknown>;
 
+interface Removal {
+  readonly path: readonly string[];
+  readonly origin: Origin | undefined;
+}
+
 const WIDTH = 120;
 /** Sections with a file for each entry. The others have one file each. */
 const FOLDERS = ['tables', 'views'];
 /** The order of an entry's keys. Any other comes after these. */
 const KEY_ORDER =
-  'from sql of base view label description key valid period time filter joins has_many dimensions measures include fields'.split(
+  'from sql of base view label description key valid period max_staleness track_changes time filter joins has_many dimensions measures include fields'.split(
     ' ',
   );
 /** The keys whose value can stand for a whole map that has no other. */
@@ -22,7 +27,10 @@ const SHORT_FORMS: Readonly<Record<string, string>> = {
   dimensions: 'sql',
   measures: 'sql',
   fields: 'sql',
+  hierarchies: 'levels',
 };
+/** The keys whose parts are printed as a list of their names. */
+const LISTS = ['has_many'];
 
 export class Draft {
   readonly #root: Tree = new Map();
@@ -41,22 +49,36 @@ export class Draft {
   }
 
   has(path: readonly string[]): boolean {
-    return (
-      path.reduce<unknown>((tree, key) => (tree instanceof Map ? tree.get(key) : undefined), this.#root) !== undefined
-    );
+    return this.#at(path) !== undefined;
   }
 
-  /** Removes the part that holds this place or, if it is in no part, the whole entry. Gives its origin, if it was there. */
-  remove(at: ModelPath): { readonly path: readonly string[]; readonly origin: Origin | undefined } | undefined {
-    const part = at.slice(0, 4).map(String);
+  /**
+   * Removes the part that holds each place or, if it is in no part, the whole entry. Gives what went for each.
+   */
+  remove(places: readonly ModelPath[]): (Removal | undefined)[] {
+    const paths = places.map((at) => this.#partAt(at));
+    return paths.map((path) => {
+      if (path.length < 2 || !this.has(path)) return undefined;
+      this.#holderOf(path).delete(path.at(-1) ?? '');
+      return {
+        path,
+        origin: this.#origins.get(JSON.stringify(path)) ?? this.#origins.get(JSON.stringify(path.slice(0, 2))),
+      };
+    });
+  }
+
+  #partAt(at: ModelPath): string[] {
+    const [section = '', name = '', key = '', inner] = at.map(String);
     // A profile with one rule fewer would grant more, so it goes whole.
-    const path = part.length === 4 && at[0] !== 'profiles' && this.has(part) ? part : part.slice(0, 2);
-    if (path.length < 2 || !this.has(path)) return undefined;
-    this.#holderOf(path).delete(path.at(-1) ?? '');
-    return {
-      path,
-      origin: this.#origins.get(JSON.stringify(path)) ?? this.#origins.get(JSON.stringify(path.slice(0, 2))),
-    };
+    if (at.length < 3 || section === 'profiles') return at.slice(0, 2).map(String);
+    const holder = this.#at([section, name, key]);
+    const item = holder instanceof Map && typeof at[3] === 'number' ? [...holder.keys()][at[3]] : inner;
+    if (item !== undefined && this.has([section, name, key, item])) return [section, name, key, item];
+    return this.#origins.has(JSON.stringify([section, name, key])) ? [section, name, key] : [section, name];
+  }
+
+  #at(path: readonly string[]): unknown {
+    return path.reduce<unknown>((tree, key) => (tree instanceof Map ? tree.get(key) : undefined), this.#root);
   }
 
   files(): ModelFile[] {
@@ -84,8 +106,11 @@ function inKeyOrder(entry: Tree): object {
   const parts = [...entry]
     .filter(([, value]) => !(value instanceof Map) || value.size > 0)
     .sort(([a], [b]) => rank(a) - rank(b));
-  const shortenParts = (key: string, value: unknown): unknown =>
-    value instanceof Map ? new Map([...value].map(([name, part]) => [name, shortened(key, part)])) : value;
+  const shortenParts = (key: string, value: unknown): unknown => {
+    if (!(value instanceof Map)) return value;
+    if (LISTS.includes(key)) return [...value.keys()];
+    return new Map([...value].map(([name, part]) => [name, shortened(key, part)]));
+  };
   return Object.fromEntries(parts.map(([key, value]) => [key, shortenParts(key, value)]));
 }
 

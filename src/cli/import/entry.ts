@@ -1,5 +1,5 @@
 // Another tool's YAML, read with the place of each value, so that whatever cannot be mapped can be pointed at.
-import { parseAllDocuments } from 'yaml';
+import { Document, parseAllDocuments } from 'yaml';
 import { readModelFiles } from '../../model/files.ts';
 import { formatLocation, locateIn } from '../../model/locations.ts';
 import { isMapping } from '../../model/merge.ts';
@@ -18,13 +18,18 @@ export class Unmappable extends Error {
   }
 }
 
+interface Source extends YamlSource {
+  /** For a tool that takes a key in several spellings, the one by which the importer asks for it. */
+  readonly usualSpelling?: (key: string) => string;
+}
+
 /** A value in a YAML file, or the absence of one. A reader that finds another kind of value throws `Unmappable`. */
 export class Entry {
   readonly value: unknown;
-  readonly #source: YamlSource;
+  readonly #source: Source;
   readonly #path: ModelPath;
 
-  constructor(value: unknown, source: YamlSource, path: ModelPath = []) {
+  constructor(value: unknown, source: Source, path: ModelPath = []) {
     this.value = value ?? undefined;
     this.#source = source;
     this.#path = path;
@@ -42,8 +47,9 @@ export class Entry {
   /** The value under these keys, one inside the other. */
   at(...keys: string[]): Entry {
     return keys.reduce<Entry>((entry, key) => {
-      const value = isMapping(entry.value) && Object.hasOwn(entry.value, key) ? entry.value[key] : undefined;
-      return new Entry(value, this.#source, [...entry.#path, key]);
+      const pairs = isMapping(entry.value) ? Object.entries(entry.value) : [];
+      const [written = key, value] = pairs.find(([each]) => this.#spelled(each) === key) ?? [];
+      return new Entry(value, this.#source, [...entry.#path, written]);
     }, this);
   }
 
@@ -53,7 +59,7 @@ export class Entry {
   }
 
   keys(): string[] {
-    return isMapping(this.value) ? Object.keys(this.value) : [];
+    return isMapping(this.value) ? Object.keys(this.value).map((key) => this.#spelled(key)) : [];
   }
 
   /** One value serves as a list of one, and none as an empty list. */
@@ -63,12 +69,12 @@ export class Entry {
   }
 
   optionalText(): string | undefined {
-    if (typeof this.value === 'object') this.refuse(`"${this.#key}" is not text`);
+    if (typeof this.value === 'object') this.refuse(`"${this.key}" is not text`);
     return this.exists ? String(this.value) : undefined;
   }
 
   text(): string {
-    return this.optionalText()?.trim() || this.refuse(`"${this.#key}" is missing`);
+    return this.optionalText()?.trim() || this.refuse(`"${this.key}" is missing`);
   }
 
   /** For a key that may change the meaning in a way that the importer does not know. */
@@ -81,27 +87,46 @@ export class Entry {
     throw new Unmappable(reason, this);
   }
 
-  get #key(): string {
-    return String(this.#path.findLast((key) => typeof key === 'string'));
+  get key(): string {
+    return this.#spelled(String(this.#path.findLast((key) => typeof key === 'string')));
+  }
+
+  #spelled(key: string): string {
+    return this.#source.usualSpelling?.(key) ?? key;
+  }
+
+  /** Another value that stands in the same place. */
+  withValue(value: unknown): Entry {
+    return new Entry(value, this.#source, this.#path);
   }
 }
 
-/** Every document in the folder's YAML files. A file that cannot be read is an error: it may restrict what others define. */
+/** For pointing at a file that is not read as YAML. */
+export function wholeFile(path: string): Entry {
+  return new Entry(undefined, { file: { path, text: '' }, document: new Document() });
+}
+
+/** Every document in the folder's YAML files. */
 export async function readEntries(folder: string): Promise<Entry[]> {
+  return (await readYamlFiles(folder)).flatMap((file) => entriesOf(file));
+}
+
+/** A file that cannot be read is an error: it may restrict what others define. */
+export async function readYamlFiles(folder: string): Promise<ModelFile[]> {
   const { files, problems } = await readModelFiles(folder);
   const unread = problems.find(({ location }) => location?.file.path !== folder);
   if (unread) throw new Error(`${unread.location?.file.path}: ${unread.message}`);
-  return files.flatMap(entriesOf);
+  return files;
 }
 
-export function entriesOf(file: ModelFile): Entry[] {
+export function entriesOf(file: ModelFile, usualSpelling?: Source['usualSpelling']): Entry[] {
   const options = { merge: true, prettyErrors: false, uniqueKeys: false, logLevel: 'error' } as const;
   return parseAllDocuments(file.text, options).map((document) => {
     const [error] = document.errors;
     if (error)
       throw new Error(`${formatLocation({ file, offset: error.pos[0] })}: This is not valid YAML: ${error.message}`);
     try {
-      return new Entry(document.toJS({ maxAliasCount: MAX_ALIAS_EXPANSION }), { file, document });
+      return new Entry(document.toJS({ maxAliasCount: MAX_ALIAS_EXPANSION }), { file, document, usualSpelling });
     } catch (cause) {
       throw new Error(`${file.path}: Cannot read this YAML: ${(cause as Error).message}`);
     }

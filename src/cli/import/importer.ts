@@ -13,5 +13,5 @@ export interface Import {
   readonly omissions: Omissions;
 }
 
-/** Fills the draft. Gives a sentence for each way in which what it has mapped means something else here. */
+/** Fills the draft, and settles it. Gives a sentence for each way in which what it has mapped means something else here. */
 export type Importer = (job: Import) => Promise<string[]>;

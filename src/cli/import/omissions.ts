@@ -37,3 +37,13 @@ export class Omissions {
     return [...this.#lines].sort(new Intl.Collator('en', { numeric: true }).compare);
   }
 }
+
+/** For work whose failure is listed elsewhere. */
+export function orNothing<Result>(work: () => Result): Result | undefined {
+  try {
+    return work();
+  } catch (error) {
+    if (error instanceof Unmappable || error instanceof SqlSyntaxError) return undefined;
+    throw error;
+  }
+}

@@ -5,31 +5,39 @@ import type { Database } from '../../db/database.ts';
 import { parseModel } from '../../model/load.ts';
 import type { Problem } from '../../model/model.ts';
 import { errorsOf, formatProblems } from '../../model/problems.ts';
+import { checkSpeed } from '../../rollups/checks.ts';
 import { bind } from '../../server/model/binding.ts';
 import { isBound } from '../access-report.ts';
 import type { Draft } from './draft.ts';
-import type { Omissions } from './omissions.ts';
+import type { Omissions, Origin } from './omissions.ts';
 
 const DEPENDS = 'it needs something that was left out';
 
-/** Without a database, only the draft's form can be checked. */
-export async function settle(draft: Draft, omissions: Omissions, database: Database | undefined): Promise<void> {
+/** Gives the draft as it then binds. Without a database, only its form can be checked. */
+export async function settle(
+  draft: Draft,
+  omissions: Omissions,
+  database: Database | undefined,
+): Promise<Generation | undefined> {
+  const listed = new Set<Origin>();
   for (;;) {
     const loaded = parseModel(draft.files());
     const binding = database && (await bind(loaded, database));
     const errors = errorsOf((binding ?? loaded).problems);
-    const faults = binding
-      ? [...errors, ...(errors.length > 0 ? dependents : checkQueries)(binding.generation)]
-      : errors;
-    if (faults.length === 0) return;
-    const removals = faults.flatMap(({ at, message }) => {
-      const removed = draft.remove(at);
-      return removed ? { ...removed, message } : [];
-    });
+    const faults = [...errors];
+    if (binding && errors.length > 0) faults.push(...dependents(binding.generation));
+    else if (binding)
+      faults.push(...checkQueries(binding.generation), ...errorsOf(await checkSpeed(binding.generation, database)));
+    if (faults.length === 0) return binding?.generation;
+    const removed = draft.remove(faults.map(({ at }) => at));
+    const removals = faults.flatMap(({ message }, index) => (removed[index] ? { ...removed[index], message } : []));
     if (removals.length === 0)
       throw new Error(`The imported model has errors.\n\n${formatProblems(loaded.model, faults)}`);
     for (const { path, origin, message } of removals) {
-      if (origin) omissions.add(origin, message === DEPENDS ? message : `as ${path.join('.')}, ${message}`);
+      // One thing of the other tool's can be several parts of the model, and the first of them to go is the cause.
+      if (!origin || listed.has(origin)) continue;
+      listed.add(origin);
+      omissions.add(origin, message === DEPENDS ? message : `as ${path.join('.')}, ${message}`);
     }
   }
 }

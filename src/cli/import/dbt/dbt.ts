@@ -5,6 +5,7 @@ import { identifier, Names, plainName } from '../../init/naming.ts';
 import type { Draft } from '../draft.ts';
 import type { Import } from '../importer.ts';
 import type { Origin } from '../omissions.ts';
+import { settle } from '../settle.ts';
 import { columnName, testedKey, testedReferences } from './data-tests.ts';
 import { readMetrics } from './definitions.ts';
 import { differencesOf } from './differences.ts';
@@ -32,6 +33,7 @@ export async function importDbt(job: Import): Promise<string[]> {
   importSavedQueries(draft, view, metrics, reading);
   view.write(omissions);
   if (metrics.imported.length === 0) for (const node of joins.nodes.values()) addPlainView(draft, node);
+  await settle(draft, omissions, job.database);
   return differencesOf(metrics.imported, tables);
 }
 
