@@ -2,7 +2,7 @@
 // planner and `check --access` all ask these rules. Row rules and masks are conditions in SQL, so CASL only stores
 // them: the planner puts them into the statement, and Postgres evaluates them.
 import { Ability, type RawRuleOf } from '@casl/ability';
-import type { Generation, Profile, RowExpression, Table } from '../bind/generation.ts';
+import type { Generation, Join, Profile, RowExpression, Table } from '../bind/generation.ts';
 import { certain, remember } from '../query/collections.ts';
 import { HiddenFields, lineageOf } from './hidden.ts';
 
@@ -25,6 +25,11 @@ const abilities = new WeakMap<Profile, ProfileAbility>();
 
 export function abilityOf(generation: Generation, profile: Profile): ProfileAbility {
   return remember(abilities, profile, () => new ProfileAbility(generation, profile));
+}
+
+/** The joins along which a rule on the parent hides the child. A row does not belong to its neighbour in time. */
+export function ruleJoinsOf({ joins }: Table): Join[] {
+  return [...joins.values()].filter(({ sequence }) => !sequence);
 }
 
 export class ProfileAbility {
@@ -76,7 +81,7 @@ export class ProfileAbility {
     if (this.seesRealRows) return [];
     return remember(this.#ruledTables, table.name, () => {
       const own = [table.name, table.inheritsFrom ?? []].flat().filter((name) => this.#conditions('read', name).length);
-      const parents = [...table.joins.keys()].map((name) => certain(this.#generation.tables.get(name), name));
+      const parents = ruleJoinsOf(table).map(({ parent }) => certain(this.#generation.tables.get(parent), parent));
       return [...new Set([...own, ...parents.flatMap((parent) => this.ruledTablesOver(parent))])];
     });
   }

@@ -27,6 +27,8 @@ export interface Uses {
   /** The bases of the dimensions made from measures that it reads. */
   readonly aggregated: readonly string[];
   readonly parameters: readonly string[];
+  /** It reads through a join to the nearest row in time, which depends on the rows that the caller may see. */
+  readonly sequenced: boolean;
   /** Set if it reads a table whose types are known, but which has not been built. */
   readonly unbuilt?: Pending;
 }
@@ -113,6 +115,7 @@ export function combine(all: readonly Partial<Uses>[]): Uses {
     size: 0,
     depth: 0,
     provisional: false,
+    sequenced: false,
     unbuilt: undefined,
   };
   for (const uses of all) {
@@ -124,6 +127,7 @@ export function combine(all: readonly Partial<Uses>[]): Uses {
     sum.size += uses.size ?? 0;
     sum.depth = Math.max(sum.depth, uses.depth ?? 0);
     sum.provisional ||= uses.provisional ?? false;
+    sum.sequenced ||= uses.sequenced ?? false;
     sum.unbuilt ??= uses.unbuilt;
   }
   return sum;

@@ -139,8 +139,28 @@ export interface TableDimension extends Described {
   readonly definition: DimensionDefinition;
 }
 
+/** How a join finds the nearest row in time. Of the parent's rows with equal `to`, it takes the first from `start` on. */
+export interface Sequence extends Pick<Join, 'by' | 'to' | 'comparedAs'> {
+  readonly direction: 'after' | 'before';
+  readonly start: RowExpression;
+  /** The furthest time that it may find. */
+  readonly limit?: RowExpression;
+  /** Of the parent. */
+  readonly time: TypedExpression;
+  /** The type of `start` and `limit`, in which times are compared. */
+  readonly type: DataType;
+  /** The parent's columns that order rows of the same time. */
+  readonly ties: readonly string[];
+  /** The child's row is among the parent's, and must not find itself. */
+  readonly isWithinTable: boolean;
+  /** Each of `by` has a type with which an index on its column can be searched. */
+  readonly suitsIndex: boolean;
+}
+
 export interface Join {
   readonly parent: string;
+  /** If it has one, `to` is the parent's key, and `by` is empty: the key is searched for, and the child does not hold it. */
+  readonly sequence?: Sequence;
   /** Matched to `to`, in order. A range join has one more: the value that the range must hold. */
   readonly by: readonly RowExpression[];
   /** Stored columns of the parent. */

@@ -1,7 +1,8 @@
 import { dependencyOrder, JoinGraph } from '../model/graph.ts';
 import { isLeftOut, type Model, type ModelPath, type ModelTable } from '../model/model.ts';
 import type { DimensionConfig, MeasureConfig } from '../model/schema/fields.ts';
-import type { AliasConfig, JoinConfig, TableConfig } from '../model/schema/tables.ts';
+import { type JoinConfig, sequencesAmong } from '../model/schema/joins.ts';
+import type { AliasConfig, TableConfig } from '../model/schema/tables.ts';
 import { unknownName } from '../model/suggest.ts';
 import { historyName, ownerOf, parseCompanionName, presumedOwner, readableCompanions } from '../model/table-kind.ts';
 import { remember } from '../query/collections.ts';
@@ -210,19 +211,27 @@ export function connect(model: Model, outlines: Outlines, report: Report): Conne
   }
   for (const outline of outlines.values()) {
     for (const [child, at] of outline.hasMany) {
-      if (exists(child, at, outline) && joinUpTo(outline, outlines.get(child))) continue;
+      const back = exists(child, at, outline) ? joinUpTo(outline, outlines.get(child)) : undefined;
+      if (back && !sequencesOf(outlines.get(child)).includes(back)) continue;
       outline.hasMany.delete(child);
       if (!outlines.has(child)) continue;
       incomplete.add(outline.name);
-      const hint = `Add "${outline.name}" to the joins of "${child}".`;
-      if (!incomplete.has(child)) report.add({ at, message: `"${child}" has no join to "${outline.name}"`, hint });
+      const [message, hint] = back
+        ? ['"has_many" cannot follow a join with "after" or "before"', `Make "${child}" a base of the view.`]
+        : [`"${child}" has no join to "${outline.name}"`, `Add "${outline.name}" to the joins of "${child}".`];
+      if (!incomplete.has(child)) report.add({ at, message, hint });
     }
   }
-  const nodes = [...outlines].map(
-    ([name, { joins, hasMany, aliasOf }]) =>
-      [name, { parents: [...joins.keys()], hasMany: [...hasMany.keys()], aliasOf }] as const,
-  );
+  const nodes = [...outlines.values()].map((outline) => {
+    const { name, joins, hasMany, aliasOf } = outline;
+    const sequences = sequencesOf(outline);
+    return [name, { parents: [...joins.keys()], sequences, hasMany: [...hasMany.keys()], aliasOf }] as const;
+  });
   return { graph: new JoinGraph(new Map(nodes)), incomplete };
+}
+
+function sequencesOf(outline: Outline | undefined): string[] {
+  return sequencesAmong([...(outline?.joins ?? [])].map(([parent, { config }]) => [parent, config]));
 }
 
 /** The name of the child's join along which a query steps down from `parent`. */

@@ -106,6 +106,6 @@ export function rulesOver(binder: Binder, table: string, ruled: readonly string[
 /** Those of them that hide the table's children too. The rules of an alias's table hide only the alias's own rows. */
 export function rulesHidingChildren(binder: Binder, table: string, ruled: readonly string[]): string[] {
   const inherited = (name: string) => (binder.outlines.get(name)?.aliasOf ? [name] : governingNames(binder, name));
-  const above = new Set(binder.graph.ancestors(table).flatMap(inherited));
+  const above = new Set(binder.graph.owners(table).flatMap(inherited));
   return ruled.filter((each) => above.has(each));
 }

@@ -3,6 +3,8 @@ export type Path = readonly string[];
 
 export interface GraphNode {
   readonly parents: readonly string[];
+  /** Those of the parents that are found as the nearest row in time. */
+  readonly sequences?: readonly string[];
   readonly hasMany: readonly string[];
   readonly aliasOf?: string;
 }
@@ -12,6 +14,12 @@ interface Step {
   readonly table: string;
   readonly previous?: Step;
   readonly stepsDown: number;
+  readonly sequences: number;
+}
+
+/** Of two ways to a table, the one with fewer steps down is meant, and then the one with fewer sequences. */
+function compareDetours(one: Step, other: Step): number {
+  return one.stepsDown - other.stepsDown || one.sequences - other.sequences;
 }
 
 export interface Reach {
@@ -40,25 +48,33 @@ export class JoinGraph {
     return [...this.#arrivalsFrom(from)].filter(([, steps]) => steps[0]?.stepsDown === 0).map(([table]) => table);
   }
 
-  /** Searches in rounds, each with one more step down, and never enters a table that an earlier round reached. */
+  /** Those of the ancestors that the table's rows belong to, which leaves out all beyond a sequence. */
+  owners(from: string): string[] {
+    return this.ancestors(from).filter((table) => this.#arrivalsFrom(from).get(table)?.[0]?.sequences === 0);
+  }
+
+  /** Searches in rounds, each with a longer detour, and never enters a table that an earlier round reached. */
   #arrivalsFrom(from: string): Map<string, Step[]> {
     const known = this.#arrivals.get(from);
     if (known) return known;
     const arrivals = new Map<string, Step[]>();
-    for (let round: Step[] = [{ table: from, stepsDown: 0 }]; round.length > 0; ) {
-      const nextRound: Step[] = [];
+    for (let waiting: Step[] = [{ table: from, stepsDown: 0, sequences: 0 }]; waiting.length > 0; ) {
+      const shortest = waiting.reduce((one, other) => (compareDetours(one, other) <= 0 ? one : other));
+      const round = waiting.filter((step) => compareDetours(step, shortest) === 0);
+      waiting = waiting.filter((step) => compareDetours(step, shortest) > 0);
       for (const step of round) {
         const earlier = arrivals.get(step.table) ?? [];
         // Two arrivals prove every table beyond ambiguous; following more would take exponential time.
-        if (earlier.length === 2 || (earlier[0] && earlier[0].stepsDown < step.stepsDown)) continue;
+        if (earlier.length === 2 || (earlier[0] && compareDetours(earlier[0], step) < 0)) continue;
         arrivals.set(step.table, [...earlier, step]);
-        const { parents = [], hasMany = [] } = this.#nodes.get(step.table) ?? {};
+        const { parents = [], sequences = [], hasMany = [] } = this.#nodes.get(step.table) ?? {};
+        const onward = { ...step, previous: step };
         for (const table of parents) {
-          if (!this.#stepsBack(step, table)) round.push({ table, previous: step, stepsDown: step.stepsDown });
+          if (sequences.includes(table)) waiting.push({ ...onward, table, sequences: step.sequences + 1 });
+          else if (!this.#stepsBack(step, table)) round.push({ ...onward, table });
         }
-        for (const table of hasMany) nextRound.push({ table, previous: step, stepsDown: step.stepsDown + 1 });
+        for (const table of hasMany) waiting.push({ ...onward, table, stepsDown: step.stepsDown + 1 });
       }
-      round = nextRound;
     }
     this.#arrivals.set(from, arrivals);
     return arrivals;

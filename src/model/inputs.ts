@@ -3,6 +3,7 @@ import { namedBy, parseQuery } from '../sql/statement.ts';
 import { type GraphNode, JoinGraph } from './graph.ts';
 import { isMapping } from './merge.ts';
 import type { Model } from './model.ts';
+import { sequencesAmong } from './schema/joins.ts';
 import type { TableConfig } from './schema/tables.ts';
 import { ownerOf } from './table-kind.ts';
 import { includedSql } from './wide-views.ts';
@@ -95,6 +96,7 @@ export function writtenGraph(model: Written): JoinGraph {
   for (const [name, config] of [...tables, ...model.additions, ...model.aliases]) {
     nodes.set(name, {
       parents: [...config.joins.keys()],
+      sequences: sequencesAmong(config.joins),
       hasMany: config.has_many,
       aliasOf: model.aliases.get(name)?.of,
     });

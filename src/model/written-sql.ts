@@ -1,4 +1,5 @@
 // Every SQL expression that a model holds, with the table whose fields its bare names mean.
+import { isInterval } from '../query/parameters.ts';
 import type { Model } from './model.ts';
 import type { ProfileConfig } from './schema/profiles.ts';
 
@@ -33,8 +34,11 @@ export function writtenSql(model: Model): WrittenSql[] {
     }
   }
   for (const [table, { joins }] of [...entries, ...model.aliases]) {
-    for (const [name, { by, as_of }] of joins) {
-      add({ table, name, role: 'join', description: `the join from "${table}" to "${name}"` }, ...by, as_of);
+    for (const [name, { by, as_of, after, before, time, within }] of joins) {
+      const description = `the join from "${table}" to "${name}"`;
+      const length = within === undefined || isInterval(within) ? undefined : within;
+      add({ table, name, role: 'join', description }, ...by, as_of, after, before, length);
+      add({ table: name, role: 'order', description }, time);
     }
   }
   for (const [view, { filter, fields, include }] of model.views) {

@@ -1,5 +1,5 @@
 import type { ModelPath } from '../../model/model.ts';
-import type { JoinConfig } from '../../model/schema/tables.ts';
+import { isSequence, type JoinConfig } from '../../model/schema/joins.ts';
 import { certain } from '../../query/collections.ts';
 import { type DataType, isTimeKind, TYPES } from '../../query/data-type.ts';
 import { type Binder, type Bound, combine, type Typed } from '../binder.ts';
@@ -14,6 +14,7 @@ import { worthwhileLookUps } from '../tables/look-ups.ts';
 import { requireColumns } from '../tables/read-tables.ts';
 import type { Site, Task } from '../tasks.ts';
 import { bindRow, ownRows } from './rows.ts';
+import { bindSequence } from './sequences.ts';
 
 type Value = Typed<RowReference>;
 
@@ -37,6 +38,9 @@ async function joinOf(
   physicalOf(child);
   const value = async (text: string, place: ModelPath): Promise<Value> => {
     const typed = await bindRow(binder, child, text, { at: place, task }, written);
+    if (typed.uses.sequenced && !isSequence(config)) {
+      throw fault({ at: place }, 'This join cannot read a row that "after" or "before" finds', 'Join from that table.');
+    }
     if (typed.uses.aggregated.length === 0) return typed;
     throw fault({ at: place }, 'A join cannot use a dimension that is made from a measure');
   };
@@ -63,6 +67,11 @@ async function joinOf(
   const comparedAs = to.map((column, index) =>
     looseComparison(certain(by[index], 'a value to match').type, physical.columns.get(column)),
   );
+  const uses = combine([...by.map((each) => each.uses), asOf?.uses ?? {}, ownRows(child), ownRows(parent)]);
+  if (isSequence(config)) {
+    const sequence = await bindSequence(binder, child, parent, written, { by, to, comparedAs }, task);
+    return { value: sequence.value, uses: combine([uses, sequence.uses]) };
+  }
   const exact = to.filter((_, index) => !comparedAs[index]);
   const templates = by.map(({ template }) => template);
   const provenUnique = physical.unique.some((set) => set.every((column) => exact.includes(column)));
@@ -78,10 +87,7 @@ async function joinOf(
     provenUnique,
     lookUps: config.between ? undefined : await worthwhileLookUps(binder.describer, physical, to, provenUnique),
   };
-  return {
-    value: join,
-    uses: combine([...by.map(({ uses }) => uses), asOf?.uses ?? {}, ownRows(child), ownRows(parent)]),
-  };
+  return { value: join, uses };
 }
 
 function parentColumns(parent: Outline, { config, at }: Written<JoinConfig>): readonly string[] {

@@ -84,7 +84,10 @@ export async function usesOfPath(binder: Binder, from: Outline, path: Path, site
   });
   const joins = await Promise.all(steps);
   // A join is printed once however often it is used, so it adds nothing to a formula's size.
-  const used = joins.map(({ uses: { tables, unbuilt, parameters } }) => ({ tables, unbuilt, parameters }));
+  const used = joins.map(({ uses }) => {
+    const { tables, unbuilt, parameters, sequenced } = uses;
+    return { tables, unbuilt, parameters, sequenced };
+  });
   return combine([...used, { tables: path }]);
 }
 

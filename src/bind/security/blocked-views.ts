@@ -1,5 +1,6 @@
 // A rule, mask or hide that cannot be bound must not simply be left out. It blocks, for its profile, the views that it
 // could bear on, and no others.
+import { isSequence } from '../../model/schema/joins.ts';
 import type { Binder, Bound } from '../binder.ts';
 import { Fault, type Pending } from '../faults.ts';
 import type { View } from '../generation.ts';
@@ -36,9 +37,9 @@ export function joinsToRules(
   if (ruled.length === 0) return [];
   const children = [...tablesTouched(binder, views)].flatMap((table) => binder.outlines.get(table) ?? []);
   return children.flatMap((child) =>
-    [...child.joins.keys()]
-      .filter((parent) => rulesOver(binder, parent, ruled).length > 0)
-      .map((parent) => [child, parent] as const),
+    [...child.joins]
+      .filter(([parent, { config }]) => !isSequence(config) && rulesOver(binder, parent, ruled).length > 0)
+      .map(([parent]) => [child, parent] as const),
   );
 }
 

@@ -208,12 +208,11 @@ async function bindSecured(
     const message = `A rule or mask cannot depend on the parameter "${parameter}", whose value callers choose`;
     throw fault({ at }, message, 'Use a claim of the token.');
   }
-  if (typed.uses.aggregated.length === 0) return typed;
-  throw fault(
-    { at },
-    'A rule or mask cannot use a dimension that is made from a measure',
-    'Its value depends on the rules. Use a subquery.',
-  );
+  if (typed.uses.aggregated.length === 0 && !typed.uses.sequenced) return typed;
+  const used = typed.uses.sequenced
+    ? 'a row that "after" or "before" finds'
+    : 'a dimension that is made from a measure';
+  throw fault({ at }, `A rule or mask cannot use ${used}`, 'Its value depends on the rules. Use a subquery.');
 }
 
 /** A column that has yet to arrive counts, so that it is hidden from the moment that it does. */

@@ -1,6 +1,6 @@
 // What one profile sees of a view, written out down to stored columns, so that it can be compared across two models
 // whatever their formulas and tables are called.
-import { abilityOf, type ProfileAbility } from '../../access/ability.ts';
+import { abilityOf, type ProfileAbility, ruleJoinsOf } from '../../access/ability.ts';
 import type {
   AggregateCall,
   Generation,
@@ -86,7 +86,7 @@ export class Sight {
   #rulesOver(table: Table, ability: ProfileAbility): Condition[] {
     const real = (expression: RowExpression): string => this.#expand(table.name, expression, false).sql;
     const origin = `the rule of ${ability.profile.name} on ${table.name}`;
-    const inherited = [...table.joins.values()].flatMap(({ parent, by, to, asOf }): Condition[] => {
+    const inherited = ruleJoinsOf(table).flatMap(({ parent, by, to, asOf }): Condition[] => {
       if (!ability.restricts(this.#table(parent))) return [];
       const sides = [...by, ...(asOf ? [asOf.expression] : [])].map(real);
       const sql = `joins(${[...sides, ...to.map((column) => quoteName(this.identityOf(parent), column))].join(', ')})`;

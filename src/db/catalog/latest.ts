@@ -86,7 +86,7 @@ export function roughShape({
   statistics,
 }: Pick<Partial<CatalogRelation>, 'estimatedRows' | 'statistics'>): string {
   if (estimatedRows <= SMALL_TABLE_ROWS) return '';
-  return JSON.stringify([Math.ceil(Math.log2(estimatedRows / SMALL_TABLE_ROWS) / 2), statistics?.indexed]);
+  return JSON.stringify([Math.ceil(Math.log2(estimatedRows / SMALL_TABLE_ROWS) / 2), statistics?.indexes]);
 }
 
 function hash(text: string): string {

@@ -28,6 +28,8 @@ export interface Statistics {
   readonly commonest: ReadonlyMap<string, number>;
   /** The columns with which an index over all the rows begins. */
   readonly indexed: readonly string[];
+  /** All the columns of each such index. */
+  readonly indexes: readonly (readonly string[])[];
 }
 
 export interface CatalogRelation {
@@ -150,6 +152,7 @@ export async function readRelations(sql: Sql, wanted: RelationFilter | readonly 
         order by indisprimary desc, indnkeyatts, indkey::text) as list
       from pg_catalog.pg_index
       where indrelid = any (array(select oid from wanted)) and (indisvalid or indisprimary) and indpred is null and indexprs is null
+        and (indisunique or pg_catalog.pg_index_has_property(indexrelid, 'index_scan'))
       group by 1
     )
     select json_build_object(
@@ -175,7 +178,11 @@ function relationOf({ columns, hasHeirs, commonest, ...json }: RelationJson): Ca
     unique: indexes.filter(([, , unique]) => unique && !hasHeirs).map(([numbers]) => named(numbers)),
     foreignKeys: json.foreignKeys ?? [],
     estimatedRows: json.estimatedRows ?? undefined,
-    statistics: { commonest: new Map(commonest), indexed: indexes.flatMap(([numbers]) => named(numbers.slice(0, 1))) },
+    statistics: {
+      commonest: new Map(commonest),
+      indexed: indexes.flatMap(([numbers]) => named(numbers.slice(0, 1))),
+      indexes: indexes.map(([numbers]) => named(numbers)),
+    },
   };
 }
 

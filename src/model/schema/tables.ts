@@ -1,34 +1,17 @@
 import { z } from 'zod';
-import { names, sqlText } from './common.ts';
-import {
-  byName,
-  descriptionKeys,
-  dimensionSchema,
-  expressions,
-  keyword,
-  measureSchema,
-  withShortForm,
-} from './fields.ts';
+import { names } from './common.ts';
+import { byName, descriptionKeys, dimensionSchema, keyword, measureSchema, withShortForm } from './fields.ts';
 import { grainsSchema } from './grains.ts';
+import { columnPair, joinSchema } from './joins.ts';
 import { pipelineTableKeys } from './pipeline.ts';
 import { freshnessTableKeys } from './rollups.ts';
 import { webhookTableKeys } from './webhooks.ts';
 
-const columnPair = z.tuple([z.string().min(1), z.string().min(1)], 'expected a list of two columns');
 const day = z.iso.date('expected a date such as 2020-01-31');
 const MAX_CALENDAR_YEARS = 500;
 
-const longJoin = z.strictObject({
-  by: expressions.describe("This table's columns or expressions."),
-  to: names.optional().describe("The parent's unique columns. The default is its key."),
-  between: columnPair.optional().describe("The parent's range, which leaves out its upper end."),
-  as_of: sqlText.optional().describe('The time at which to find the version of the parent.'),
-});
-
 const joinKeys = {
-  joins: byName(withShortForm(longJoin, 'by', expressions)).describe(
-    "Joins from child to parent, by the parent's name.",
-  ),
+  joins: byName(joinSchema).describe("Joins from child to parent, by the parent's name."),
   has_many: names.default([]).describe('Children that a query may step down to.'),
 };
 
@@ -71,4 +54,3 @@ export const aliasSchema = withShortForm(
 
 export type TableConfig = z.output<typeof tableSchema>;
 export type AliasConfig = z.output<typeof aliasSchema>;
-export type JoinConfig = z.output<typeof longJoin>;

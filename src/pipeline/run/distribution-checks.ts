@@ -58,7 +58,8 @@ async function skewed({ name, modelTable, relation }: Table, column: string, { s
 /** A problem for a join whose rows may be on different nodes. */
 function scattered(table: Table, join: Join, child: Planned | undefined, parent: Planned | undefined): Problem[] {
   if (!child?.column || !parent?.column) return [];
-  const by = join.by[join.to.indexOf(parent.column)] ?? [];
+  const matched = join.sequence ?? join;
+  const by = matched.by[matched.to.indexOf(parent.column)] ?? [];
   const [only] = holes(by);
   const byShardColumn = by.length === 1 && only && 'name' in only && only.name === child.column;
   if (byShardColumn && (!child.group || !parent.group || child.group === parent.group)) return [];

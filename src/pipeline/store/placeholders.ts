@@ -26,11 +26,11 @@ export interface LateReference {
 
 export function lateReferences({ model, tables }: Generation): LateReference[] {
   return [...tables.values()].flatMap((child) =>
-    [...child.joins.values()].flatMap(({ parent: parentName, by, to, between }) => {
+    [...child.joins.values()].flatMap(({ parent: parentName, by, to, between, sequence }) => {
       const bound = tables.get(parentName);
       const parent = model.tables.get(bound?.aliasOf ?? parentName);
       const toKey = to.length === bound?.key.length && bound.key.every((column) => to.includes(column));
-      if (!parent?.config.late_arriving || child.inheritsFrom || between || !toKey) return [];
+      if (!parent?.config.late_arriving || child.inheritsFrom || between || sequence || !toKey) return [];
       return { child, parent, values: new Map(to.map((column, index) => [column, by[index] ?? []])) };
     }),
   );

@@ -125,7 +125,7 @@ export class CopiedRows {
 
   #traceOf(node: Node): KeyTrace | undefined {
     const { from, via, isChild, table } = node;
-    if (!from || !via) return undefined;
+    if (!from || !via || via.sequence) return undefined;
     const by = via.by.slice(0, via.to.length);
     if (!isChild)
       return this.#trace(

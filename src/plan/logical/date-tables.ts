@@ -42,10 +42,10 @@ function periodColumnsOf({ modelTable }: Table, { generation }: Context): string
 }
 
 /** How the join finds a date table's row, if it does: by the day itself, or by a key such as 20240131. */
-function matchOf({ parent, to, by, between, asOf }: Join, context: Context): 'day' | 'key' | undefined {
+function matchOf({ parent, to, by, between, asOf, sequence }: Join, context: Context): 'day' | 'key' | undefined {
   const table = context.table(parent);
   const [column, ...others] = to;
-  if (column === undefined || others.length > 0 || between || asOf || table.isCalendar) return undefined;
+  if (column === undefined || others.length > 0 || between || asOf || sequence || table.isCalendar) return undefined;
   if (table.columns.get(column)?.kind === 'date') return 'day';
   const keys = [column, ...by.flatMap((each) => onlyField(each)?.name ?? [])];
   const isDeclared = dateKeyOf(table) !== undefined || periodColumnsOf(table, context).length > 0;

@@ -98,7 +98,7 @@ function parentKeyAmongGroups(
 function joinsTo(fields: readonly string[], base: Table, context: Context): Join[] | undefined {
   const references = fields.flatMap((field) => holes(context.expressionOf(field, base.name)));
   const joins = references.map((each) => (each.kind === 'field' ? base.joins.get(each.path[0] ?? '') : undefined));
-  const arePlain = joins.every((join): join is Join => join !== undefined && !join.asOf && !join.between);
+  const arePlain = joins.every((join): join is Join => !!join && !join.asOf && !join.between && !join.sequence);
   return arePlain && joins.length > 0 ? [...new Set(joins)] : undefined;
 }
 

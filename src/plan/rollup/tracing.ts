@@ -51,7 +51,7 @@ export function tracesOf(part: RollupPart): readonly Trace[] {
 
 /** Reached from the base by joins on equal keys alone. */
 function isPlain({ from, via, isChild, instant }: Node): boolean {
-  return !from || (!isChild && !instant && !via?.between && isPlain(from));
+  return !from || (!isChild && !instant && !via?.between && !via?.sequence && isPlain(from));
 }
 
 function ancestors(node: Node): Node[] {

@@ -6,6 +6,7 @@ import type { Context } from '../context.ts';
 import { onlyField } from '../logical/steps.ts';
 import type { Typed } from '../time-sql.ts';
 import { notePassedKey, skipToChild } from './passed-keys.ts';
+import { joinNearest } from './sequences.ts';
 
 /** The joins of one FROM clause, in an order in which each comes after those that its condition reads. */
 interface JoinList {
@@ -114,7 +115,18 @@ export class Joins {
 
   #step(node: Node, step: string): Node {
     const via = node.table.joins.get(step);
+    if (via?.sequence) return this.#nearest(node, via);
     return via ? this.#up(node, via) : this.#down(node, step);
+  }
+
+  #nearest(child: Node, via: Join): Node {
+    const table = this.#context.table(via.parent);
+    const node: Node = { ...this.#node(table, table.source, child.list), from: child, via };
+    node.present = sql`${column(node, certain(via.to[0], 'a key'))} is not null`;
+    node.joined = joinNearest(node, this.#rules.real, this.#context);
+    child.list.clauses.push(node.joined.clause);
+    this.#rules.relyOn(node, via);
+    return node;
   }
 
   #up(child: Node, via: Join): Node {

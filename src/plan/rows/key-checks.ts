@@ -1,6 +1,6 @@
 import type { Join, Table } from '../../bind/generation.ts';
 import { certain, remember } from '../../query/collections.ts';
-import { join, type Sql, select, sql, text } from '../../sql/tree.ts';
+import { join, or, type Sql, select, sql, text } from '../../sql/tree.ts';
 import type { Context } from '../context.ts';
 import { partition } from '../operators/pick.ts';
 import { Subquery } from '../operators/stream.ts';
@@ -38,10 +38,11 @@ export function requireUniqueKey(parent: Node, via: Join, context: Context): voi
     const [stored, type] = [column(rows.joins.base, each), via.comparedAs[index]];
     return type ? sql`${stored}::${text(type)}` : stored;
   });
-  const relation = rows.relation(keys.map((each) => sql`${each} is not null`));
+  // No child leads to a row whose key is null, but a sequence can, and then could not tell which row it had found.
+  const relation = rows.relation(via.sequence ? [] : keys.map((each) => sql`${each} is not null`));
   const statement = range
     ? overlaps(relation, keys, column(rows.joins.base, range[0]), column(rows.joins.base, range[1]), context)
-    : firstRepeated(keys, relation);
+    : firstRepeated(keys, relation, via.sequence && keys.map((each) => sql`${each} is null`));
   context.keyChecks.set(id, { table: nameOf(parent), columns: range ? [...via.to, range[0]] : via.to, statement });
 }
 
@@ -88,7 +89,7 @@ function uniquenessFor(parent: Node, via: Join): Uniqueness | undefined {
   const onlyVisible = hidesItsChildren(parent);
   const everyVersion = !via.between && readsVersions ? { source: versions.source, versions: undefined } : {};
   return {
-    id: JSON.stringify([table.name, via.to, via.comparedAs, range, onlyVisible]),
+    id: JSON.stringify([table.name, via.to, via.comparedAs, range, onlyVisible, !via.sequence]),
     checked: { ...(onlyVisible ? table : unruled(table)), ...everyVersion },
     range,
   };
@@ -98,8 +99,9 @@ function nameOf({ table }: Node): string {
   return table.aliasOf ?? table.name;
 }
 
-function firstRepeated(keys: readonly Sql[], relation: { from: Sql; where: Sql[] }): Sql {
-  return select({ columns: keys, ...relation, groupBy: keys, having: [text('count(*) > 1')], limit: text('1') });
+function firstRepeated(keys: readonly Sql[], relation: { from: Sql; where: Sql[] }, faults: readonly Sql[] = []): Sql {
+  const having = [or([text('count(*) > 1'), ...faults])];
+  return select({ columns: keys, ...relation, groupBy: keys, having, limit: text('1') });
 }
 
 /**
@@ -107,7 +109,7 @@ function firstRepeated(keys: readonly Sql[], relation: { from: Sql; where: Sql[]
  * inflates nothing, and the check must skip it: failing the query would tell the caller that it exists.
  */
 function hidesItsChildren(node: Node): boolean {
-  if (!node.from) return true;
+  if (!node.from || node.via?.sequence) return true;
   return (
     !node.isChild &&
     !node.instant &&

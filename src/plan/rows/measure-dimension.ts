@@ -136,7 +136,7 @@ function isIndexed({ node, own }: Pick<OwnerKey, 'node' | 'own'>): boolean {
 function keyOf(rows: Rows, ownerPath: Path, context: Context): OwnerKey {
   const child = rows.at(ownerPath.slice(0, -1));
   const via = child.table.joins.get(ownerPath.at(-1) ?? '');
-  if (via) {
+  if (via && !via.sequence) {
     const parent = context.table(via.parent);
     const own = via.by.map((each) => storedColumn(each, child.table) ?? '');
     const areAlike = own.every(

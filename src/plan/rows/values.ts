@@ -50,7 +50,7 @@ export class Values {
       if (isMasked || definition.kind === 'measure') return false;
       return this.isSeenAsReal(owner, definition.kind === 'formula' ? definition.expression : []);
     };
-    return this.#visibility.guard(node) === TRUE && holes(expression).every(isReal);
+    return this.#visibility.isAsForAdmin(node) && holes(expression).every(isReal);
   }
 
   /** Whether the node has a row that the caller may see. */

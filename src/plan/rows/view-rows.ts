@@ -25,6 +25,7 @@ import { isReachedByJoins, type Node, nodesFrom, pathOf } from './joins.ts';
 import { testsOnlyForRow } from './presence.ts';
 import { Rows } from './rows.ts';
 import type { Selection } from './selected-owners.ts';
+import { lookUpNearest } from './sequences.ts';
 import { onlyIf } from './values.ts';
 
 type Locate = (path: Path) => Node;
@@ -92,6 +93,7 @@ export class ViewRows {
 
     const selecting = filters.filter((filter) => !keepsMost(filter) && this.#givesSameRowsTwice(filter));
     const { base } = this.rows.joins;
+    if (!filters.every(keepsMost)) lookUpNearest(base, this.rows.values.real, this.#context);
     const rowCount = likelyRowCount(base.table, selecting, this.#context);
     lookUpParents(base, { filters: selecting, rowCount }, (node, some) => this.#selection(node, some), this.#context);
     const { measureDimensions } = this.rows.values;

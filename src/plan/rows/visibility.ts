@@ -1,4 +1,4 @@
-import { abilityOf, type ProfileAbility } from '../../access/ability.ts';
+import { abilityOf, type ProfileAbility, ruleJoinsOf } from '../../access/ability.ts';
 import type { Profile, RowExpression } from '../../bind/generation.ts';
 import { remember } from '../../query/collections.ts';
 import { and, or, type Sql, TRUE } from '../../sql/tree.ts';
@@ -6,6 +6,11 @@ import type { Context } from '../context.ts';
 import type { Joins, Node } from './joins.ts';
 
 type Real = (node: Node, expression: RowExpression) => Sql;
+
+/** The base, or the last row on the way to the node that a sequence found. Any profile may be the one that shows that row. */
+function startOf(node: Node): Node {
+  return node.from && !node.via?.sequence ? startOf(node.from) : node;
+}
 
 /** One profile's row rules, as conditions on the nodes of one FROM clause. */
 export class ProfileRules {
@@ -23,16 +28,15 @@ export class ProfileRules {
     this.#context = context;
   }
 
-  /** Whether the base row is visible. */
-  baseRow(): Sql {
-    const { base } = this.#joins();
-    return and([this.#passes(base), this.throughAlias(base)]);
+  /** Whether the row at a start is visible. */
+  startRow(start: Node = this.#joins().base): Sql {
+    return and([this.#passes(start), this.throughAlias(start)]);
   }
 
-  /** Whether the node's row is shown, given that the base row is visible. If not, it reads as missing. */
+  /** Whether the node's row is shown, given that the row at its start is visible. If not, it reads as missing. */
   shown(node: Node): Sql {
     const { from } = node;
-    if (!from) return TRUE;
+    if (!from || node.via?.sequence) return TRUE;
     return remember(this.#shown, node, () =>
       and([this.shown(from), node.isChild ? this.#passes(node) : TRUE, this.throughAlias(node)]),
     );
@@ -52,7 +56,8 @@ export class ProfileRules {
       const own = this.ability.rowRules(node.table).map((rule) => this.#real(node, rule));
       // In a self-join, the alias's own rule has judged this row, and must not hide it for the sake of its parent.
       const role = node.isOriginal ? node.from?.table.name : undefined;
-      const parents = [...node.table.joins.keys()]
+      const parents = ruleJoinsOf(node.table)
+        .map(({ parent }) => parent)
         .filter((parent) => parent !== role)
         .filter((parent) => this.ability.restricts(this.#context.table(parent)))
         .map((parent) => this.#joins().follow(node, [parent]));
@@ -74,7 +79,7 @@ export class Visibility {
   }
 
   baseRow(): Sql {
-    return and([...this.allOf.map((each) => each.baseRow()), or(this.anyOf.map((each) => each.baseRow()))]);
+    return and([...this.allOf.map((each) => each.startRow()), or(this.anyOf.map((each) => each.startRow()))]);
   }
 
   /** Whether the node's row is shown on this base row. */
@@ -82,18 +87,26 @@ export class Visibility {
     const byOwn = this.anyOf.every((each) => each.shown(node) === TRUE)
       ? TRUE
       : or(this.anyOf.map((each) => this.allowedBy(each, node)));
-    return and([...this.allOf.map((each) => each.shown(node)), byOwn]);
+    const { from } = startOf(node);
+    return and([from ? this.guard(from) : TRUE, ...this.allOf.map((each) => each.shown(node)), byOwn]);
   }
 
   /** Whether this profile, and not merely another, lets the caller see the node's row. */
   allowedBy(rules: ProfileRules, node: Node): Sql {
-    return and([this.anyOf.length > 1 ? rules.baseRow() : TRUE, rules.shown(node)]);
+    return and([this.anyOf.length > 1 ? rules.startRow(startOf(node)) : TRUE, rules.shown(node)]);
+  }
+
+  /** Whether the node holds the row that an admin would find there. A sequence skips the rows that a rule hides. */
+  isAsForAdmin(node: Node): boolean {
+    const seesAll = [...this.anyOf, ...this.allOf].every(({ ability }) => ability.seesRealRows);
+    return this.guard(node) === TRUE && (seesAll || !startOf(node).from);
   }
 
   /** What must be checked before reading the node. A hidden `has_many` child is never joined, and so needs no check. */
   guard(node: Node): Sql {
     const { from } = node;
     if (!from || node.isChild) return TRUE;
+    if (node.via?.sequence) return this.guard(from);
     return remember(this.#guards, node, () => {
       const addsRule = [...this.anyOf, ...this.allOf].some((each) => each.throughAlias(node) !== TRUE);
       return addsRule && !node.isOriginal ? this.shown(node) : this.guard(from);

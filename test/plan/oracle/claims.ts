@@ -6,11 +6,12 @@ import { pathBetween, plainPath, reachable, tableOf } from './world.ts';
 export function withClaims(table, world) {
   const estimatedRows = tableOf(world, table.name).claimedRows;
   const columns = [...table.columns.keys()];
-  const statistics = { indexed: columns, commonest: new Map(columns.map((column) => [column, 1e-7])) };
+  const commonest = new Map(columns.map((column) => [column, 1e-7]));
+  const statistics = { indexed: columns, indexes: columns.map((column) => [column]), commonest };
   const claimed = (join) => ({
     ...join,
-    lookUps: join.between ? undefined : 1000,
-    hasForeignKey: !!world.hasNoOrphans && isReferable(tableOf(world, join.parent)),
+    lookUps: join.between || join.sequence ? undefined : 1000,
+    hasForeignKey: !join.sequence && !!world.hasNoOrphans && isReferable(tableOf(world, join.parent)),
   });
   const joins = new Map([...table.joins].map(([parent, join]) => [parent, claimed(join)]));
   return { ...table, estimatedRows, joins, statistics: estimatedRows > 1000 ? statistics : undefined };
@@ -26,7 +27,7 @@ export function withForeignKeys(random, world) {
   if (random.chance(50)) return world;
   for (const table of world.tables) if (random.chance(60)) table.claimedRows = 1_000_000;
   for (const { joins, rows } of world.tables) {
-    for (const { parent } of joins.filter((join) => isReferable(tableOf(world, join.parent)))) {
+    for (const { parent } of joins.filter((join) => !join.sequence && isReferable(tableOf(world, join.parent)))) {
       const ids = tableOf(world, parent).rows.map(({ id }) => id);
       for (const row of rows) if (!ids.includes(row[`${parent}_id`])) row[`${parent}_id`] = null;
     }

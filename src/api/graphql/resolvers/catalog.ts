@@ -135,8 +135,10 @@ function describeTable({ name, description, aliasOf, modelTable, key, hasMany, d
   };
 }
 
-function describeJoin({ parent, by, to, between, asOf }: Join) {
-  const kind = asOf ? 'AS_OF' : between ? 'RANGE' : 'KEY';
+function describeJoin(join: Join) {
+  const { parent, between, asOf, sequence } = join;
+  const { by, to } = sequence ?? join;
+  const kind = sequence ? 'SEQUENCE' : asOf ? 'AS_OF' : between ? 'RANGE' : 'KEY';
   return { parent, kind, by: by.map(asWritten), to: [...to, ...(between ?? [])] };
 }
 
