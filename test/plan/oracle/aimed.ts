@@ -10,6 +10,8 @@ export const MARKS = {
   'early having': /else true end/,
   segments: /"_candidates_/,
   'finer levels': /"finer_/,
+  'sorted sequences': /"timelines_/,
+  'looked-up sequences': /limit 1\) as "\w+" on true/,
   ranks: /rank\(\) over/,
   "a measure's records": /"records_\d+"\."?x\d+"? > 0/,
 };

@@ -1,13 +1,21 @@
 // Turns a random query into one that builds on others: with segments, finer levels, ranks, formulas or a cell's records.
 import { TYPES } from '../../../src/query/data-type.ts';
 import { fieldOf, MEASURES, TAKES } from './fields.ts';
-import { tableOf } from './world.ts';
+import { entryOf, reachable, tableOf } from './world.ts';
 
 const field = (name) => ({ kind: 'field', name });
 const columnsOf = (expressions) => expressions.map((expression, index) => ({ alias: `c${index}`, expression }));
 
 /** Whole numbers only, so that rounding cannot decide a rank or a top. */
 const WHOLE = ['count', 'sum', 'most', 'kinds', 'closing', 'sum_of_b', 'net'];
+
+/** A query may pass only the parameters that its view reads. */
+export function randomParameters(random, world) {
+  if (random.chance(70)) return {};
+  const joins = reachable(world).flatMap((name) => entryOf(world, name).joins);
+  const readsGap = joins.some(({ sequence }) => sequence?.within === 'parameters.gap');
+  return { least: random.pick(['1', '5']), ...(readsGap && { gap: '1000 hours' }) };
+}
 
 /** `tables` are those that the query's fields come from, and `time` is its only time field. */
 export function composed(random, world, query, { tables, time, randomTest }) {
@@ -77,7 +85,8 @@ export function composed(random, world, query, { tables, time, randomTest }) {
       isOther: isGathered(name) && random.chance(60),
     }));
     const columns = columnsOf([field(`${table}_id`), field(`${table}_kind`), { kind: 'measure', name: recordsOf }]);
-    return { view: 'v', columns, where: query.where, timeZone: query.timeZone, keep, records: true, recordsOf, cell };
+    const { where, timeZone } = query;
+    return { view: 'v', columns, where, timeZone, with: query.with, keep, records: true, recordsOf, cell };
   }
   return {
     ...query,

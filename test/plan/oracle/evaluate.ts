@@ -3,6 +3,7 @@ import { add, daysByParts, partOf, rangeOf, startOf, stretchesByParts, stretchOf
 import { fieldOf } from './fields.ts';
 import { compareTuples, fieldsOfMeasure, measureValue } from './measures.ts';
 import { rowReader } from './rows.ts';
+import { PARAMETERS } from './sequences.ts';
 import { pathBetween, plainPath, tableOf } from './world.ts';
 
 export class Refusal extends Error {}
@@ -73,11 +74,9 @@ export function evaluate(world, query, caller) {
     .flatMap(expressionsOf)
     .flatMap((each) => (isMeasure(each) ? [...fieldsOfMeasure(each), ...subjects(each.arguments?.where)] : each));
   const drilled = [...cell.map(({ dimension }) => dimension), ...(recordsOf ? [{ name: recordsOf }] : [])];
-  return answer(
-    world,
-    query,
-    rowReader(world, viewerOf(world, caller, [...used, ...drilled, ...subjects(query.where)])),
-  );
+  const viewer = viewerOf(world, caller, [...used, ...drilled, ...subjects(query.where)]);
+  const parameters = { least: PARAMETERS.least.default, gap: PARAMETERS.gap.default, ...query.with };
+  return answer(world, query, rowReader(world, viewer, parameters));
 }
 
 /** A segment as a filter on its field. Without `top`, even a value that has no group may pass. */

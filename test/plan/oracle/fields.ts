@@ -14,6 +14,7 @@ function lastRows(rows) {
   return rows.filter(({ at }) => at === latest);
 }
 
+const largeRows = (rows) => rows.filter(({ amount, parameters }) => amount > Number(parameters.least));
 const sumOrNull = (rows) => (rows.length > 0 ? total(rows.map(({ amount }) => amount)) : null);
 const firstRows = (rows) => rows.filter(({ at }) => at === Math.min(...present(rows.map((row) => row.at))));
 const perKind = (rows, narrow) =>
@@ -45,6 +46,11 @@ export const MEASURES = {
     yaml: "sum(amount) filter (where kind = 'a')",
     of: (rows) => total(rows.map((row) => (row.kind === 'a' ? row.amount : 0))),
     counts: (rows) => rows.filter(({ kind }) => kind === 'a'),
+  },
+  large: {
+    yaml: 'count(*) filter (where amount > parameters.least)',
+    of: (rows) => largeRows(rows).length,
+    counts: largeRows,
   },
   secrets: { secret: true, yaml: 'sum(secret)', of: (rows) => total(rows.map(({ secret }) => secret)) },
   mean: {

@@ -7,13 +7,15 @@ import { parseModel } from '../../../src/model/load.ts';
 import { formatProblems, hasErrors } from '../../../src/model/problems.ts';
 import { withClaims } from './claims.ts';
 import { COMPOSED, DIMENSIONS, MEASURES } from './fields.ts';
+import { PARAMETERS } from './sequences.ts';
 import { ownedTable, reachable, tableOf } from './world.ts';
 
 const sqlOf = (fields) =>
   Object.fromEntries(Object.entries(fields).flatMap(([name, { yaml }]) => (yaml ? [[name, yaml]] : [])));
 
 export function modelText(world) {
-  const joinOf = ({ parent, asOf }) => {
+  const joinOf = ({ parent, asOf, sequence }) => {
+    if (sequence) return sequence;
     if (parent === 'bands') return { by: 'amount', between: ['low', 'high'] };
     return asOf ? { by: `${parent}_id`, as_of: 'at' } : `${parent}_id`;
   };
@@ -57,6 +59,7 @@ export function modelText(world) {
       week_start: world.weekStart === 1 ? 'monday' : 'sunday',
       fiscal_year_start: world.fiscalStart,
     },
+    parameters: PARAMETERS,
     tables: Object.fromEntries(tables),
     aliases: Object.fromEntries(world.aliases.map(({ name, of }) => [name, of])),
     views: { v: { base: world.bases, ...filter, fields: Object.fromEntries(fields) } },

@@ -1,4 +1,4 @@
-import { composed } from './composed.ts';
+import { composed, randomParameters } from './composed.ts';
 import { DIMENSIONS, fieldOf, MEASURES } from './fields.ts';
 import { pathBetween, plainPath, randomTime, reachable, tableOf } from './world.ts';
 
@@ -75,6 +75,7 @@ export function randomQuery(random, world) {
     view: 'v',
     where,
     timeZone: random.pick([undefined, undefined, 'UTC', 'Europe/Berlin', 'America/Chicago']),
+    with: randomParameters(random, world),
   };
   const columnsOf = (expressions) => expressions.map((expression, index) => ({ alias: `c${index}`, expression }));
   const finished = (query) =>

@@ -1,4 +1,5 @@
 // A random schema, its data and its profiles. The joins form a tree, so that every path is the only one.
+import { randomSequence } from './sequences.ts';
 
 const DAY = 86_400_000;
 const FIRST_DAY = Date.UTC(2023, 11, 20);
@@ -43,8 +44,9 @@ export function randomWorld(random) {
     if (index === 0) continue;
     const other = tables[random.int(0, index - 1)];
     const [child, parent] = random.chance(60) ? [other, table] : [table, other];
-    child.joins.push({ parent: parent.name });
-    if (random.chance(45)) parent.hasMany.push(child.name);
+    const sequence = random.chance(15) ? randomSequence(random) : undefined;
+    child.joins.push({ parent: parent.name, sequence });
+    if (!sequence && random.chance(50)) parent.hasMany.push(child.name);
   }
   for (const table of tables) table.isMonthly = table.timeType === 'date' && random.chance(30);
   const plain = [...tables];
@@ -54,7 +56,10 @@ export function randomWorld(random) {
     random.pick(plain).joins.push({ parent: shape, asOf: shape === 'versions' && random.chance(75) });
   }
   const aliases = random.times(0, 1, () => ({ name: 'other', of: random.pick(plain).name, joins: [], hasMany: [] }));
-  for (const alias of aliases) random.pick(plain).joins.push({ parent: alias.name });
+  for (const { name, of } of aliases) {
+    const sequence = random.chance(40) ? randomSequence(random) : undefined;
+    (sequence ? plain.find((table) => table.name === of) : random.pick(plain)).joins.push({ parent: name, sequence });
+  }
   for (const table of tables) table.rows = randomRows(random, table);
 
   const world = {
