@@ -153,6 +153,8 @@ export interface Sequence extends Pick<Join, 'by' | 'to' | 'comparedAs'> {
   readonly ties: readonly string[];
   /** The child's row is among the parent's, and must not find itself. */
   readonly isWithinTable: boolean;
+  /** A parameter moves its start or its limit. */
+  readonly isSteered: boolean;
   /** Each of `by` has a type with which an index on its column can be searched. */
   readonly suitsIndex: boolean;
 }

@@ -34,7 +34,10 @@ export class Share {
 }
 
 export async function onCopies({ database }, bound) {
-  const generation = { ...bound, model: { ...bound.model, settings: { ...bound.model.settings, ...SETTINGS } } };
+  // Beside a made-up size, the few real rows would pass for a selection that an index finds.
+  const tables = new Map([...bound.tables].map(([name, table]) => [name, { ...table, estimatedRows: 10 }]));
+  const model = { ...bound.model, settings: { ...bound.model.settings, ...SETTINGS } };
+  const generation = { ...bound, tables, model };
   expect(await syncTriggers(database, await wantedTracking(generation, database))).toEqual([]);
   const models = { current: () => generation, refresh: async () => generation, onChange: () => () => {} };
   const options = { database, models, log: pino({ level: 'silent' }) };

@@ -6,8 +6,8 @@ import { ruledTables } from '../../model/written-sql.ts';
 import type { Binder, Bound } from '../binder.ts';
 import type { Generation, View } from '../generation.ts';
 import { governingNames, rulesOver } from '../routes.ts';
-import { calendarLeaks } from './calendar-leaks.ts';
 import { Exposure } from './exposure.ts';
+import { joinLeaks } from './join-leaks.ts';
 
 /** Reports each such table once, and gives all the views that could show too much, with the reason. */
 export function checkFailsClosed(
@@ -49,9 +49,8 @@ export function checkFailsClosed(
       if (!governingNames(binder, table).some((name) => config.rows.has(name)))
         requireRule(table, view, exposure.of(table));
     }
-    for (const { calendar, field } of calendarLeaks(binder, tables, config, [...view.bases, ...uses.tables])) {
-      requireRule(calendar, view, `this calendar shows the real date of "${field}", which the profile hides or masks`);
-    }
+    for (const { table, risk } of joinLeaks(binder, tables, config, [...view.bases, ...uses.tables]))
+      requireRule(table, view, risk);
   }
   return unsafe;
 }

@@ -6,13 +6,22 @@ import type { Binder } from '../binder.ts';
 import type { Generation, RowExpression } from '../generation.ts';
 import { governingNames } from '../routes.ts';
 
-/** Joins read real values, so a calendar or a date table gives away the day that it is joined by, even a hidden one. */
-export function calendarLeaks(
+export interface JoinLeak {
+  readonly table: string;
+  /** In words for a message. */
+  readonly risk: string;
+}
+
+/**
+ * Joins read real values, even hidden ones. So a calendar or a date table gives away the day that it is joined by, and a
+ * sequence that callers can steer lets them close in on its times.
+ */
+export function joinLeaks(
   binder: Binder,
   tables: Generation['tables'],
   { hide, mask }: ProfileConfig,
   used: readonly string[],
-): { calendar: string; field: string }[] {
+): JoinLeak[] {
   const guarded = [...hide, ...mask.keys()].flatMap((field) => splitField(field) ?? []);
   const found = new Map<string, string | null>();
   const guardedIn = (start: string, expression: RowExpression): string | null =>
@@ -27,10 +36,19 @@ export function calendarLeaks(
       return definition?.kind === 'formula' ? guardedIn(table, definition.expression) : null;
     });
   return used.flatMap((child) =>
-    [...(tables.get(child)?.joins.values() ?? [])].flatMap(({ parent, by, isByDay }) => {
-      const showsDay = used.includes(parent) && (isByDay || tables.get(parent)?.isCalendar);
-      const field = showsDay && by.map((value) => guardedIn(child, value)).find(Boolean);
-      return field ? { calendar: parent, field } : [];
+    [...(tables.get(child)?.joins.values() ?? [])].flatMap(({ parent, by, isByDay, sequence }) => {
+      if (!used.includes(parent)) return [];
+      const showsDay = isByDay || tables.get(parent)?.isCalendar;
+      const day = showsDay && by.map((value) => guardedIn(child, value)).find(Boolean);
+      if (day)
+        return {
+          table: parent,
+          risk: `this calendar shows the real date of "${day}", which the profile hides or masks`,
+        };
+      const time =
+        sequence?.isSteered && (guardedIn(child, sequence.start) ?? guardedIn(parent, sequence.time.expression));
+      const risk = `by trying values of a parameter, callers could find "${time}", which the profile hides or masks`;
+      return time ? { table: parent, risk } : [];
     }),
   );
 }
