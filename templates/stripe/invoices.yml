@@ -38,6 +38,7 @@ tables:
       paid_at: { path: status_transitions.paid_at, type: timestamptz }
       event_at: { path: $.created, type: timestamptz }
       lines: jsonb
+      discounts: jsonb
     dimensions:
       minor_units: coalesce(currencies.minor_units, 100)
       is_issued: status in ('open', 'paid', 'uncollectible')
@@ -73,6 +74,21 @@ tables:
         group by 1 having min(amount) = max(amount)
       )
       select jsonb_object_agg(purchase, amount) as by_purchase from agreed
+
+  # A coupon can be limited to certain products, which its events leave out. An invoice shows which prices it passed over.
+  undiscounted_prices:
+    sql: |
+      select jsonb_object_agg(concat_ws(' ', discount_id, price_id), true) as by_discount
+      from (
+        select discount_id, coalesce(line #>> '{pricing,price_details,price}', line #>> '{price,id}') as price_id
+        from invoices, jsonb_array_elements_text(nullif(discounts, 'null')) discount_id, jsonb_array_elements(lines -> 'data') line,
+          lateral (
+            select coalesce(sum(amount), 0) as in_all, coalesce(sum(amount) filter (where discount = discount_id), 0) as by_it
+            from jsonb_to_recordset(nullif(line -> 'discount_amounts', 'null')) as taken (discount text, amount numeric)
+          ) taken_off
+        where line -> 'discountable' = 'true' and (line ->> 'amount')::numeric > in_all
+        group by 1, 2 having max(by_it) = 0
+      ) passed_over
 
 views:
   invoices:

@@ -32,7 +32,7 @@ tables:
       select s.*, round(case when status not in ('active', 'past_due') then 0 when items -> 'has_more' is distinct from 'true' then (
         -- The items, and a last row for the discounts on the whole subscription.
         with parts as (
-          select false as is_whole, nullif(item -> 'discounts', 'null') as discount_ids,
+          select false as is_whole, nullif(item -> 'discounts', 'null') as discount_ids, price ->> 'id' as price_id,
             case price #>> '{recurring,interval}' when 'day' then 365 when 'week' then 52 when 'month' then 12 when 'year' then 1 end
               / (price #>> '{recurring,interval_count}')::numeric(40, 20) as bills_a_year,
             case
@@ -59,16 +59,16 @@ tables:
           ) given
           where price #>> '{recurring,usage_type}' is distinct from 'metered' and item ->> 'current_trial' is null
           union all
-          select true, s.discount_ids, null, null
+          select true, s.discount_ids, null, null, null
         ),
         -- Discounts apply in turn, so an amount off shrinks with each percentage that follows it.
         discounted as (
           select * from parts, lateral (
-            select coalesce(sum(amount_off * later_share), 0) as amount_off,
+            select array_agg(discount_id) as lasting_ids, coalesce(sum(amount_off * later_share), 0) as amount_off,
               case when bool_or(is_unknown) then null when min(kept) = 0 then 0 else coalesce(exp(sum(log_kept)), 1) end as share
             from (
-              select amount_off, kept, log_kept, exp(sum(log_kept) over (order by place desc) - log_kept) as later_share,
-                duration is null or (amount_off is not null and d.currency <> s.currency) as is_unknown
+              select discount_id, amount_off, kept, log_kept, exp(sum(log_kept) over (order by place desc) - log_kept) as later_share,
+                coalesce(duration, '') not in ('forever', 'repeating') or (amount_off is not null and d.currency <> s.currency) as is_unknown
               from jsonb_array_elements_text(parts.discount_ids) with ordinality as listed (discount_id, place),
                 jsonb_to_record((select by_id from discount_lookup) -> discount_id)
                   as d (duration text, percent_off numeric, amount_off numeric, currency text, ended_at timestamptz),
@@ -77,17 +77,25 @@ tables:
             ) steps
           ) terms
         ),
+        -- An item may be outside the subscription's discounts. If it is outside only some, their shares of it are not known.
         totals as (
-          select sum(bills_a_year * greatest(amount * share - amount_off, 0)) as value,
-            bool_and(share is not null and (is_whole or amount * bills_a_year is not null)) as is_known,
+          select coalesce(sum(yearly) filter (where is_exempt is not true), 0) as value,
+            coalesce(sum(yearly) filter (where is_exempt), 0) as exempt_value,
+            bool_and(share is not null and (is_whole or amount * bills_a_year is not null) and is_partly_exempt is not true) as is_known,
             min(bills_a_year) as fewest_bills, max(bills_a_year) as most_bills, count(*) - 1 as item_count,
             min(share) filter (where is_whole) as share, min(amount_off) filter (where is_whole) as amount_off
-          from discounted
+          from discounted, lateral (
+            select bills_a_year * greatest(amount * share - amount_off, 0) as yearly, bool_and(passes_over) as is_exempt,
+              bool_or(passes_over) and not bool_and(passes_over) as is_partly_exempt
+            from unnest((select lasting_ids from discounted where is_whole)) discount_id,
+              coalesce((select by_discount from undiscounted_prices) ? concat_ws(' ', discount_id, price_id), false) passes_over
+          ) item
         )
         select case
           when item_count = 0 then 0
           -- With items that are billed at different intervals, it is not known how often an amount is taken off.
-          when is_known and (amount_off = 0 or fewest_bills = most_bills) then greatest(value * share - amount_off * most_bills, 0)
+          when is_known and (amount_off = 0 or fewest_bills = most_bills)
+            then exempt_value + greatest(value * share - amount_off * most_bills, 0)
         end
         from totals
       ) end / 12 / coalesce(minor_units, 100), 10) as mrr

@@ -175,6 +175,23 @@ inEuros('on_items', [
   euros(900, { discounts: ['di_amount'] }),
   euros(100),
 ]);
+discount('di_product', '2023-01-05', { coupon: forever({ percent_off: 50 }) });
+inEuros('on_product', [euros(4000), euros(600)], { discounts: ['di_product'] });
+inEuros('on_product_and_all', [euros(4000), euros(600)], { discounts: ['di_product', 'di_tenth'] });
+const discountedLine = (amount, off) => ({
+  ...currentLine(`price_${amount}`, 1, amount),
+  discountable: true,
+  discount_amounts: [{ discount: 'di_product', amount: off }],
+});
+invoice('2023-01-05', 'in_product', ['draft'], {
+  customer: 'on_product',
+  currency: 'eur',
+  total: 2600,
+  discounts: ['di_product'],
+  lines: list(discountedLine(4000, 2000), discountedLine(600, 0)),
+});
+discount('di_novel', '2023-01-05', { coupon: { duration: 'service_period', percent_off: 50 } });
+inEuros('unknown_duration', [euros(1000)], { discounts: ['di_novel'] });
 inEuros('lost_coupon', [euros(1000)], { discounts: ['di_lost'] });
 inEuros('lost_discount', [euros(1000)], { discounts: ['di_never_sent'] });
 inEuros('on_customer', [euros(1000)]);
@@ -286,6 +303,9 @@ test('currencies, intervals, tiers and discounts', async () => {
     amount_first: ((1200 - 120) * 0.9) / 12,
     percent_first: (1200 * 0.9 - 120) / 12,
     on_items: 45 + 0 + 0 + 1,
+    on_product: 20 + 6,
+    on_product_and_all: 'unpriced',
+    unknown_duration: 'unpriced',
     lost_coupon: 'unpriced',
     lost_discount: 'unpriced',
     on_customer: 10,
