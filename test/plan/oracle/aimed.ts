@@ -12,6 +12,7 @@ export const MARKS = {
   'finer levels': /"finer_/,
   'sorted sequences': /"timelines_/,
   'looked-up sequences': /limit 1\) as "\w+" on true/,
+  'own calendars': /the calendar has changed/,
   ranks: /rank\(\) over/,
   "a measure's records": /"records_\d+"\."?x\d+"? > 0/,
 };

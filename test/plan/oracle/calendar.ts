@@ -53,23 +53,6 @@ export const OWN_CALENDAR_STATEMENTS = ['LATE', 'EARLY']
   })
   .join('\n');
 
-/** A grain, with the arguments of a window, in units whose periods are listed. */
-export function randomListedWindow(random, { weekStart }) {
-  const name = random.pick(['LATE', 'EARLY']);
-  const [period, year] = [`${name}_PERIOD`, `${name}_YEAR`];
-  const [grain, units] = random.pick([
-    [period, [period, year]],
-    [period, [year]],
-    [year, [year]],
-    ['DAY', [period, year, 'ISO_YEAR']],
-    ['WEEK', weekStart === 7 ? [period, year] : ['ISO_YEAR']],
-    ['ISO_YEAR', ['ISO_YEAR']],
-    [undefined, [period, year, 'ISO_YEAR']],
-  ]);
-  const span = () => ({ count: random.pick([1, 1, 2]), unit: random.pick(units) });
-  return { grain, span, toDate: () => random.pick([...units, 'ALL', 'YEAR']) };
-}
-
 /** The periods that keep their numbers when time moves back by a listed unit. Days and weeks keep their distance. */
 function numberedGrain([from, to], unit, grain) {
   if (grain) return isListed(grain) ? grain : unit;
@@ -96,8 +79,12 @@ function listedAgo([from, to], ago, shown) {
   return [listedBack(from, ago, grain), keepsEnd ? earlier.end : listedBack(to, ago, grain, to - 1)];
 }
 
-export const holdsInstants = ({ timeType }, { timestampZone }) =>
-  timeType === 'timestamptz' || (timeType === 'timestamp' && timestampZone !== undefined);
+/** The instant that a table's time stands for, if it is one. Of a time that happens twice, it is the later. */
+export function instantOf(time, { timeType }, { timestampZone }) {
+  if (timeType === 'timestamptz') return time;
+  if (timeType === 'date' || !timestampZone) return undefined;
+  return [6, 5, 0, -9].map((hours) => time + hours * 3_600_000).find((each) => wallOf(each, timestampZone) === time);
+}
 
 export function wallOf(instant, timeZone) {
   const key = `${instant} ${timeZone}`;
@@ -160,8 +147,9 @@ export function stretchOf([from, to], { ago, rolling, toDate }, world, grain) {
 export function partOf(wall, part) {
   const date = new Date(wall);
   const weekday = date.getUTCDay() || 7;
+  const thursday = Math.floor(wall / DAY) * DAY + (4 - weekday) * DAY;
+  if (part === 'ISO_YEAR') return new Date(thursday).getUTCFullYear();
   if (part === 'ISO_WEEK') {
-    const thursday = Math.floor(wall / DAY) * DAY + (4 - weekday) * DAY;
     return Math.floor((thursday - Date.UTC(new Date(thursday).getUTCFullYear())) / (7 * DAY)) + 1;
   }
   const month = date.getUTCMonth() + 1;

@@ -1,5 +1,16 @@
 // What a query means, computed row by row with no thought for speed. It shares no code with the planner.
-import { add, daysByParts, partOf, rangeOf, startOf, stretchesByParts, stretchOf, wallOf } from './calendar.ts';
+import {
+  add,
+  daysByParts,
+  instantOf,
+  isListed,
+  partOf,
+  rangeOf,
+  startOf,
+  stretchesByParts,
+  stretchOf,
+  wallOf,
+} from './calendar.ts';
 import { fieldOf } from './fields.ts';
 import { compareTuples, fieldsOfMeasure, measureValue } from './measures.ts';
 import { rowReader } from './rows.ts';
@@ -108,8 +119,8 @@ function answer(world, query, reader) {
   function fieldValue(row, name) {
     const { table, of, type } = fieldOf(name);
     const value = row[table] ? of(row[table].seen) : null;
-    const isInstant = type === 'time' && value !== null && tableOf(world, table).timeType === 'timestamptz';
-    return isInstant ? wallOf(value, query.timeZone ?? world.zone) : value;
+    const instant = type === 'time' && value !== null && instantOf(value, tableOf(world, table), world);
+    return instant ? wallOf(instant, query.timeZone ?? world.zone) : value;
   }
 
   function labelOf({ kind, grain, part }, value) {
@@ -163,7 +174,7 @@ function answer(world, query, reader) {
 
   function cutsMonths(home, selected, applied, { time, ago, rolling, toDate }) {
     const field = `${home}_at`;
-    const isShort = (unit) => /DAY|WEEK/.test(unit);
+    const isShort = (unit) => /DAY|WEEK/.test(unit) || isListed(unit);
     const bounds = applied
       .filter((each) => isTime(each) && each.subject.name === field)
       .flatMap(({ test }) => rangeOf([test]));
@@ -236,11 +247,7 @@ function answer(world, query, reader) {
         : stretches?.get(moving.map((each) => labelOf(each, start)).join())[1];
       const first = args.atStartOf && startOf(start, args.atStartOf, world);
       const own = end === undefined ? [lower, upper] : [Math.max(start, lower), Math.min(end, upper)];
-      const [from, to] = stretchOf(
-        args.atStartOf ? [first, Math.min(add(first, 1, axis.grain), upper)] : own,
-        args,
-        world,
-      );
+      const [from, to] = stretchOf(args.atStartOf ? [first, add(first, 1, axis.grain)] : own, args, world, axis?.grain);
       return rows.filter(
         (row) => fieldValue(row, time) !== null && from <= fieldValue(row, time) && fieldValue(row, time) < to,
       );

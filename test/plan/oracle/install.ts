@@ -5,6 +5,7 @@ import { bindModel } from '../../../src/bind/bind.ts';
 import { createEngine } from '../../../src/engine/engine.ts';
 import { parseModel } from '../../../src/model/load.ts';
 import { formatProblems, hasErrors } from '../../../src/model/problems.ts';
+import { OWN_CALENDAR_STATEMENTS, OWN_CALENDARS } from './calendar.ts';
 import { withClaims } from './claims.ts';
 import { COMPOSED, DIMENSIONS, MEASURES } from './fields.ts';
 import { PARAMETERS } from './sequences.ts';
@@ -56,11 +57,12 @@ export function modelText(world) {
   const model = {
     settings: {
       time_zone: world.zone,
+      timestamp_zone: world.timestampZone,
       week_start: world.weekStart === 1 ? 'monday' : 'sunday',
       fiscal_year_start: world.fiscalStart,
     },
     parameters: PARAMETERS,
-    tables: Object.fromEntries(tables),
+    tables: { ...Object.fromEntries(tables), ...OWN_CALENDARS },
     aliases: Object.fromEntries(world.aliases.map(({ name, of }) => [name, of])),
     views: { v: { base: world.bases, ...filter, fields: Object.fromEntries(fields) } },
     profiles: Object.fromEntries(profiles),
@@ -95,14 +97,14 @@ async function distribute(db, { tables, bases }) {
 }
 
 export async function install(db, world, { distributed = false } = {}) {
-  await db.run(`drop schema if exists oracle cascade; create schema oracle;
+  await db.run(`drop schema if exists oracle cascade; create schema oracle; ${OWN_CALENDAR_STATEMENTS}
     ${world.tables.map(createStatement).join('\n')} ${fillStatements(world)} analyze ${world.tables.map(({ name }) => `oracle.${name}`)}`);
   if (distributed) await distribute(db, world);
   const loaded = parseModel([{ path: 'model.yml', text: modelText(world) }]);
   const bound = await bindModel(loaded.model, db.database);
   const problems = [...loaded.problems, ...bound.problems];
   if (hasErrors(problems)) throw new Error(formatProblems(loaded.model, problems));
-  const sized = ([name, table]) => [name, withClaims(table, world)];
+  const sized = ([name, table]) => [name, name in OWN_CALENDARS ? table : withClaims(table, world)];
   const generation = { ...bound.generation, tables: new Map([...bound.generation.tables].map(sized)) };
   const models = { current: () => generation, refresh: async () => generation, onChange: () => () => {} };
   const engine = createEngine({

@@ -1,5 +1,6 @@
 import { composed, randomParameters } from './composed.ts';
 import { DIMENSIONS, fieldOf, MEASURES } from './fields.ts';
+import { withListedPeriods } from './listed.ts';
 import { pathBetween, plainPath, randomTime, reachable, tableOf } from './world.ts';
 
 const GRAINS = ['DAY', 'WEEK', 'MONTH', 'MONTH', 'QUARTER', 'YEAR', 'FISCAL_QUARTER', 'FISCAL_YEAR'];
@@ -27,6 +28,7 @@ const PARTS = [
   [['YEAR', 'MONTH'], 'MONTH'],
   [['YEAR', 'QUARTER'], 'YEAR'],
   [['YEAR', 'ISO_WEEK'], 'YEAR'],
+  [['ISO_YEAR', 'ISO_WEEK'], 'WEEK'],
   [['MONTH'], 'MONTH'],
   [['DAY_OF_WEEK'], 'DAY'],
   [['ISO_WEEK'], 'WEEK'],
@@ -78,8 +80,13 @@ export function randomQuery(random, world) {
     with: randomParameters(random, world),
   };
   const columnsOf = (expressions) => expressions.map((expression, index) => ({ alias: `c${index}`, expression }));
-  const finished = (query) =>
-    random.chance(40) ? composed(random, world, query, { tables, time, randomTest }) : query;
+  function finished(query) {
+    if (random.chance(40)) return composed(random, world, query, { tables, time, randomTest });
+    const hasParts = dimensions.some(({ kind }) => kind === 'part');
+    return !hasParts && random.chance(Number(process.env.LISTED ?? 30))
+      ? withListedPeriods(random, world, query, time)
+      : query;
+  }
   if (dimensions.length > 0 && random.chance(8))
     return finished({ ...common, records: true, columns: columnsOf(dimensions) });
 

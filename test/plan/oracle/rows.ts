@@ -1,5 +1,5 @@
 // A base's rows, left-joined in memory, as one caller sees them.
-import { DAY, wallOf } from './calendar.ts';
+import { DAY, instantOf, wallOf } from './calendar.ts';
 import { nearestRow } from './sequences.ts';
 import { entryOf, ownedTable, pathBetween, RULES, tableOf } from './world.ts';
 
@@ -15,10 +15,12 @@ function parentOf(world, childName, child, parentName) {
   const own = rows.filter((row) => row.id === child[`${parentName}_id`]);
   if (shape === 'plain') return own[0];
   if (!asOf || child.at === null) return own.find((row) => row.until === null);
-  const { timeType } = tableOf(world, childName);
-  const clock = (instant) => (instant === null || timeType === 'timestamptz' ? instant : wallOf(instant, world.zone));
+  const table = tableOf(world, childName);
+  const instant = instantOf(child.at, table, world);
+  if (instant) return own.find((row) => within(instant, row.since, row.until));
+  const clock = (time) => time && wallOf(time, world.zone);
   return own.find((row) =>
-    within(timeType === 'date' ? child.at + DAY - 1 : child.at, clock(row.since), clock(row.until)),
+    within(table.timeType === 'date' ? child.at + DAY - 1 : child.at, clock(row.since), clock(row.until)),
   );
 }
 

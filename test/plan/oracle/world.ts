@@ -67,6 +67,7 @@ export function randomWorld(random) {
     aliases,
     bases: random.some(plain, 1, 3).map(({ name }) => name),
     zone: random.pick(['UTC', 'UTC', 'Europe/Berlin']),
+    timestampZone: random.pick([undefined, undefined, 'UTC', 'Asia/Tokyo', 'America/Chicago']),
     weekStart: random.pick([1, 7]),
     fiscalStart: random.pick([1, 2, 4]),
     filtered: undefined,
