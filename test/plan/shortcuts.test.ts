@@ -39,7 +39,7 @@ tables:
     measures: { total: sum(amount) }
 views:
   suppliers: { base: suppliers, fields: { region_id: regions.id, n: suppliers.n } }
-  lines: { base: lines, fields: { id: lines.id, supplier_id: suppliers.id, supplier: suppliers.name } }
+  lines: { base: lines, fields: { id: lines.id, product: offers.product, supplier_id: suppliers.id, supplier: suppliers.name } }
   customers: { base: customers, fields: { id: customers.id, spent: customers.spent } }
   orders:
     base: orders
@@ -74,6 +74,8 @@ describe('a foreign key', () => {
     'alter table suppliers add constraint suppliers_region_id_fkey foreign key (region_id) references regions';
   const DROP = 'alter table suppliers drop constraint suppliers_region_id_fkey';
   const ORPHAN = "insert into suppliers values (9, 9, 'orphan')";
+  const THROUGH_OFFERS =
+    'lines l left join offers o using (product, supplier_id) left join suppliers s on s.id = o.supplier_id';
   const MEND = 'delete from suppliers where id = 9';
 
   test("spares the join for the parent's key", async () => {
@@ -84,10 +86,14 @@ describe('a foreign key', () => {
 
   test('spares a table that passes part of its key on, and a row with half a key still has no parent', async () => {
     const { rows, read } = await traced('lines { rows { id supplier_id supplier } }', 'offers');
-    const joined =
-      'lines l left join offers o using (product, supplier_id) left join suppliers s on s.id = o.supplier_id';
-    await expectRowsOf(project, rows, `select l.id, s.id, s.name from ${joined} order by 1`);
+    await expectRowsOf(project, rows, `select l.id, s.id, s.name from ${THROUGH_OFFERS} order by 1`);
     expect(read).toBe(0);
+  });
+
+  test('leads through that table when it is read anyway', async () => {
+    const { rows, meta } = await server.result('lines { rows { id product supplier } meta { sql } }');
+    await expectRowsOf(project, rows, `select l.id, o.product, s.name from ${THROUGH_OFFERS} order by 1`);
+    expect(meta.sql).toMatch(/"suppliers_\d+"."id" = "offers_\d+"."supplier_id"/);
   });
 
   test.each([

@@ -5,7 +5,7 @@ import { columnAsInstant } from '../calendars/stored-times.ts';
 import type { Context } from '../context.ts';
 import { onlyField } from '../logical/steps.ts';
 import type { Typed } from '../time-sql.ts';
-import { notePassedKey, skipToChild } from './passed-keys.ts';
+import { noteBypass, notePassedKey } from './passed-keys.ts';
 import { joinNearest } from './sequences.ts';
 
 /** The joins of one FROM clause, in an order in which each comes after those that its condition reads. */
@@ -139,14 +139,14 @@ export class Joins {
     const source = via.to.length > 0 ? rows : sql`(select *, true as _found from ${rows} as _rows)`;
     const node: Node = { ...this.#node(table, source, child.list), from: child, via, instant };
     node.present = sql`${column(node, via.to[0] ?? '_found')} is not null`;
-    const values = via.by.map((each) => this.#rules.real(child, each));
-    const { by, conditions } = skipToChild(child, values, this.#context);
+    const by = via.by.map((each) => this.#rules.real(child, each));
     const version = instant && table.versions ? versionAt(node, table.versions, instant) : currentVersion(node);
-    const on = and([...matches(node, via, by), ...conditions, ...version]);
+    const onMatching = (values: readonly Sql[]): Sql => and([...matches(node, via, values), ...version]);
+    const on = onMatching(by);
     const clause = sql`left join ${source} as ${name(node.alias)} on ${on}`;
     child.list.clauses.push(clause);
     node.joined = { clause, on };
-    if (conditions.length === 0) notePassedKey(node, by, clause, this.#context);
+    if (!noteBypass(node, by, onMatching, this.#context)) notePassedKey(node, by, this.#context);
     this.#rules.relyOn(node, via);
     return node;
   }

@@ -5,7 +5,7 @@
 import { abilityOf } from '../../access/ability.ts';
 import type { Table } from '../../bind/generation.ts';
 import { certain } from '../../query/collections.ts';
-import { replaceNodes, type Sql, someNode, sql } from '../../sql/tree.ts';
+import { and, replaceNodes, type Sql, someNode, sql, TRUE } from '../../sql/tree.ts';
 import type { Context } from '../context.ts';
 import type { Node } from './joins.ts';
 
@@ -14,18 +14,20 @@ export interface PassedKey {
   readonly clause: Sql;
   /** For each column of the parent's key, the child's. */
   readonly columns: ReadonlyMap<string, Sql>;
+  /** For the condition of each join that starts from part of the key, one that starts from the child. */
+  readonly bypasses: Map<Sql, Sql>;
 }
 
-export function notePassedKey(parent: Node, by: readonly Sql[], clause: Sql, context: Context): void {
-  const { via, from: child } = parent;
-  if (!via?.hasForeignKey || !child) return;
+export function notePassedKey(parent: Node, by: readonly Sql[], context: Context): void {
+  const { via, from: child, joined } = parent;
+  if (!via?.hasForeignKey || !child || !joined) return;
   const own = by.map(columnIn);
   const isIndexed = own.map((column) => child.table.statistics?.indexed.includes(column));
   // With an index on (product, supplier) alone, the quick way to a supplier's lines does lead through the offers.
   if (isIndexed.includes(true) && isIndexed.includes(false)) return;
   if (isProtected(parent.table, child.table, own, context)) return;
   const columns = new Map(via.to.map((column, index) => [column, certain(by[index], 'a join column')]));
-  context.passedKeys.set(parent.alias, { clause, columns });
+  context.passedKeys.set(parent.alias, { clause: joined.clause, columns, bypasses: new Map() });
 }
 
 /** No rule, mask or hide is made to rest on a foreign key, since a superuser can load rows past one. */
@@ -44,22 +46,40 @@ function isProtected(parent: Table, child: Table, columns: readonly string[], co
 }
 
 /**
- * What to match for a join that starts from part of a key of several columns. Example: order lines reach a supplier
- * through the offers, whose key is the product and the supplier. A line with no product has no offer, and so no supplier.
+ * Notes a way around the table that a join starts from, if it uses part of that table's key of several columns. Example:
+ * order lines reach a supplier through the offers, whose key is the product and the supplier. A line with no product has
+ * no offer, and so no supplier.
  */
-export function skipToChild(
-  from: Node,
+export function noteBypass(
+  { from, joined }: Node,
   by: readonly Sql[],
+  onMatching: (values: readonly Sql[]) => Sql,
   context: Context,
-): { by: readonly Sql[]; conditions: Sql[] } {
-  const { columns } = context.passedKeys.get(from.alias) ?? {};
-  const own = by.flatMap((each) => (aliasIn(each) === from.alias && columns?.get(columnIn(each))) || []);
-  if (!columns || columns.size === 1 || own.length < by.length) return { by, conditions: [] };
-  return { by: own, conditions: [...columns.values()].map((each) => sql`${each} is not null`) };
+): boolean {
+  const passed = from && context.passedKeys.get(from.alias);
+  if (!passed || !joined || passed.columns.size === 1) return false;
+  const own = by.flatMap((each) => (aliasIn(each) === from.alias && passed.columns.get(columnIn(each))) || []);
+  if (own.length < by.length) return false;
+  const hasWholeKey = [...passed.columns.values()].map((each) => sql`${each} is not null`);
+  passed.bypasses.set(joined.on, and([onMatching(own), ...hasWholeKey]));
+  return true;
+}
+
+export function withPassedKeys(statement: Sql, { passedKeys }: Context): Sql {
+  return withChildColumns([...passedKeys].reduce(withBypasses, statement), passedKeys);
+}
+
+/** A table that must be joined anyway is not bypassed, as going through it leaves Postgres more orders to join in. */
+function withBypasses(statement: Sql, [alias, { clause, bypasses }]: [string, PassedKey]): Sql {
+  if (bypasses.size === 0) return statement;
+  const rest = replaceNodes(statement, (node) => (node === clause || bypasses.has(node) ? TRUE : undefined));
+  return someNode(rest, (node) => aliasIn(node) === alias)
+    ? statement
+    : replaceNodes(statement, (node) => bypasses.get(node));
 }
 
 /** Reads the child's column for each parent of which the statement reads only a key of one column. */
-export function withPassedKeys(statement: Sql, { passedKeys }: Context): Sql {
+function withChildColumns(statement: Sql, passedKeys: Context['passedKeys']): Sql {
   const unread = new Map([...passedKeys].filter(([, { columns }]) => columns.size === 1));
   if (unread.size === 0) return statement;
   someNode(statement, (node) => {
