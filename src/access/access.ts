@@ -47,6 +47,13 @@ export function accessFor(generation: Generation, caller: Caller): Access {
   );
 }
 
+/** For seeing what the queries of a profile would read, and never for running one. Every claim is null. */
+export function accessWithoutClaims(generation: Generation, profile: Profile): Access {
+  const always = [...generation.profiles.values()].filter((each) => each.always);
+  const claims = [profile, ...always].flatMap((each) => each.claims).map((use) => [claimSlot(use), null] as const);
+  return new Access(generation, false, roleOf(generation, [profile], always), new Map(claims));
+}
+
 function adminAccess(generation: Generation): Access {
   const everything: Profile = {
     name: ADMIN_PROFILE,

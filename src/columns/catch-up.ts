@@ -5,20 +5,34 @@
 // changed ones are read again by their keys, and replace what the copy had.
 import type { DuckDBConnection } from '@duckdb/node-api';
 import type { Database } from '../db/database.ts';
-import type { TextRow } from '../db/send.ts';
+import type { Request, TextRow } from '../db/send.ts';
 import type { ReadTransaction } from '../engine/transaction.ts';
-import { type Changes, changedRowsSql } from '../freshness/changed-rows.ts';
+import { relationKey } from '../freshness/change-log.ts';
+import { type Changes, changedRowsSql, changesIn, changesRequest } from '../freshness/changed-rows.ts';
 import type { KeyTrace } from '../plan/columns/copy-shape.ts';
 import { certain, uniqueBy } from '../query/collections.ts';
-import { print, valueText } from '../sql/print.ts';
+import { printInline, quoteName, valueText } from '../sql/print.ts';
+import { batchOf } from './cells.ts';
 import type { Copy } from './copy.ts';
 import { type Encoding, Unfit } from './encodings/encoding.ts';
 import { failsOnData } from './fill.ts';
+import { crossedSql, type Period, periodIn, periodRequest, withinRequest } from './versions.ts';
 
 /** The copy can never be current again, for the reason in the message. */
 export class Outdated extends Error {}
 
 type Key = readonly string[];
+
+/** The rows of one relation that have changed, as a query for some of their columns. */
+interface Touched {
+  readonly trace: KeyTrace;
+  readonly request: Request;
+}
+
+/** What to send first in a snapshot, so that `catchUp` knows what has happened since the copy's. */
+export function newsRequests({ layout, stamp, period }: Copy, database: Database): Request[] {
+  return [changesRequest(database, layout.reads, stamp), ...(period ? [withinRequest(period)] : [])];
+}
 
 /**
  * Says whether the copy now has the transaction's snapshot. It has not if more than `mostRows` would have to be read
@@ -26,24 +40,22 @@ type Key = readonly string[];
  */
 export async function catchUp(
   copy: Copy,
-  changes: Changes,
+  [logged, within]: readonly (readonly TextRow[])[],
   transaction: ReadTransaction,
   database: Database,
   mostRows: number,
 ): Promise<boolean> {
   const startedAt = performance.now();
+  const changes = changesIn(logged?.[0], copy.stamp);
   if (changes.outdated) throw new Outdated(changes.outdated);
-  if (changes.changed.size > 0) {
-    const traced = tracesOf(copy, changes);
+  const ended = within?.[0]?.[0] === 'f' ? copy.period : undefined;
+  if (changes.changed.size > 0 || ended) {
+    const touched = [...writtenRows(copy, changes, database), ...(ended ? crossedRows(copy, ended) : [])];
     // An update logs two versions of a row.
     if ([...changes.changed.values()].some(({ rowCount }) => rowCount > 2 * mostRows)) return false;
-    const logged = await transaction.send(
-      traced.map(({ key, trace }) => {
-        const columns = new Map([...trace.logged].map(([column, type]) => [column, type.sql]));
-        return print(changedRowsSql(database.schemas.state, key, columns, copy.stamp));
-      }),
-    );
-    const found = traced.map(({ trace }, index) => ({ trace, rows: certain(logged[index], 'the logged rows') }));
+    const period = nextPeriodRequest(copy, changes, ended !== undefined, database);
+    const results = await transaction.send([...touched.map(({ request }) => request), ...(period ? [period] : [])]);
+    const found = touched.map(({ trace }, index) => ({ trace, rows: certain(results[index], 'the changed rows') }));
     const isDone = await copy.store
       .using((connection) => replaceRows(copy, found, transaction, connection, mostRows))
       .catch((error: unknown) => {
@@ -51,23 +63,62 @@ export async function catchUp(
         throw failsOnData(error) ? new Outdated('a formula fails on a changed row') : error;
       });
     if (!isDone) return false;
+    if (period) copy.period = periodIn(certain(results.at(-1), 'a period'));
   }
   copy.stamp = changes.stamp;
   copy.currentAt = startedAt;
   return true;
 }
 
-function tracesOf({ layout }: Copy, { changed }: Changes): { key: string; trace: KeyTrace }[] {
+/** `columns` are those that are known of the changed rows, if not all are. */
+function tracesOf({ layout }: Copy, key: string | undefined, columns?: readonly string[]): readonly KeyTrace[] {
   const { reads, shape } = layout;
   // Reading rows again would mix moments of a table with `max_staleness`, in which a repeated key could go unseen.
   const mayMix = reads.maxAgeMs < Infinity && shape.keyChecks.length > 0;
-  return [...changed].flatMap(([key, { columns }]) => {
-    const traces = layout.traces.get(key);
-    if (!mayMix && traces?.every(({ logged }) => [...logged.keys()].every((column) => columns.includes(column))))
-      return traces.map((trace) => ({ key, trace }));
-    const name = reads.relations.find((each) => each.key === key)?.facts.name;
-    throw new Outdated(`${name} has changed in rows that no key leads to`);
+  const traces = key === undefined ? undefined : layout.traces.get(key);
+  const isKnown = ({ logged }: KeyTrace): boolean =>
+    [...logged.keys()].every((each) => columns?.includes(each) ?? true);
+  if (!mayMix && traces?.every(isKnown)) return traces;
+  const name = reads.relations.find((each) => each.key === key)?.facts.name ?? 'a table';
+  throw new Outdated(`${name} has changed in rows that no key leads to`);
+}
+
+function loggedSql(copy: Copy, key: string, { logged }: KeyTrace, database: Database): string {
+  const columns = new Map([...logged].map(([column, type]) => [column, type.sql]));
+  return printInline(changedRowsSql(database.schemas.state, key, columns, copy.stamp));
+}
+
+function writtenRows(copy: Copy, { changed }: Changes, database: Database): Touched[] {
+  return [...changed].flatMap(([key, { columns }]) =>
+    tracesOf(copy, key, columns).map((trace) => ({ trace, request: { text: loggedSql(copy, key, trace, database) } })),
+  );
+}
+
+function crossedRows(copy: Copy, ended: Period): Touched[] {
+  return copy.layout.versioned.flatMap((table) =>
+    tracesOf(copy, table.key).map((trace) => ({
+      trace,
+      request: { text: crossedSql(table, ended, [...trace.logged.keys()]) },
+    })),
+  );
+}
+
+/** While the period lasts, only a written row can bring its end forward. */
+function nextPeriodRequest(
+  copy: Copy,
+  { changed }: Changes,
+  hasEnded: boolean,
+  database: Database,
+): Request | undefined {
+  const { versioned } = copy.layout;
+  if (hasEnded) return periodRequest(versioned);
+  const written = versioned.flatMap((table) => {
+    const [trace] = table.key !== undefined && changed.has(table.key) ? tracesOf(copy, table.key) : [];
+    if (!trace) return [];
+    const columns = [...trace.logged.keys()].map((column) => quoteName(column)).join(', ');
+    return { ...table, where: `(${columns}) in (${loggedSql(copy, relationKey(trace.relation), trace, database)})` };
   });
+  return written.length > 0 ? periodRequest(written, copy.period) : undefined;
 }
 
 async function replaceRows(
@@ -102,11 +153,9 @@ async function replaceRows(
 
   await connection.run('begin');
   const { rowsChanged } = await connection.run(`delete from ${copy.table} where ${among(own, keys)}`);
-  await copy.append(connection, rows);
+  await copy.append(connection, batchOf(rows));
   await connection.run('commit');
-  copy.rows += rows.length - rowsChanged;
-  copy.churn.recent += rows.length + rowsChanged;
-  copy.churn.total += rows.length + rowsChanged;
+  copy.countRows(-rowsChanged);
   return true;
 }
 

@@ -1,16 +1,14 @@
-import type { DuckDBConnection, DuckDBType, DuckDBValue } from '@duckdb/node-api';
-import type { TextRow } from '../db/send.ts';
+import type { DuckDBConnection } from '@duckdb/node-api';
 import type { Stamp } from '../freshness/stamp.ts';
 import { type CopyColumn, columnKey } from '../plan/columns/copy-shape.ts';
-import { type Encoding, Unfit } from './encodings/encoding.ts';
+import { type Cells, chunksOf } from './cells.ts';
+import { type Encoded, type Encoding, Unfit } from './encodings/encoding.ts';
 import { Decimals, Floats, Integers } from './encodings/numbers.ts';
 import { Dictionary, Texts } from './encodings/texts.ts';
 import { Times } from './encodings/times.ts';
 import { isReal, type LaidOutColumn, type Layout } from './layout.ts';
 import type { Store } from './store.ts';
-
-/** The most rows in one of DuckDB's chunks. */
-const CHUNK_ROWS = 2048;
+import type { Period } from './versions.ts';
 
 interface StoredColumn extends LaidOutColumn {
   readonly stored: Encoding['stored'];
@@ -37,6 +35,8 @@ export class Copy {
   /** On the clock of `performance.now()`: when it was read whole, and when it was last known to be current. */
   readAt = performance.now();
   currentAt = this.readAt;
+  /** If it reads versioned tables, the stretch of time in which it holds the right versions. */
+  period: Period | undefined;
   rows = 0;
   /** The rows that have been written or deleted since it was last compressed, and in all since it was read. */
   readonly churn = { recent: 0, total: 0 };
@@ -81,41 +81,47 @@ export class Copy {
     return this.#tableBytes + this.dictionaryBytes;
   }
 
-  /** Adds rows of `layout.statement`. */
-  async append(connection: DuckDBConnection, rows: readonly TextRow[]): Promise<void> {
+  /** Adds rows of `layout.statement`. Call it in a transaction: otherwise the event loop would wait for the commit. */
+  async append(connection: DuckDBConnection, batch: Buffer): Promise<void> {
     const { library } = this.store;
-    const types = this.#columns.flatMap(({ stored }) => stored.map(({ type }): DuckDBType => library[type]));
     const appender = await connection.createAppender('copied', 'main', `copy_${this.number}`);
     try {
-      for (let start = 0; start < rows.length; start += CHUNK_ROWS) {
-        const some = rows.slice(start, start + CHUNK_ROWS);
-        const chunk = library.DuckDBDataChunk.create(types, some.length);
-        chunk.setColumns(
-          this.#columns.flatMap((column, index) =>
-            this.#encode(
-              column,
-              some.map((row) => row[index] ?? null),
-            ),
-          ),
-        );
-        appender.appendDataChunk(chunk);
+      let isFirst = true;
+      for (const cells of chunksOf(batch, this.#columns.length)) {
         // Callers get their turn between chunks.
-        if (start + CHUNK_ROWS < rows.length) await new Promise(setImmediate);
+        if (!isFirst) await new Promise(setImmediate);
+        isFirst = false;
+        const encoded = this.#columns.flatMap((column, index) => this.#encode(column, cells[index] as Cells));
+        const count = cells[0]?.ends.length ?? 0;
+        const chunk = library.DuckDBDataChunk.create(
+          encoded.map(({ type }) => library[type]),
+          count,
+        );
+        chunk.setColumns(encoded.map(({ values }) => values));
+        appender.appendDataChunk(chunk);
+        this.countRows(count);
       }
     } finally {
       appender.closeSync();
     }
   }
 
-  #encode(column: StoredColumn, texts: readonly (string | null)[]): DuckDBValue[][] {
+  /** Counts rows that were added or, if the count is negative, deleted. */
+  countRows(count: number): void {
+    this.rows += count;
+    this.churn.recent += Math.abs(count);
+    this.churn.total += Math.abs(count);
+  }
+
+  #encode(column: StoredColumn, cells: Cells): Encoded[] {
     try {
-      if (column.encoding) return column.encoding.encode(texts);
+      if (column.encoding) return column.encoding.encode(cells);
     } catch (error) {
       if (!(error instanceof Unfit)) throw error;
       column.encoding = undefined;
       this.#options.onUnfit(column, error);
     }
-    return column.stored.map(() => texts.map(() => null));
+    return column.stored.map(({ type }) => ({ type, values: Array.from(cells.ends, () => null) }));
   }
 
   async compress(): Promise<void> {
@@ -157,7 +163,7 @@ function encodingOf({ kind, type, equality }: LaidOutColumn, name: string, dicti
     case 'time':
       return new Times(name);
     case 'coded':
-      return new Dictionary(name, equality, dictionaryBytes);
+      return new Dictionary(name, { equality, mostBytes: dictionaryBytes, isOfDays: type.kind === 'date' });
     case 'text':
       return new Texts(name, equality);
   }

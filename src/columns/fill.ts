@@ -3,10 +3,10 @@
 // A table is read in pieces, each in a short transaction, so that copying holds up neither a migration nor the embedded
 // database's one session. The pieces are from different moments, and the copy gets the stamp of the first. That is safe:
 // whatever differs in a later piece is in the change log, and is read again before the copy answers anything.
-import { addAbortSignal, type Readable } from 'node:stream';
+import { addAbortSignal } from 'node:stream';
 import { type ISql, PostgresError } from 'postgres';
 import type { Database } from '../db/database.ts';
-import { copyOut, run, type TextRow } from '../db/send.ts';
+import { copyOut, run } from '../db/send.ts';
 import { NO_TIME_LIMITS } from '../db/time-limits.ts';
 import { evaluationSettings, localSettingsSql } from '../engine/transaction.ts';
 import { relationKey } from '../freshness/change-log.ts';
@@ -14,8 +14,10 @@ import { readChanges } from '../freshness/changed-rows.ts';
 import { partsSql } from '../freshness/structure.ts';
 import type { Settings } from '../model/schema/settings.ts';
 import { BASE_ALIAS, type CopyColumn, joinsOf, selectFromCopied } from '../plan/columns/copy-shape.ts';
+import { batchesOf } from './cells.ts';
 import type { Copy } from './copy.ts';
 import { CannotCopy, type Layout } from './layout.ts';
+import { periodIn, periodRequest } from './versions.ts';
 
 export interface Source {
   readonly database: Database;
@@ -25,9 +27,7 @@ export interface Source {
 
 /** Each piece joins the parents anew, so there are not too many. A page has 8 kB. */
 const PIECES = { embedded: { pages: 64, most: 400 }, server: { pages: 16_384, most: 50 } };
-const BATCH_ROWS = 8192;
 const STORED_COLUMN = /^"\w+"\."[^"]+"$/;
-const ESCAPES: Record<string, string> = { b: '\b', f: '\f', n: '\n', r: '\r', t: '\t', v: '\v' };
 
 function inSnapshot<Result>({ reads }: Layout, source: Source, use: (tx: ISql) => Promise<Result>): Promise<Result> {
   source.signal.throwIfAborted();
@@ -52,10 +52,10 @@ export async function fill(copy: Copy, source: Source, afterBatch: () => Promise
   const readPiece = (tx: ISql, where: string): Promise<void> =>
     copy.store.using(async (connection) => {
       const stream = addAbortSignal(source.signal, await copyOut(tx, `${statement}\n${where} ${order}`));
-      for await (const rows of batchesOf(stream)) {
-        await copy.append(connection, rows);
-        copy.rows += rows.length;
-        copy.churn.recent += rows.length;
+      for await (const batch of batchesOf(stream)) {
+        await connection.run('begin');
+        await copy.append(connection, batch);
+        await connection.run('commit');
         await afterBatch();
       }
     });
@@ -68,11 +68,13 @@ export async function fill(copy: Copy, source: Source, afterBatch: () => Promise
     for (const check of reads.maxAgeMs < Infinity ? shape.keyChecks : []) {
       if ((await run(tx, check).signal(source.signal)).length > 0) throw new CannotCopy("a parent's key is not unique");
     }
+    if (layout.versioned.length > 0) copy.period = periodIn(await run(tx, periodRequest(layout.versioned)));
     const [first = '', ...others] = await piecesOf(layout, tx, source.database);
     await readPiece(tx, first);
     return others;
   });
   for (const piece of pieces) await inSnapshot(layout, source, (tx) => readPiece(tx, piece));
+  copy.churn.total = 0;
 }
 
 /** WHERE clauses that cut the base into runs of pages. */
@@ -93,24 +95,6 @@ async function piecesOf({ shape, reads, traces }: Layout, tx: ISql, { backend }:
     const upper = index + 1 < count ? ` and ${BASE_ALIAS}.ctid < ${start(index + 1)}` : '';
     return `where ${BASE_ALIAS}.ctid >= ${start(index)}${upper}`;
   });
-}
-
-/** The rows in COPY's text format. */
-async function* batchesOf(stream: Readable): AsyncGenerator<TextRow[]> {
-  let [rest, rows] = ['', [] as TextRow[]];
-  for await (const text of stream.setEncoding('utf8')) {
-    const lines = (rest + text).split('\n');
-    rest = lines.pop() ?? '';
-    for (const line of lines) rows.push(line.includes('\\') ? line.split('\t').map(unescaped) : line.split('\t'));
-    if (rows.length < BATCH_ROWS) continue;
-    yield rows;
-    rows = [];
-  }
-  if (rows.length > 0) yield rows;
-}
-
-function unescaped(cell: string): string | null {
-  return cell === '\\N' ? null : cell.replace(/\\(.)/g, (_, letter) => ESCAPES[letter] ?? letter);
 }
 
 /** Whether Postgres refused to compute something from the rows that it met. */

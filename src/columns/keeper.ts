@@ -5,11 +5,10 @@ import type { Database } from '../db/database.ts';
 import { type Loop, startLoop } from '../db/loop.ts';
 import { sqlState } from '../db/send.ts';
 import { readTransaction, reserve } from '../engine/transaction.ts';
-import { changesIn, changesRequest } from '../freshness/changed-rows.ts';
 import { currentStamp } from '../freshness/stamp.ts';
 import type { CopyShape } from '../plan/columns/copy-shape.ts';
 import { remember } from '../query/collections.ts';
-import { catchUp, Outdated } from './catch-up.ts';
+import { catchUp, newsRequests, Outdated } from './catch-up.ts';
 import type { Copy } from './copy.ts';
 import { CannotCopy } from './layout.ts';
 import { Lookups } from './lookups.ts';
@@ -45,7 +44,6 @@ export class Keeper {
   readonly #stopping = new AbortController();
   #generation: Generation | undefined;
   #store: Promise<Store> | undefined;
-  #memoryLimit: number | undefined;
   #loop: Loop | undefined;
   #lastSnapshot: string | undefined;
   #stepping: Promise<void> = Promise.resolve();
@@ -141,7 +139,8 @@ export class Keeper {
   async #forgetUnused(generation: Generation): Promise<void> {
     const byUse = this.slots.sort((a, b) => b.uses.count - a.uses.count);
     for (const [rank, slot] of byUse.entries()) {
-      const isServed = [...slot.views].some((view) => generation.views.get(view)?.bases.includes(slot.shape.base));
+      const isServed =
+        generation.tables.has(slot.shape.base) && [...slot.views].some((view) => generation.views.has(view));
       if (isServed && budgetOf(generation) > 0 && rank < MOST_SLOTS && performance.now() - slot.usedAt < UNUSED_MS)
         continue;
       this.#slots.delete(slot.shape.id);
@@ -153,10 +152,7 @@ export class Keeper {
   /** Dictionaries are outside DuckDB, and count against the same setting. */
   async #limitMemory(generation: Generation): Promise<void> {
     const outside = this.slots.reduce((sum, { copy }) => sum + (copy?.dictionaryBytes ?? 0), 0);
-    const limit = budgetOf(generation) - outside;
-    if (!this.#store || limit === this.#memoryLimit) return;
-    await (await this.#store).limitMemory(limit);
-    this.#memoryLimit = limit;
+    await (await this.#store)?.limitMemory(budgetOf(generation) - outside);
   }
 
   /** Queries would do it too. This keeps their share small, and drops a copy soon after a purge. */
@@ -197,8 +193,8 @@ export class Keeper {
     copy.retain();
     const release = await copy.hold();
     try {
-      const [rows] = await transaction.send([changesRequest(database, reads, copy.stamp)]);
-      return await catchUp(copy, changesIn(rows?.[0], copy.stamp), transaction, database, mostRows);
+      const news = await transaction.send(newsRequests(copy, database));
+      return await catchUp(copy, news, transaction, database, mostRows);
     } finally {
       release();
       await Promise.all([transaction.end(), copy.release()]);

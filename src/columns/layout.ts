@@ -22,6 +22,7 @@ import { type DataType, TYPES, UUID_OID } from '../query/data-type.ts';
 import { logChangedRows } from '../rollups/tracking.ts';
 import type { EncodingKind } from './encodings/encoding.ts';
 import type { Equality } from './encodings/texts.ts';
+import { type Versioned, versionedIn } from './versions.ts';
 
 export interface LaidOutColumn {
   readonly column: CopyColumn;
@@ -40,6 +41,7 @@ export interface Layout {
   readonly reads: Reads;
   /** By relation key, every way in which its rows lead to the copy's. A change to any other means copying again. */
   readonly traces: ReadonlyMap<string, readonly KeyTrace[]>;
+  readonly versioned: readonly Versioned[];
 }
 
 export interface LayoutRequest {
@@ -57,6 +59,8 @@ export class CannotCopy extends Error {}
 
 const [BPCHAR_OID, VARCHAR_OID, REAL_OID] = [1042, 1043, 700];
 const LOOK_UP_MS = 10_000;
+/** In place of `now()` while a statement is examined, so that only other uses of the clock count against it. */
+const NO_MOMENT = 'null::timestamptz';
 
 export function isReal({ oid }: DataType): boolean {
   return oid === REAL_OID;
@@ -71,7 +75,7 @@ export async function layOut(request: LayoutRequest, generation: Generation, dat
   const { shape, wanted, foreseen } = request;
   const sql = database.backend.withTimeLimit(database.sql, LOOK_UP_MS);
   const select = (columns: readonly CopyColumn[], expressions = columns.map(({ expression }) => expression)): string =>
-    selectFromCopied(shape, joinsOf(shape, columns), expressions);
+    selectFromCopied(shape, joinsOf(shape, columns), expressions, NO_MOMENT);
   let finder = createReadsFinder(database, sql, generation);
   const fault = whyUnkept(await finder.find([select([])]));
   if (fault) throw new CannotCopy(fault);
@@ -115,9 +119,10 @@ export async function layOut(request: LayoutRequest, generation: Generation, dat
       ...first,
       keys: [first, ...others].flatMap(({ column }) => [
         columnKey(column),
-        ...(first.kind === 'coded' ? [columnKey({ ...column, isCoded: true })] : []),
-        ...(kindOf({ ...column, isCoded: false }, first.type, false) === first.kind
-          ? [columnKey({ ...column, isCoded: false })]
+        ...(first.kind === 'coded' ? [columnKey({ ...column, storedAs: 'coded' })] : []),
+        ...(first.kind === 'text' ? [columnKey({ ...column, storedAs: 'text' })] : []),
+        ...(kindOf({ ...column, storedAs: undefined }, first.type, false) === first.kind
+          ? [columnKey({ ...column, storedAs: undefined })]
           : []),
       ]),
     }),
@@ -135,18 +140,15 @@ export async function layOut(request: LayoutRequest, generation: Generation, dat
     return oid === BPCHAR_OID ? 'padded' : 'identical';
   }
 
-  const statement = selectFromCopied(
-    shape,
-    joins,
-    columns.map(({ column }) => column.expression),
-  );
+  const expressions = columns.map(({ column }) => column.expression);
+  const statement = selectFromCopied(shape, joins, expressions);
   await logChangedRows(
     generation,
     database,
     allTraces.map(({ relation }) => relation),
   );
   finder = createReadsFinder(database, sql, generation);
-  const reads = await finder.find([statement]);
+  const reads = await finder.find([selectFromCopied(shape, joins, expressions, NO_MOMENT)]);
   const lateFault = whyUnkept(reads);
   if (lateFault) throw new CannotCopy(lateFault);
   const matches = (trace: KeyTrace): boolean => matchesExactly(trace, columns);
@@ -159,6 +161,7 @@ export async function layOut(request: LayoutRequest, generation: Generation, dat
     columns,
     statement,
     reads,
+    versioned: versionedIn(statement, generation),
     traces: new Map(traces.map((alike) => [relationKey(alike[0].relation), alike])),
   };
 }
@@ -172,8 +175,8 @@ function isTraced(join: CopyJoin, shape: CopyShape): boolean {
   return join.traces.length > 0 || shape.joins.some(({ clause }) => clause === join.clause);
 }
 
-function kindOf({ isCoded }: CopyColumn, { kind }: DataType, isKey: boolean): EncodingKind {
-  if (isCoded) return 'coded';
+function kindOf({ storedAs }: CopyColumn, { kind }: DataType, isKey: boolean): EncodingKind {
+  if (storedAs) return storedAs;
   if (kind === 'integer' || kind === 'float') return kind;
   if (kind === 'bigint' || kind === 'decimal') return 'number';
   if (kind === 'timestamp' || kind === 'timestamptz') return 'time';

@@ -64,15 +64,16 @@ export class Lookups {
     const { statement, column, positions, isRelative } = lookup;
     const dictionary = encoding instanceof Dictionary ? encoding : undefined;
     if (column && !dictionary) return { known: [] };
-    const key = reads.relations.length > 0 ? undefined : JSON.stringify([dictionary?.id, reads.structure, statement]);
+    const isRepeatable = reads.relations.length === 0 && !reads.volatile;
+    const key = isRepeatable ? JSON.stringify([dictionary?.id, reads.structure, statement]) : undefined;
     const kept = key === undefined ? undefined : this.#kept.get(key);
-    if (kept && kept.length >= (dictionary?.values.length ?? 0)) return { known: kept };
+    if (kept && kept.length >= (dictionary?.size ?? 0)) return { known: kept };
     if (!dictionary) return { key, known: [], request: statement };
 
     const known = kept && !isRelative ? kept : [];
-    const values = dictionary.values.slice(known.length);
-    if (values.length > MOST_VALUES)
+    if (dictionary.size - known.length > MOST_VALUES)
       throw new PassedOver('a filter or rule tests a field with too many distinct values');
+    const values = dictionary.valuesFrom(known.length);
     const combinations = column?.parts?.length ? values.map((value): Items => JSON.parse(value ?? '[]')) : undefined;
     const listOf = (part: number): Items => combinations?.map((each) => each[part] ?? null) ?? values;
     return {

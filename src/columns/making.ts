@@ -105,7 +105,7 @@ async function filledCopy(slot: Slot, layout: Layout, workshop: Workshop): Promi
     onUnfit({ column, keys }, { message, instead }) {
       for (const key of keys) {
         const wanted = slot.wanted.get(key) ?? column;
-        if (instead && !wanted.isCoded) slot.encodings.set(columnKey(wanted), instead);
+        if (instead && !wanted.storedAs) slot.encodings.set(columnKey(wanted), instead);
         else slot.refuse(wanted, message, slot.copyMs ?? performance.now() - startedAt);
       }
     },

@@ -6,18 +6,18 @@ import { type CopyReader, PassedOver, type Scanned } from '../engine/column-copi
 import { timedOut } from '../engine/errors.ts';
 import type { Task } from '../engine/executor.ts';
 import type { ReadTransaction } from '../engine/transaction.ts';
-import { changesIn, changesRequest } from '../freshness/changed-rows.ts';
 import type { Reads } from '../freshness/reads.ts';
-import { type BoundScan, columnsOfScan } from '../plan/columns/column-scan.ts';
+import { type BoundScan, needsOf } from '../plan/columns/column-scan.ts';
 import { type CopyColumn, columnKey } from '../plan/columns/copy-shape.ts';
 import type { AvailableColumns } from '../plan/context.ts';
 import type { CompiledPlan } from '../plan/plan.ts';
 import { certain } from '../query/collections.ts';
-import { catchUp, Outdated } from './catch-up.ts';
+import { catchUp, newsRequests, Outdated } from './catch-up.ts';
 import type { Copy } from './copy.ts';
 import { type Encoding, Unfit } from './encodings/encoding.ts';
-import { type Items, type Lookups, listText, withLists } from './lookups.ts';
-import { type ScanQuery, scanQuery } from './scan-query.ts';
+import { type Lookups, withLists } from './lookups.ts';
+import type { ScanSource, Table } from './scan-conditions.ts';
+import { runScans, TooManyRows } from './scan-results.ts';
 import { isOutOfMemory } from './store.ts';
 
 export interface ReaderOptions {
@@ -35,9 +35,10 @@ export interface ReaderOptions {
   onWasted(reason: string): void;
 }
 
-/** Beyond these, handing rows to Postgres costs more than it saves. */
-const MOST_RESULT = { rows: 600_000, characters: 48 * 2 ** 20 };
-const TOO_MANY = 'it would hand Postgres too many rows';
+interface ReadTable extends Table {
+  /** Nothing for a column that only a lookup names, and that the copy does not hold. */
+  find(column: CopyColumn): Encoding | undefined;
+}
 
 /** A query waits for about as many rows to be read again as cost a tenth of what Postgres would take to answer. */
 export function mostRowsForQuery({ rows }: Copy): number {
@@ -58,13 +59,12 @@ export function createReader(options: ReaderOptions): CopyReader {
   }
 
   async function bringToSnapshot(transaction: ReadTransaction): Promise<void> {
-    const results = await transaction.send(
-      copies.map(({ layout, stamp }) => changesRequest(database, layout.reads, stamp)),
-    );
+    const requests = copies.map((copy) => newsRequests(copy, database));
+    const results = await transaction.send(requests.flat());
     for (const [index, copy] of copies.entries()) {
-      const changes = changesIn(results[index]?.[0], copy.stamp);
+      const news = results.splice(0, requests[index]?.length);
       try {
-        if (!copy.isBehind && (await catchUp(copy, changes, transaction, database, mostRowsForQuery(copy)))) continue;
+        if (!copy.isBehind && (await catchUp(copy, news, transaction, database, mostRowsForQuery(copy)))) continue;
         options.onBehind(copy);
         throw new PassedOver('the copy is taking in a large change', true);
       } catch (error) {
@@ -76,40 +76,16 @@ export function createReader(options: ReaderOptions): CopyReader {
   }
 
   /** Call it while the copies are held, after which a column may be given up. */
-  function sourceOf(scan: BoundScan): { copy: Copy; encodings: Map<string, Encoding> } {
-    const copy = options.copies.get(scan.shape.id);
-    const needed = columnsOfScan(scan).map((column) => [columnKey(column), copy?.encodingOf(column)] as const);
-    if (!copy || needed.some(([, encoding]) => !encoding)) throw new PassedOver('the copy lacks a column', true);
-    const ranked = scan.lookups.flatMap(({ column }) => {
-      const encoding = column && copy.encodingOf(column);
-      return encoding ? [[columnKey(column), encoding] as const] : [];
+  function tablesOf(scan: BoundScan): ReadTable[] {
+    return needsOf(scan).map(({ shape, columns: needed }) => {
+      const copy = options.copies.get(shape.id);
+      if (!copy || !needed.every((column) => copy.encodingOf(column)))
+        throw new PassedOver('the copy lacks a column', true);
+      const all = [...needed, ...scan.lookups.flatMap(({ column }) => column ?? [])];
+      const encodings = new Map(all.map((column) => [columnKey(column), copy.encodingOf(column)]));
+      const find = (column: CopyColumn): Encoding | undefined => encodings.get(columnKey(column));
+      return { name: copy.table, rows: copy.rows, find, encodingOf: (column) => certain(find(column), 'a column') };
     });
-    return { copy, encodings: new Map([...ranked, ...(needed as [string, Encoding][])]) };
-  }
-
-  async function run({ text, outputs }: ScanQuery, signal: AbortSignal): Promise<string[]> {
-    const open = certain(connection, 'a connection');
-    const result = await store.scan(open, signal, () => open.run(text));
-    const pieces = outputs.map((): string[] => []);
-    let characters = 0;
-    try {
-      if (result.rowCount > MOST_RESULT.rows) throw new PassedOver(TOO_MANY);
-      for await (const chunk of result) {
-        const cells = chunk.getColumns();
-        for (const [index, { places, decode }] of outputs.entries()) {
-          const [values = [], counts] = cells.splice(0, places ? 2 : 1);
-          const piece = listText(
-            values.map((value, row) => (value === null ? null : decode(value, counts?.[row]))),
-          ).slice(1, -1);
-          characters += piece.length;
-          pieces[index]?.push(piece);
-        }
-        if (characters > MOST_RESULT.characters) throw new PassedOver(TOO_MANY);
-      }
-    } finally {
-      result.closeSync();
-    }
-    return pieces.map((each) => `{${each.join(',')}}`);
   }
 
   async function scanAll(
@@ -119,28 +95,28 @@ export function createReader(options: ReaderOptions): CopyReader {
   ): Promise<Scanned> {
     const scans = plans.flatMap(({ columnScans }) => columnScans);
     await bringToSnapshot(transaction);
-    const sources = scans.map(sourceOf);
-    connection = await store.connect();
-    await connection.run(['begin', ...copies.map(({ table }) => `describe ${table}`)].join(';'));
+    const tables = scans.map(tablesOf);
+    const open = await store.connect();
+    connection = open;
+    await open.run(['begin', ...copies.map(({ table }) => `describe ${table}`)].join(';'));
     letOthersIn();
 
-    const found: Items[] = await lookups.run(
+    const found = await lookups.run(
       scans.flatMap((scan, index) =>
         scan.lookups.map((lookup) => ({
           lookup,
-          encoding: lookup.column && sources[index]?.encodings.get(columnKey(lookup.column)),
+          encoding: lookup.column && tables[index]?.[(lookup.list ?? -1) + 1]?.find(lookup.column),
           reads: certain(lookupReads.get(lookup.expression), 'what a lookup reads'),
         })),
       ),
       transaction,
     );
-    const results = new Map<BoundScan, string[]>();
-    for (const [index, scan] of scans.entries()) {
-      const { copy, encodings } = certain(sources[index], 'a source');
-      const encodingOf = (column: CopyColumn): Encoding => certain(encodings.get(columnKey(column)), 'a column');
-      const source = { table: copy.table, lookups: found.splice(0, scan.lookups.length), encodingOf };
-      results.set(scan, await run(scanQuery(scan, source, MOST_RESULT.rows + 1), signal));
-    }
+    const sources = scans.map((scan, index): [BoundScan, ScanSource] => {
+      const [own, ...others] = certain(tables[index], 'the tables');
+      const lists = scan.lists.map((list, place) => ({ ...list, table: certain(others[place], 'a table') }));
+      return [scan, { table: certain(own, 'a table'), lists, lookups: found.splice(0, scan.lookups.length) }];
+    });
+    const results = await runScans(new Map(sources), { store, connection: open, signal });
     const listsOf = (scan: BoundScan): (readonly [number, string])[] =>
       scan.positions.flatMap((places, output) =>
         places.map((place) => [place, certain(results.get(scan)?.[output], 'a list')] as const),
@@ -178,7 +154,7 @@ export function createReader(options: ReaderOptions): CopyReader {
       } catch (error) {
         const isFull = isOutOfMemory(error);
         if (isFull) throw new PassedOver('the query needs more memory than column_megabytes leaves');
-        if (error instanceof PassedOver && error.message === TOO_MANY) options.onWasted(TOO_MANY);
+        if (error instanceof TooManyRows) options.onWasted(error.message);
         throw error instanceof Unfit ? new PassedOver(error.message) : error;
       } finally {
         clearTimeout(timer);

@@ -4,7 +4,7 @@ import { LRUCache } from 'lru-cache';
 import { hasClockOperand } from '../engine/cache/reuse.ts';
 import { type ColumnCopies, type CopyReader, PassedOver } from '../engine/column-copies.ts';
 import type { Task } from '../engine/executor.ts';
-import { type BoundScan, columnsOfScan, leavesOfCondition } from '../plan/columns/column-scan.ts';
+import { type BoundScan, leavesOfCondition, type Need, needsOf } from '../plan/columns/column-scan.ts';
 import { offerColumns } from '../plan/columns/serve.ts';
 import type { AvailableRollups } from '../plan/context.ts';
 import type { Copy } from './copy.ts';
@@ -64,7 +64,8 @@ export function createColumnService(options: KeeperOptions): ColumnService {
     const { reads } = tracked;
     if (work.generation.model.settings.column_megabytes === 0) return 'column_megabytes is 0';
     if (!keeper.isRunning) return 'only a running server keeps copies';
-    if (reads.volatile || hasClockOperand(work)) return reads.volatile ?? 'it reads the clock';
+    if (reads.variesByRow) return reads.volatile;
+    if (hasClockOperand(work)) return 'an operand names the present time';
     if (!reads.relations.some(({ detection }) => detection === 'log' || detection === 'age'))
       return whyUnkept(reads) ?? 'it reads no table';
     const { small, areAll } = smallBases(task);
@@ -72,10 +73,9 @@ export function createColumnService(options: KeeperOptions): ColumnService {
   }
 
   /** Also notes what the scan needs, so that it is copied if it is missing. */
-  function copyFor(scan: BoundScan, { tracked }: Task): Copy | PassedOver {
-    const slot = keeper.slotFor(scan.shape);
-    const columns = columnsOfScan(scan);
-    slot.want(scan.view, columns);
+  function copyFor({ shape, columns }: Need, view: string, { tracked }: Task): Copy | PassedOver {
+    const slot = keeper.slotFor(shape);
+    slot.want(view, columns);
     const { copy } = slot;
     const missing = columns.filter((column) => !copy?.encodingOf(column));
     const isTooOld =
@@ -85,9 +85,8 @@ export function createColumnService(options: KeeperOptions): ColumnService {
       slot.isDue = true;
       keeper.wake();
     }
-    if (!copy || missing.length > 0)
-      return new PassedOver(fault ?? `the copy of ${scan.shape.base} is being made`, !fault);
-    if (isTooOld) return new PassedOver(`the copy of ${scan.shape.base} is older than max_staleness allows`, true);
+    if (!copy || missing.length > 0) return new PassedOver(fault ?? `the copy of ${shape.base} is being made`, !fault);
+    if (isTooOld) return new PassedOver(`the copy of ${shape.base} is older than max_staleness allows`, true);
     return copy.isBehind ? new PassedOver('the copy is taking in a large change', true) : copy;
   }
 
@@ -115,7 +114,7 @@ export function createColumnService(options: KeeperOptions): ColumnService {
 
     keeper.follow(work.generation);
     if (!keeper.isFollowing(work.generation)) return new PassedOver('the model has just changed', true);
-    const found = scans.map((scan) => copyFor(scan, task));
+    const found = scans.flatMap((scan) => needsOf(scan).map((need) => copyFor(need, scan.view, task)));
     const missed = found.find((each) => each instanceof PassedOver);
     if (missed) return missed;
     const copies = new Map((found as Copy[]).map((copy) => [copy.layout.shape.id, copy]));

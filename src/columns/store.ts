@@ -1,4 +1,5 @@
 // The embedded DuckDB. It lives in this process's memory alone: it has no file, reads none, and loads no extension.
+import { availableParallelism } from 'node:os';
 import type { DuckDBConnection, DuckDBInstance, DuckDBValue } from '@duckdb/node-api';
 import pLimit from 'p-limit';
 
@@ -10,6 +11,7 @@ const SCANS_AT_ONCE = 2;
 const INTERRUPT_EVERY_MS = 10;
 /** DuckDB does not start with less. */
 const LEAST_BYTES = 2 ** 20;
+const ARRAY_ENTRY_BYTES = 200;
 
 export class Store {
   /** The library is loaded with the first copy, so that a process which makes none never pays for it. */
@@ -17,8 +19,10 @@ export class Store {
   readonly #instance: DuckDBInstance;
   readonly #scans = pLimit(SCANS_AT_ONCE);
   readonly #sizes = new Map<string, number>();
+  #limit: number;
 
-  private constructor(library: DuckDb, instance: DuckDBInstance) {
+  private constructor(library: DuckDb, instance: DuckDBInstance, limit: number) {
+    this.#limit = limit;
     this.library = library;
     this.#instance = instance;
   }
@@ -28,13 +32,16 @@ export class Store {
     const instance = await library.DuckDBInstance.create(':memory:', {
       memory_limit: memoryText(bytes),
       temp_directory: '',
+      // Copies are compressed when their keeper says so, and never in the middle of a query's commit.
+      checkpoint_threshold: '1000TB',
+      perfect_ht_threshold: String(arrayBits(bytes)),
       autoinstall_known_extensions: 'false',
       autoload_known_extensions: 'false',
       allow_community_extensions: 'false',
       // It comes last, as it locks the settings that name folders.
       enable_external_access: 'false',
     });
-    return new Store(library, instance);
+    return new Store(library, instance, bytes);
   }
 
   connect(): Promise<DuckDBConnection> {
@@ -75,7 +82,13 @@ export class Store {
   }
 
   async limitMemory(bytes: number): Promise<void> {
-    await this.rows(`set memory_limit = '${memoryText(bytes)}'`);
+    if (bytes !== this.#limit) await this.rows(`set memory_limit = '${memoryText(bytes)}'`);
+    this.#limit = bytes;
+  }
+
+  /** One scan's share of the memory that the tables leave. */
+  get scanBytes(): number {
+    return [...this.#sizes.values()].reduce((rest, size) => rest - size, this.#limit) / SCANS_AT_ONCE;
   }
 
   /** Waits for its turn, and then for as long as the signal allows. */
@@ -101,6 +114,12 @@ export class Store {
   close(): void {
     this.#instance.closeSync();
   }
+}
+
+/** DuckDB groups by an array in place of a hash table where the groups' codes have this many bits. Each thread makes one. */
+function arrayBits(bytes: number): number {
+  const entries = bytes / 16 / availableParallelism() / ARRAY_ENTRY_BYTES;
+  return Math.max(12, Math.min(17, Math.floor(Math.log2(entries))));
 }
 
 function memoryText(bytes: number): string {

@@ -43,6 +43,8 @@ export interface Reads {
   readonly agesWithoutWrites: boolean;
   /** Why the result can change though no data has, if it can. */
   readonly volatile: string | undefined;
+  /** Whether it calls what can differ even between two rows, as `random()` can and `now()` cannot. */
+  readonly variesByRow: boolean;
   /** Why the result can never be reused: it is volatile, or its data can change unnoticed. */
   readonly unrepeatable: string | undefined;
   readonly objects: CatalogObjects;
@@ -149,6 +151,7 @@ async function findReads(statements: readonly string[], catalog: Catalog): Promi
   const visitedBodies = new Set<string>();
   const volatileCalls: string[] = [];
   const unwatchable: string[] = [];
+  let variesByRow = false;
   let [readsClock, castsToUserType, agesWithoutWrites, maxAgeMs] = [false, false, false, Infinity];
 
   async function visitRelation(name: QualifiedName, mayBeStale: boolean): Promise<void> {
@@ -166,7 +169,9 @@ async function findReads(statements: readonly string[], catalog: Catalog): Promi
   }
 
   async function visitCall(name: QualifiedName, mayBeStale: boolean): Promise<void> {
-    const isVolatile = (await catalog.functionsNamed(name)).some((facts) => !isRepeatable(name.name, facts));
+    const overloads = await catalog.functionsNamed(name);
+    variesByRow ||= !mayBeStale && overloads.some(({ volatility }) => volatility === 'v');
+    const isVolatile = overloads.some((facts) => !isRepeatable(name.name, facts));
     if (isVolatile) noteVolatile(`${name.name}() can give another result each time`, mayBeStale);
     await visitBodies(name, mayBeStale);
   }
@@ -214,6 +219,7 @@ async function findReads(statements: readonly string[], catalog: Catalog): Promi
     maxAgeMs,
     agesWithoutWrites,
     volatile,
+    variesByRow,
     unrepeatable: volatile ?? unwatchable[0],
   };
 }

@@ -3,7 +3,7 @@ import { badQuery } from '../query/errors.ts';
 import type { Dimension, Filter, Test, Where } from '../query/query.ts';
 import { namedRange, rangeOfTest } from '../query/time-range.ts';
 import { operandsOf } from '../query/walk.ts';
-import { and, or, type Sql, sql, text, type Value } from '../sql/tree.ts';
+import { and, or, type Sql, sql, text, type Value, withForm } from '../sql/tree.ts';
 import { containsSql, isComparableArray } from './arrays.ts';
 import type { Context } from './context.ts';
 import { dimensionSql, dimensionType, type FieldReader, served } from './dimensions.ts';
@@ -48,7 +48,7 @@ export function fieldFilterSql(filter: Where, read: FieldReader, context: Contex
 }
 
 export function not(condition: Sql): Sql {
-  return sql`(${condition}) is not true`;
+  return withForm({ kind: 'not', operand: condition }, sql`(${condition}) is not true`);
 }
 
 function dimensionSubject(dimension: Dimension, read: FieldReader, context: Context): Subject {

@@ -26,6 +26,8 @@ export interface PlacedMeasure {
   readonly bases: readonly string[];
   /** The ranks that it reads. One that ranks by another comes after it. */
   readonly ranks: readonly Rank[];
+  /** Given if the measure is no more than this aggregate. */
+  readonly only?: Aggregate | undefined;
   value(found: GroupReader): Sql;
 }
 
@@ -48,7 +50,7 @@ function placePrinted(call: DimensionAggregate, branches: Branches): PlacedMeasu
     const taken = found.aggregate(certain(aggregate, 'an aggregate'));
     return call.functionName === 'count' ? sql`coalesce(${taken}, 0)` : taken;
   };
-  return { type: undefined, bases: [base], ranks: [], value };
+  return { type: undefined, bases: [base], ranks: [], only: aggregate, value };
 }
 
 export function placeValue(measure: MeasureValue, branches: Branches, context: Context): PlacedMeasure {
@@ -60,7 +62,7 @@ export function placeValue(measure: MeasureValue, branches: Branches, context: C
         aggregate
           ? unlessCut(overNoRows(found.aggregate(aggregate), measure.aggregate.call), cuts, context)
           : sql`null::${text(type.sql)}`;
-      return { type, bases: [base], ranks: [], value };
+      return { type, bases: [base], ranks: [], only: cuts?.length ? undefined : aggregate, value };
     }
     case 'served': {
       const of = placeValue(measure.of, branches, context);
@@ -98,6 +100,7 @@ function placeFormula(
     type,
     bases: [...new Set(parts.flatMap(({ bases }) => bases))],
     ranks: parts.flatMap(({ ranks }) => ranks),
+    only: formula.length === 1 ? parts[0]?.only : undefined,
     value,
   };
 }

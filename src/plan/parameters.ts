@@ -7,7 +7,7 @@ import { badQuery } from '../query/errors.ts';
 import { expectedInstead, inZone, PARAMETER_TYPES } from '../query/parameters.ts';
 import type { Query } from '../query/query.ts';
 import { zoneName } from '../query/time-zone.ts';
-import { parameter, type Sql, sql } from '../sql/tree.ts';
+import { parameter, type Sql, sql, withForm } from '../sql/tree.ts';
 
 /** The parameters that a view's filter and fields read. Of a caller's view, that leaves out what only hidden fields do. */
 export function parametersOf({ parameters, filterParameters, fields }: View): Parameter[] {
@@ -60,7 +60,8 @@ export class Parameters {
       );
     }
     this.read.set(name, value);
-    const { type } = certain(this.#model.parameters.get(name), name);
-    return sql`(${parameter(value, PARAMETER_TYPES[type].type.sql)})`;
+    const { type, values, default: usual } = certain(this.#model.parameters.get(name), name);
+    const bound = sql`(${parameter(value, PARAMETER_TYPES[type].type.sql)})`;
+    return values || type === 'boolean' || value === usual ? withForm({ kind: 'constant' }, bound) : bound;
   }
 }

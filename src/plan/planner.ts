@@ -2,6 +2,7 @@ import type { Access } from '../access/access.ts';
 import { isMeasure, type Query } from '../query/query.ts';
 import { Context, type PlanOptions } from './context.ts';
 import { columnType, decideGroups, groupRows } from './groups.ts';
+import { withShortlists } from './logical/shortlist.ts';
 import { finish } from './operators/finish.ts';
 import type { Plan } from './plan.ts';
 import { decideRecords, recordRows } from './records.ts';
@@ -13,7 +14,7 @@ export function planQuery(query: Query, access: Access, options?: PlanOptions): 
 }
 
 export function planIn(query: Query, context: Context): Plan {
-  const groups = query.records ? undefined : decideGroups(query, context);
+  const groups = query.records ? undefined : withShortlists(decideGroups(query, context));
   const rows = groups ? groupRows(groups, context) : recordRows(query, decideRecords(query, context), context);
   const rollups = new Set(context.rollupsUsed.values());
   return {

@@ -34,7 +34,11 @@ export interface Sequence {
 
 export type Form =
   | { readonly kind: 'expression' }
+  /** Its parameters take few values, so it may be treated as a literal. */
+  | { readonly kind: 'constant' }
   | { readonly kind: 'and' | 'or'; readonly operands: readonly Sql[] }
+  /** True unless the operand is. */
+  | { readonly kind: 'not'; readonly operand: Sql }
   /** The value where the condition holds, and otherwise null. */
   | { readonly kind: 'guarded'; readonly condition: Sql; readonly value: Sql };
 
@@ -143,7 +147,7 @@ function withChildren(node: Sql, visit: (child: Sql) => Sql): Sql {
   return { ...Object.fromEntries(visited), with: definitions?.map((each) => ({ ...each, query: visit(each.query) })) };
 }
 
-function childrenOf(node: Sql): readonly Sql[] {
+export function childrenOf(node: Sql): readonly Sql[] {
   if (node.kind === 'sequence') return node.parts;
   if (node.kind !== 'select') return [];
   const { kind: _, with: definitions = [], ...clauses } = node;

@@ -1,29 +1,74 @@
-import type { DuckDBValue } from '@duckdb/node-api';
 import type { Comparison } from '../../plan/columns/column-scan.ts';
-import { comparisonSql, type Encoding, type Reading, Unfit } from './encoding.ts';
+import { type Cells, textAt, textsOf } from '../cells.ts';
+import { comparisonSql, type Encoded, type Encoding, type Reading, type Span, Unfit } from './encoding.ts';
 
 /** DuckDB's widest integer holds any number of this many digits. */
 const MOST_DIGITS = 38;
 const BEYOND_ALL = 10n ** BigInt(MOST_DIGITS);
-/** A double holds any whole number of this many digits, and is quicker to read. */
-const DOUBLE_DIGITS = 15;
+const [MINUS, POINT, ZERO] = [45, 46, 48];
+const POWERS_OF_TEN = Array.from({ length: MOST_DIGITS }, (_, power) => Number(`1e${power}`));
+
+/** Each value's digits as a whole number, which is rounded if they are many, and how many of them follow the point. */
+function digitsOf({ bytes, starts, ends }: Cells): { values: (number | null)[]; places: (number | null)[] } {
+  const [values, places] = [new Array<number | null>(ends.length), new Array<number | null>(ends.length)];
+  for (let row = 0; row < ends.length; row++) {
+    const start = starts[row] as number;
+    const end = ends[row] as number;
+    const isNegative = bytes[start] === MINUS;
+    let whole = 0;
+    let count = 0;
+    for (let at = isNegative ? start + 1 : start; at < end; at++) {
+      const byte = bytes[at] as number;
+      if (byte === POINT) count = end - at - 1;
+      else whole = byte > ZERO + 9 ? Number.NaN : whole * 10 + byte - ZERO;
+    }
+    values[row] = end < 0 ? null : isNegative ? -whole : whole;
+    places[row] = end < 0 ? null : count;
+  }
+  return { values, places };
+}
+
+/** The least and the greatest of the numbers that it has been shown. */
+class Range implements Span {
+  least = Infinity;
+  most = -Infinity;
+
+  cover(numbers: readonly (number | null)[]): void {
+    let { least, most } = this;
+    for (const number of numbers) {
+      if (number === null) continue;
+      if (number < least) least = number;
+      if (number > most) most = number;
+    }
+    [this.least, this.most] = [least, most];
+  }
+
+  get span(): Span | undefined {
+    const { least, most } = this;
+    return Number.isSafeInteger(least) && Number.isSafeInteger(most) ? { least, most } : undefined;
+  }
+}
 
 /** Postgres's smallint and integer. */
 export class Integers implements Encoding {
   readonly stored: Encoding['stored'];
   readonly #name: string;
+  readonly #range = new Range();
 
   constructor(name: string) {
     this.#name = name;
     this.stored = [{ name, type: 'INTEGER' }];
   }
 
-  encode(texts: readonly (string | null)[]): DuckDBValue[][] {
-    return [texts.map((text) => (text === null ? null : Number(text)))];
+  encode(cells: Cells): Encoded[] {
+    const { values } = digitsOf(cells);
+    this.#range.cover(values);
+    return [{ type: 'INTEGER', values }];
   }
 
   reading(): Reading {
-    return { value: this.#name, isExact: true, supports: 'sum', decode: String };
+    const { span } = this.#range;
+    return { value: this.#name, isExact: true, isSearchable: true, supports: 'sum', span, scale: 0, decode: String };
   }
 
   compare(operator: Comparison, operands: readonly string[]): string {
@@ -43,8 +88,10 @@ export class Decimals implements Encoding {
   readonly stored: Encoding['stored'];
   readonly #name: string;
   readonly #isWide: boolean;
-  #fewestPlaces = Infinity;
-  #mostPlaces = 0;
+  readonly #range = new Range();
+  readonly #places = new Range();
+  /** Values with fewer places are stored with this many, the most among the first rows, so that they add up as they are. */
+  #usualPlaces: number | undefined;
 
   constructor(name: string, isWide: boolean) {
     this.#name = name;
@@ -55,49 +102,61 @@ export class Decimals implements Encoding {
     ];
   }
 
-  encode(texts: readonly (string | null)[]): DuckDBValue[][] {
-    const places: (number | null)[] = [];
-    const values = texts.map((text) => {
-      if (text === null) {
-        places.push(null);
-        return null;
-      }
-      const point = text.indexOf('.');
-      const count = point < 0 ? 0 : text.length - point - 1;
-      if (count < this.#fewestPlaces) this.#fewestPlaces = count;
-      if (count > this.#mostPlaces) this.#mostPlaces = count;
-      places.push(count);
-      return this.#whole(point < 0 ? text : text.slice(0, point) + text.slice(point + 1), count);
-    });
-    return [values, places];
+  encode(cells: Cells): Encoded[] {
+    const { values, places } = digitsOf(cells);
+    this.#places.cover(places);
+    if (this.#places.most >= MOST_DIGITS) throw tooLong();
+    this.#usualPlaces ??= this.#places.span?.most;
+    const usual = this.#usualPlaces ?? 0;
+    const zerosOf = (row: number): number => Math.max(0, usual - (places[row] as number));
+    let areExact = true;
+    for (let row = 0; row < values.length; row++) {
+      if (values[row] === null) continue;
+      const value = (values[row] as number) * (POWERS_OF_TEN[zerosOf(row)] as number);
+      areExact &&= Number.isSafeInteger(value);
+      values[row] = value;
+    }
+    this.#range.cover(values);
+    const counts = { type: 'UTINYINT', values: places } as const;
+    // Doubles are much quicker to hand over than big integers.
+    if (areExact) return [{ type: 'DOUBLE', values }, counts];
+    const whole = values.map((value, row) =>
+      value === null ? null : this.#whole(value, `${textAt(cells, row)}${'0'.repeat(zerosOf(row))}`),
+    );
+    return [{ type: this.#isWide ? 'HUGEINT' : 'BIGINT', values: whole }, counts];
   }
 
-  #whole(digits: string, places: number): bigint {
-    const roughly = Number(digits);
-    if (!Number.isFinite(roughly) || places >= MOST_DIGITS || Math.abs(roughly) >= 10 ** MOST_DIGITS)
-      throw new Unfit(`a number is not finite, or has more than ${MOST_DIGITS} digits`);
-    if (digits.length <= DOUBLE_DIGITS) return BigInt(roughly);
-    const whole = BigInt(digits);
+  #whole(roughly: number, written: string): bigint {
+    if (!(Math.abs(roughly) < 10 ** MOST_DIGITS)) throw tooLong();
+    const whole = BigInt(written.replace('.', ''));
     if (this.#isWide || BigInt.asIntN(64, whole) === whole) return whole;
     throw new Unfit('a number has more than 18 digits', 'wide');
   }
 
   reading(): Reading {
-    const [name, most] = [this.#name, this.#mostPlaces];
-    const decode: Reading['decode'] = (value, places) => decimalText(String(value), most, Number(places ?? most));
-    if (this.#fewestPlaces >= most) return { value: name, isExact: true, supports: 'sum', decode };
-    const factors = Array.from({ length: most + 1 }, (_, places) => `1${'0'.repeat(most - places)}`);
-    const value = `(${name}::hugeint * ([${factors.join(', ')}]::hugeint[])[${name}_places + 1])`;
-    return { value, places: `${name}_places`, isExact: true, supports: 'sum', decode };
+    const [name, usual, scale] = [this.#name, this.#usualPlaces ?? 0, Math.max(0, this.#places.most)];
+    const decode: Reading['decode'] = (value, places) => decimalText(String(value), scale, Number(places ?? scale));
+    const places = this.#places.least < scale ? `${name}_places` : undefined;
+    const reading = { places, scale, isExact: true, isSearchable: true, supports: 'sum', decode } as const;
+    if (scale === usual) return { ...reading, value: name, span: this.#range.span };
+    const factors = Array.from({ length: scale + 1 }, (_, count) => `1${'0'.repeat(scale - Math.max(count, usual))}`);
+    const largest = Math.max(-this.#range.least, this.#range.most, 1) * 10 ** (scale - usual);
+    const type = largest < 2 ** 62 ? 'bigint' : 'hugeint';
+    return { ...reading, value: `(${name}::${type} * ([${factors.join(', ')}]::${type}[])[${name}_places + 1])` };
   }
 
   compare(operator: Comparison, operands: readonly string[]): string {
-    return compareScaled(this.reading().value, this.#mostPlaces, operator, operands);
+    const { value, scale = 0 } = this.reading();
+    return compareScaled(value, scale, operator, operands);
   }
 
   isNull(): string {
     return `${this.#name} is null`;
   }
+}
+
+function tooLong(): Unfit {
+  return new Unfit(`a number is not finite, or has more than ${MOST_DIGITS} digits`);
 }
 
 /** The last `scale` of the digits come after the point, and those beyond `places` are zeros. */
@@ -110,7 +169,7 @@ function decimalText(written: string, scale: number, places: number): string {
 }
 
 /** An operand with more places than the column is rounded to the side that keeps the comparison's outcome. */
-function compareScaled(value: string, scale: number, operator: Comparison, operands: readonly string[]): string {
+export function compareScaled(value: string, scale: number, operator: Comparison, operands: readonly string[]): string {
   const literals = operands.flatMap((operand) => {
     if (!/^-?\d/.test(operand)) return String(operand === '-Infinity' ? -BEYOND_ALL : BEYOND_ALL);
     const [whole = '', fraction = ''] = operand.split('.');
@@ -137,8 +196,8 @@ export class Floats implements Encoding {
     this.stored = [{ name, type: 'DOUBLE' }];
   }
 
-  encode(texts: readonly (string | null)[]): DuckDBValue[][] {
-    return [texts.map((text) => (text === null ? null : this.#parse(text)))];
+  encode(cells: Cells): Encoded[] {
+    return [{ type: 'DOUBLE', values: textsOf(cells).map((text) => (text === null ? null : this.#parse(text))) }];
   }
 
   reading(): Reading {

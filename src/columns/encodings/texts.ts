@@ -1,6 +1,8 @@
-import type { DuckDBValue } from '@duckdb/node-api';
 import type { Comparison } from '../../plan/columns/column-scan.ts';
-import { comparisonSql, type Encoding, type Reading, Unfit } from './encoding.ts';
+import { remember } from '../../query/collections.ts';
+import { type Cells, textsOf } from '../cells.ts';
+import { DistinctValues } from './distinct-values.ts';
+import { comparisonSql, type Encoded, type Encoding, type Reading, Unfit } from './encoding.ts';
 
 /**
  * When Postgres takes two values as equal: `identical` if just when their texts are, `padded` if spaces at the end do
@@ -8,80 +10,125 @@ import { comparisonSql, type Encoding, type Reading, Unfit } from './encoding.ts
  */
 export type Equality = 'identical' | 'padded' | 'loose';
 
-const MOST_VALUES = 2_000_000;
-/** What a value costs in a list and a map, beside its characters. */
-const ENTRY_BYTES = 70;
-/** More stretches of codes than this are quicker to test by a string of bits. */
-const FEW_RUNS = 4;
+const MOST_VALUES = 4_000_000;
+/** So many codes fit in one number, as its bits. */
+const MASK_BITS = 62;
+/** Days are put in order beforehand if the first rows have at least so many, over no longer than this. */
+const SCATTERED_DAYS = { least: 100, longest: 20 * 366 };
+const DAY_MS = 86_400_000;
+const MARGIN_DAYS = 100;
 
 let dictionaries = 0;
+
+export interface DictionaryOptions {
+  readonly equality: Equality;
+  readonly mostBytes: number;
+  readonly isOfDays: boolean;
+}
 
 /** Values of any type, as their places in a list of the distinct ones. The list only grows. */
 export class Dictionary implements Encoding {
   readonly id = ++dictionaries;
   readonly stored: Encoding['stored'];
-  readonly values: (string | null)[] = [];
-  bytes = 0;
   readonly #name: string;
-  readonly #equality: Equality;
-  readonly #mostBytes: number;
-  readonly #codes = new Map<string | null, number>();
+  readonly #options: DictionaryOptions;
+  readonly #values = new DistinctValues();
   readonly #lengths = new Set<number>();
+  readonly #conditions = new WeakMap<readonly unknown[], string>();
 
-  constructor(name: string, equality: Equality, mostBytes: number) {
+  constructor(name: string, options: DictionaryOptions) {
     this.#name = name;
-    this.#equality = equality;
-    this.#mostBytes = mostBytes;
+    this.#options = options;
     this.stored = [{ name, type: 'INTEGER' }];
   }
 
-  encode(texts: readonly (string | null)[]): DuckDBValue[][] {
-    return [texts.map((text) => this.#codes.get(text) ?? this.#add(text))];
+  get size(): number {
+    return this.#values.size;
   }
 
-  #add(text: string | null): number {
-    this.bytes += ENTRY_BYTES + (text?.length ?? 0);
-    if (this.bytes > this.#mostBytes || this.values.length === MOST_VALUES)
+  get bytes(): number {
+    return this.#values.bytes;
+  }
+
+  get nullCode(): number | undefined {
+    return this.#values.nullCode;
+  }
+
+  valuesFrom(first: number): (string | null)[] {
+    return Array.from({ length: this.size - first }, (_, index) => this.#values.text(first + index));
+  }
+
+  encode(cells: Cells): Encoded[] {
+    const { equality, mostBytes, isOfDays } = this.#options;
+    const known = this.size;
+    if (isOfDays && known === 0) this.#addDaysAround(textsOf(cells));
+    const values = this.#values.codesOf(cells);
+    if (this.bytes > mostBytes || this.size > MOST_VALUES)
       throw new Unfit('a field has too many distinct values', 'text');
-    // A slice of a string would keep all the rows that it arrived with in memory.
-    const own = text === null ? null : Buffer.from(text).toString();
-    if (own !== null && this.#equality === 'padded') this.#lengths.add([...own].length);
-    this.#codes.set(own, this.values.length);
-    return this.values.push(own) - 1;
+    if (equality === 'padded')
+      for (const text of this.valuesFrom(known)) if (text !== null) this.#lengths.add([...text].length);
+    return [{ type: 'INTEGER', values }];
+  }
+
+  /** A range of days is then a range of codes, which DuckDB tests three times as fast as a set. */
+  #addDaysAround(texts: readonly (string | null)[]): void {
+    const days = [...new Set(texts)]
+      .flatMap((text) => (/^(19|2\d)\d\d-\d\d-\d\d$/.test(text ?? '') && text) || [])
+      .sort();
+    const [first = 0, last = 0] = [days[0], days.at(-1)].map((day) => Date.parse(day ?? '') / DAY_MS);
+    if (days.length < SCATTERED_DAYS.least || last - first > SCATTERED_DAYS.longest) return;
+    for (let day = first - MARGIN_DAYS; day <= last + MARGIN_DAYS; day++)
+      this.#values.add(Buffer.from(new Date(day * DAY_MS).toISOString()), 0, 'yyyy-mm-dd'.length);
   }
 
   reading(): Reading {
-    const isExact = this.#equality === 'identical' || (this.#equality === 'padded' && this.#lengths.size <= 1);
-    return { value: this.#name, isExact, decode: (code) => this.values[Number(code)] ?? null };
+    const { equality } = this.#options;
+    return {
+      value: this.#name,
+      isExact: equality === 'identical' || (equality === 'padded' && this.#lengths.size <= 1),
+      isSearchable: equality === 'identical',
+      span: { least: 0, most: Math.max(0, this.size - 1) },
+      decode: (code) => this.#values.text(Number(code)),
+    };
   }
 
   compare(operator: Comparison, operands: readonly string[]): string {
-    if (operator !== '=' || this.#equality !== 'identical') throw new Unfit('only Postgres can compare these values');
-    const codes = operands.flatMap((operand) => this.#codes.get(operand) ?? []);
-    return comparisonSql(this.#name, operator, codes.map(String));
+    if (operator !== '=' || this.#options.equality !== 'identical')
+      throw new Unfit('only Postgres can compare these values');
+    const codes = operands.flatMap((operand) => this.#values.find(operand) ?? []);
+    if (this.size > MASK_BITS) return comparisonSql(this.#name, operator, codes.map(String));
+    return this.#among(
+      [...new Set(codes)].sort((a, b) => a - b),
+      this.size,
+    );
   }
 
   isNull(): string {
-    const code = this.#codes.get(null);
-    return code === undefined ? 'false' : `${this.#name} = ${code}`;
+    return this.nullCode === undefined ? 'false' : `${this.#name} = ${this.nullCode}`;
   }
 
-  /** SQL that is true for the codes whose place in the list holds this text. */
-  where(items: readonly (string | null)[], wanted: string): string {
-    const runs: [number, number][] = [];
-    items.forEach((item, code) => {
-      const last = runs.at(-1);
-      if (item === wanted && last?.[1] === code - 1) last[1] = code;
-      else if (item === wanted) runs.push([code, code]);
-    });
-    const [first, last] = [runs[0]?.[0], runs.at(-1)?.[1]];
+  /** SQL that is true for the codes whose place in the list says `true`. */
+  where(items: readonly (string | null)[]): string {
+    return remember(this.#conditions, items, () =>
+      this.#among(
+        [...items.keys()].filter((code) => items[code] === 'true'),
+        items.length,
+      ),
+    );
+  }
+
+  /** The codes are in order, and no row has one of `count` or more. DuckDB is slow at OR and IN, so neither is used. */
+  #among(codes: readonly number[], count: number): string {
+    const [name, first, last] = [this.#name, codes[0], codes.at(-1)];
     if (first === undefined || last === undefined) return 'false';
-    if (runs.length === 1 && last - first + 1 === items.length) return 'true';
-    const within = (low: number, high: number): string => `${this.#name} between ${low} and ${high}`;
-    if (runs.length <= FEW_RUNS) return `(${runs.map((run) => within(...run)).join(' or ')})`;
-    const bits = items.map((item) => Number(item === wanted)).join('');
-    // The range lets DuckDB skip blocks of rows.
-    return `(${within(first, last)} and get_bit('${bits}'::bit, ${this.#name}) = 1)`;
+    if (codes.length === count) return 'true';
+    // The range also lets DuckDB skip blocks of rows.
+    const within = first === last ? `${name} = ${first}` : `${name} between ${first} and ${last}`;
+    if (last - first + 1 === codes.length) return within;
+    const bits = Buffer.alloc(count, '0');
+    for (const code of codes) bits.write('1', code);
+    if (count > MASK_BITS) return `(${within} and get_bit('${bits}'::bit, ${name}) = 1)`;
+    return `(${within} and (${BigInt(`0b${bits.reverse()}`)}::bigint >> ${name}) & 1 = 1)`;
   }
 }
 
@@ -97,12 +144,13 @@ export class Texts implements Encoding {
     this.stored = [{ name, type: 'VARCHAR' }];
   }
 
-  encode(texts: readonly (string | null)[]): DuckDBValue[][] {
-    return [[...texts]];
+  encode(cells: Cells): Encoded[] {
+    return [{ type: 'VARCHAR', values: textsOf(cells) }];
   }
 
   reading(): Reading {
-    return { value: this.#name, isExact: this.#equality === 'identical', decode: String };
+    const isExact = this.#equality === 'identical';
+    return { value: this.#name, isExact, isSearchable: isExact, decode: String };
   }
 
   /** Operands are written in hexadecimal, so that no caller's text is ever part of DuckDB's SQL. */

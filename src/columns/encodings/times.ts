@@ -1,6 +1,6 @@
-import type { DuckDBValue } from '@duckdb/node-api';
 import type { Comparison } from '../../plan/columns/column-scan.ts';
-import { comparisonSql, type Encoding, type Reading, Unfit } from './encoding.ts';
+import { type Cells, textsOf } from '../cells.ts';
+import { comparisonSql, type Encoded, type Encoding, type Reading, Unfit } from './encoding.ts';
 
 const TIME = /^(\d{4}-\d\d-\d\d) (\d\d:\d\d:\d\d)(?:\.(\d{1,6}))?(?:([+-])(\d\d)(?::(\d\d))?(?::(\d\d))?)?$/;
 const INFINITY = 2n ** 62n;
@@ -18,8 +18,8 @@ export class Times implements Encoding {
     this.stored = [{ name, type: 'BIGINT' }];
   }
 
-  encode(texts: readonly (string | null)[]): DuckDBValue[][] {
-    return [texts.map((text) => (text === null ? null : microseconds(text)))];
+  encode(cells: Cells): Encoded[] {
+    return [{ type: 'BIGINT', values: textsOf(cells).map((text) => (text === null ? null : microseconds(text))) }];
   }
 
   reading(): Reading {

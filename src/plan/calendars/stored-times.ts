@@ -8,7 +8,7 @@ import type { Rows } from '../rows/rows.ts';
 import type { Typed } from '../time-sql.ts';
 
 /** The stored column, as an instant if it is such a one. */
-export function columnAsInstant({ table, alias }: Node, column: string): Sql {
+export function columnAsInstant({ table, alias }: Pick<Node, 'table' | 'alias'>, column: string): Sql {
   const zone = table.columns.get(column)?.kind === 'timestamp' ? table.timestampZone : undefined;
   return zone ? sql`(${name(alias, column)} at time zone ${text(quoteLiteral(zone))})` : name(alias, column);
 }

@@ -11,6 +11,8 @@ export interface Lookup {
   readonly expression: string;
   /** If given, the list has an item for each of this column's distinct values. Otherwise it is a test's operands. */
   readonly column?: CopyColumn;
+  /** The column is one of this list's, and not of the scan's own copy. */
+  readonly list?: number | undefined;
   /** Where in the statement's values the distinct values go: one list for each of the column's parts. */
   readonly positions: readonly number[];
   /** Whether an item depends on the other values, as a rank does. */
@@ -25,8 +27,17 @@ export type Condition =
   | { readonly kind: 'not'; readonly condition: Condition }
   | { readonly kind: 'true' | 'null'; readonly column: CopyColumn }
   | { readonly kind: 'lookup'; readonly column: CopyColumn; readonly lookup: number }
+  /** One of the rows of the scan's list of this number has the same `keys`. */
+  | { readonly kind: 'exists'; readonly list: number; readonly keys: readonly CopyColumn[] }
   /** `=` holds if any of the operands is equal. */
   | { readonly kind: 'compare'; readonly column: CopyColumn; readonly operator: Comparison; readonly operands: number };
+
+/** The `has_many` children that pass a filter. They are read from a copy of their own. */
+export interface List {
+  readonly shape: CopyShape;
+  readonly where: Condition;
+  readonly keys: readonly CopyColumn[];
+}
 
 export interface Group {
   readonly column: CopyColumn;
@@ -41,13 +52,35 @@ export type Total = { readonly condition: Condition } & (
   | { readonly kind: 'min' | 'max'; readonly column: CopyColumn; readonly ranks: number }
 );
 
+/** A test of `having`. A number stands for one of the scan's totals or lookups. */
+export interface Bound {
+  readonly total: number;
+  readonly operator: Comparison;
+  readonly operands: number;
+}
+
+/** Only the first `count` groups in this order, and those that tie with the last of them, can be in the answer. */
+export interface Leading {
+  readonly by: { readonly total: number; readonly isNullZero: boolean } | { readonly group: number };
+  readonly descending: boolean;
+  readonly count: number;
+  /** The count is for each combination of these groups. */
+  readonly per: readonly number[];
+}
+
 export interface ColumnScan {
   readonly view: string;
   readonly shape: CopyShape;
   readonly lookups: readonly Lookup[];
   readonly where: Condition;
+  readonly lists: readonly List[];
   readonly groups: readonly Group[];
   readonly totals: readonly Total[];
+  /** These three leave out groups that Postgres would drop anyway, so a copy is free to ignore them. */
+  readonly having: readonly Bound[];
+  readonly leading: Leading | undefined;
+  /** The scans of one query that have this in common need only those groups that the one with `leading` gives. */
+  readonly contest: object | undefined;
   /** The result has the groups' values for each row, and no totals. */
   readonly keepsRepeats: boolean;
   /** If given, rows that agree in these count once in a group. */
@@ -87,9 +120,25 @@ export function leavesOfCondition(condition: Condition): Condition[] {
   return condition.kind === 'not' ? leavesOfCondition(condition.condition) : [condition];
 }
 
-/** Every column that the copy must hold. */
-export function columnsOfScan({ where, groups, totals, identity = [] }: ColumnScan): CopyColumn[] {
-  const conditions = [where, ...totals.map(({ condition }) => condition)].flatMap(leavesOfCondition);
-  const readers = [...conditions, ...groups, ...totals];
-  return [...identity, ...readers.flatMap((each) => ('column' in each && each.column) || [])];
+/** What a scan needs of one copy. */
+export interface Need {
+  readonly shape: CopyShape;
+  readonly columns: readonly CopyColumn[];
+}
+
+/** First of its own copy, and then of each list's. */
+export function needsOf({ shape, where, lists, groups, totals, identity = [] }: ColumnScan): Need[] {
+  const conditions = [where, ...totals.map(({ condition }) => condition)];
+  const taken = [...groups, ...totals].flatMap((each) => ('column' in each ? each.column : []));
+  return [
+    { shape, columns: [...identity, ...conditions.flatMap(columnsOfCondition), ...taken] },
+    ...lists.map((list) => ({ shape: list.shape, columns: [...list.keys, ...columnsOfCondition(list.where)] })),
+  ];
+}
+
+function columnsOfCondition(condition: Condition): CopyColumn[] {
+  return leavesOfCondition(condition).flatMap((each) => {
+    if (each.kind === 'exists') return each.keys;
+    return 'column' in each ? each.column : [];
+  });
 }

@@ -3,10 +3,11 @@ import { createHash } from 'node:crypto';
 import { accessFor } from '../../access/access.ts';
 import { ADMIN } from '../../access/caller.ts';
 import { certain, remember } from '../../query/collections.ts';
+import type { DataType } from '../../query/data-type.ts';
 import { printInline } from '../../sql/print.ts';
-import { type Name, name, replaceNodes, type Sql, someNode, sql } from '../../sql/tree.ts';
+import { childrenOf, type Name, name, replaceNodes, type Sql, someNode, sql, text } from '../../sql/tree.ts';
 import { Context } from '../context.ts';
-import { column, type Node, nodesFrom, storedColumn } from '../rows/joins.ts';
+import { column, NOW, type Node, nodesFrom, storedColumn } from '../rows/joins.ts';
 import { requireUniqueKey } from '../rows/key-checks.ts';
 import type { Rows } from '../rows/rows.ts';
 import {
@@ -16,6 +17,7 @@ import {
   type CopyShape,
   distinctJoins,
   type KeyTrace,
+  MOMENT,
 } from './copy-shape.ts';
 
 /** What an alias of the scan's FROM clause is in a copy. */
@@ -25,18 +27,25 @@ interface Place {
 }
 
 const SUBQUERY = /\bselect\b/i;
+/** A guess is enough. What it wrongly matches is only slower, and no copy is made of what it misses. */
+const READS_CLOCK = /\b(now\s*\(|age\s*\(|current_(date|time)|localtime|transaction_timestamp)/i;
+
+/** No copy can serve the scan, for the reason in the message. */
+export class NotCopyable extends Error {}
 
 function hash(content: string): string {
   return createHash('sha256').update(content).digest('hex').slice(0, 24);
 }
 
-export function hasParameters(tree: Sql): boolean {
-  return someNode(tree, ({ kind }) => kind === 'parameter');
+/** What in it can differ from one query to the next: operands, claims, parameters and the clock. */
+export function variablesIn(tree: Sql): Sql[] {
+  if (tree.kind === 'text') return tree !== NOW && READS_CLOCK.test(tree.text) ? [tree] : [];
+  if (tree.kind === 'sequence' && tree.form?.kind === 'constant') return [];
+  return tree.kind === 'parameter' ? [tree] : childrenOf(tree).flatMap(variablesIn);
 }
 
 export class CopiedRows {
-  /** Whether a join differs between callers or operands, so that no copy can serve the scan. */
-  readonly joinsVary: boolean;
+  readonly #base: Node;
   readonly #rows: Rows;
   readonly #context: Context;
   readonly #nodes: readonly Node[];
@@ -44,14 +53,15 @@ export class CopiedRows {
   readonly #subqueries = new Set<string>();
 
   /** Make it last: whatever is read afterwards would not be joined. */
-  constructor(rows: Rows, context: Context) {
-    const { base } = rows.joins;
+  constructor(rows: Rows, base: Node, context: Context) {
+    this.#base = base;
     this.#rows = rows;
     this.#context = context;
     this.#nodes = nodesFrom(base).filter(({ isOriginal }) => !isOriginal);
     this.#places.set(base.alias, { alias: BASE_ALIAS, joins: [] });
     const clauses = base.list.clauses.map((clause) => (typeof clause === 'function' ? clause() : clause));
-    this.joinsVary = [base.source, ...clauses].some(hasParameters);
+    if ([base.source, ...clauses].flatMap(variablesIn).some(({ kind }) => kind === 'parameter'))
+      throw new NotCopyable(`a join from ${base.table.name} depends on the caller's claims or on a parameter`);
     for (const clause of clauses) this.#add(clause);
   }
 
@@ -61,19 +71,24 @@ export class CopiedRows {
   }
 
   readsRow(expression: Sql): boolean {
-    return this.#aliasesIn(expression).length > 0;
+    return this.#aliasesIn(expression).some((alias) => this.#places.has(alias));
+  }
+
+  /** The type of a stored column. */
+  typeOf({ parts: [alias, stored = ''] }: Name): DataType | undefined {
+    return this.#nodes.find((node) => node.alias === alias)?.table.columns.get(stored);
   }
 
   /** Any parameters are taken to be constants. */
   column(expression: Sql): CopyColumn {
     const printed = this.#print(expression);
-    if (SUBQUERY.test(printed)) this.#subqueries.add(printed);
+    if (SUBQUERY.test(printed.replaceAll(MOMENT, ''))) this.#subqueries.add(printed);
     return { expression: printed, joins: this.#joinsOf(expression) };
   }
 
   /** Call it after `column`. No key leads to the rows that a subquery reads, so one is kept out of other scans' copies. */
   shape(): CopyShape {
-    const { base } = this.#rows.joins;
+    const base = this.#base;
     const all = [...this.#places.values()].filter(({ joins }) => joins.at(-1)?.isPlain === false);
     const joins = distinctJoins(all.flatMap((place) => place.joins));
     const source = this.#print(sql`${base.source} as ${name(base.alias)}`);
@@ -100,6 +115,7 @@ export class CopiedRows {
   #print(tree: Sql): string {
     const numbered = new Map<string, string>();
     const renamed = replaceNodes(tree, (node) => {
+      if (node === NOW) return text(MOMENT);
       const [alias = '', ...rest] = node.kind === 'name' ? node.parts : [];
       if (!this.#context.aliases.has(alias)) return undefined;
       return name(this.#places.get(alias)?.alias ?? remember(numbered, alias, () => `new_${numbered.size}`), ...rest);
@@ -168,14 +184,11 @@ export class CopiedRows {
   #keyChecks(): string[] {
     const unproven = this.#nodes.filter((node) => !node.isChild && !isProvenParent(node) && node.via);
     if (unproven.length === 0) return [];
-    const context = adminContext(this.#context);
+    const { generation, view } = this.#context;
+    const context = new Context({ view: view.name, columns: [] }, accessFor(generation, ADMIN));
     for (const node of unproven) requireUniqueKey(node, certain(node.via, 'a join'), context);
     return [...context.keyChecks.values()].flatMap((check) => (check ? printInline(check.statement) : []));
   }
-}
-
-export function adminContext({ generation, view }: Pick<Context, 'generation'> & { view: { name: string } }): Context {
-  return new Context({ view: view.name, columns: [] }, accessFor(generation, ADMIN));
 }
 
 function isProvenParent({ via, isChild, table, source }: Node): boolean {

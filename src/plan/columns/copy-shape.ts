@@ -9,8 +9,8 @@ export interface CopyColumn {
   readonly expression: string;
   /** All the joins that it needs, directly or not. */
   readonly joins: readonly CopyJoin[];
-  /** It must have a dictionary, whatever its type. */
-  readonly isCoded?: boolean;
+  /** Whatever its type, it must have a dictionary, or must do without one so that it can be matched with another copy's. */
+  readonly storedAs?: 'coded' | 'text' | undefined;
   /** If it is a JSON list of the texts of other expressions, those. */
   readonly parts?: readonly string[];
 }
@@ -46,9 +46,11 @@ export interface CopyShape {
 }
 
 export const BASE_ALIAS = 'base';
+/** Stands for `now()` where it picks the versions of rows. Unlike other uses of the clock, a copy can follow that. */
+export const MOMENT = '(select at from baseview_moment)';
 
-export function columnKey({ expression, isCoded }: CopyColumn): string {
-  return `${isCoded ? 'coded' : 'plain'} ${expression}`;
+export function columnKey({ expression, storedAs }: CopyColumn): string {
+  return `${storedAs ?? 'plain'} ${expression}`;
 }
 
 /** In an order in which they can be written. */
@@ -60,6 +62,13 @@ export function joinsOf(shape: CopyShape, columns: readonly CopyColumn[]): CopyJ
   return distinctJoins([...shape.joins, ...columns.flatMap(({ joins }) => joins)]);
 }
 
-export function selectFromCopied(shape: CopyShape, joins: readonly CopyJoin[], expressions: readonly string[]): string {
-  return [`select ${expressions.join(', ')}`, `from ${shape.source}`, ...joins.map(({ clause }) => clause)].join('\n');
+export function selectFromCopied(
+  shape: CopyShape,
+  joins: readonly CopyJoin[],
+  expressions: readonly string[],
+  moment = 'now()',
+): string {
+  const lines = [`select ${expressions.join(', ')}`, `from ${shape.source}`, ...joins.map(({ clause }) => clause)];
+  const statement = lines.join('\n');
+  return statement.includes(MOMENT) ? `with baseview_moment as (select ${moment} as at)\n${statement}` : statement;
 }

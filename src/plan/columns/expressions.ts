@@ -5,29 +5,42 @@ import { certain, remember } from '../../query/collections.ts';
 import { print, printInline } from '../../sql/print.ts';
 import { join, name, type Parameter, parameter, replaceNodes, type Sql, select, sql, text } from '../../sql/tree.ts';
 import type { Context } from '../context.ts';
+import type { Node } from '../rows/joins.ts';
 import type { Rows } from '../rows/rows.ts';
-import { type Lookup, positionsOf } from './column-scan.ts';
-import { CopiedRows, hasParameters } from './copied-rows.ts';
+import { type List, type Lookup, positionsOf } from './column-scan.ts';
+import { CopiedRows, NotCopyable, variablesIn } from './copied-rows.ts';
 import { type CopyColumn, distinctJoins } from './copy-shape.ts';
 
 /** Values that Postgres is sent as a list. They get the type and collation of `like`, or else the given type. */
 export type ListedAs = { readonly like: Sql } | { readonly type: string };
 
+/** What the rows of a list are read for, and which of the scan's lists they are. */
+interface Outer {
+  readonly expressions: CopiedExpressions;
+  readonly list: number;
+}
+
 export class CopiedExpressions {
   readonly rows: CopiedRows;
-  readonly lookups: Lookup[] = [];
+  /** These two are the scan's, and so are shared with its lists. */
+  readonly lookups: Lookup[];
+  readonly lists: List[];
+  readonly #outer: Outer | undefined;
   readonly #from: Sql;
   readonly #context: Context;
 
   /** Make it last: whatever is read afterwards would not be joined. */
-  constructor(rows: Rows, context: Context) {
-    this.rows = new CopiedRows(rows, context);
-    this.#from = rows.joins.from();
+  constructor(rows: Rows, base: Node, context: Context, outer?: Outer) {
+    this.rows = new CopiedRows(rows, base, context);
+    this.lookups = outer?.expressions.lookups ?? [];
+    this.lists = outer?.expressions.lists ?? [];
+    this.#outer = outer;
+    this.#from = rows.joins.from(base);
     this.#context = context;
   }
 
   canCopy(expression: Sql): boolean {
-    return !hasParameters(expression) && this.rows.readsOnlyRow(expression);
+    return variablesIn(expression).length === 0 && this.rows.readsOnlyRow(expression);
   }
 
   /** The expression, with each of its largest whole parts that can be copied replaced. */
@@ -40,6 +53,8 @@ export class CopiedExpressions {
 
   /** Computes the expression for each distinct combination of the columns in it. */
   lookUp(expression: Sql): number {
+    if (this.#readsOuter(expression)) throw new NotCopyable("a test of a list's rows also reads their parent");
+    if (this.#couldProbe(expression)) throw new NotCopyable("a caller's parameter must not be tried on hidden rows");
     const inputs = new Map<string, { part: Sql; index: number }>();
     const computed = this.overColumns(expression, (part) =>
       listedValue(remember(inputs, printInline(part), () => ({ part, index: inputs.size })).index),
@@ -53,14 +68,17 @@ export class CopiedExpressions {
   /** `compute` is given a value of the first of the inputs. */
   lookUpOver(inputs: readonly Sql[], compute: (value: Sql) => Sql, isRelative = false): number {
     const [only, other] = inputs;
-    const column = { ...(only && !other ? this.rows.column(only) : this.#combined(inputs)), isCoded: true };
+    const column = {
+      ...(only && !other ? this.rows.column(only) : this.#combined(inputs)),
+      storedAs: 'coded' as const,
+    };
     const { query, parameters } = this.listed(only ? inputs.map((like) => ({ like })) : [{ type: 'text' }]);
     const computed = compute(listedValue(0));
     const statement = print(sql`select json_agg(item order by place) from (
       select (${computed})::text as item, place from (${query}) as listed) as items`);
     const positions = parameters.flatMap((each) => positionsOf(each, statement));
     const expression = print(sql`select ${computed}`).text;
-    return this.lookups.push({ statement, expression, column, positions, isRelative }) - 1;
+    return this.lookups.push({ statement, expression, column, list: this.#outer?.list, positions, isRelative }) - 1;
   }
 
   /** Has Postgres read a test's operand, or list of them, and write it in its usual way. */
@@ -88,6 +106,19 @@ export class CopiedExpressions {
     const names = join([...columns.map((_, index) => name(`v${index}`)), name('place')]);
     const rows = sql`select * from unnest(${join(lists)}) with ordinality as lists (${names})`;
     return { query: likes.length > 0 ? sql`${typing}${rows}` : rows, parameters };
+  }
+
+  /** If `1 / (salary - params.guess)` failed on a hidden row, `meta.engine` would tell the caller so. */
+  #couldProbe(expression: Sql): boolean {
+    const { grant, parameters } = this.#context;
+    if ([...grant.anyOf, ...grant.allOf].every(({ rules }) => rules.size === 0)) return false;
+    const given = new Set<unknown>(parameters.read.values());
+    return variablesIn(expression).some((each) => each.kind === 'parameter' && !each.slot && given.has(each.value));
+  }
+
+  #readsOuter(expression: Sql): boolean {
+    const outer = this.#outer?.expressions;
+    return outer !== undefined && (outer.rows.readsRow(expression) || outer.#readsOuter(expression));
   }
 
   #combined(inputs: readonly Sql[]): CopyColumn {

@@ -19,7 +19,9 @@ import { hasNone, isDecidedByHome } from '../rollup/match.ts';
 import { ViewRows } from '../rows/view-rows.ts';
 import type { ColumnScan, Group } from './column-scan.ts';
 import { allOf, conditionOf, dayOf, filterCondition, type Reading } from './conditions.ts';
+import { NotCopyable } from './copied-rows.ts';
 import { CopiedExpressions, type ListedAs } from './expressions.ts';
+import { ALL_GROUPS, narrowingOf } from './shortlist.ts';
 import { hasFormula, type TakenCall, takeAggregate } from './totals.ts';
 
 /** Leaves each scan that it can to a copy, unless `passedOver` has a reason for its base. */
@@ -27,32 +29,37 @@ export function offerColumns(passedOver: ReadonlyMap<string, string>): Available
   return {
     key: JSON.stringify([...passedOver]),
     streamFor(scan, context) {
-      const outcome = passedOver.get(scan.base) ?? read(scan, context);
-      if (typeof outcome !== 'string') return outcome;
-      context.columnsPassedOver ??= outcome;
+      try {
+        const reason = passedOver.get(scan.base);
+        if (reason === undefined) return read(scan, context);
+        context.columnsPassedOver ??= reason;
+      } catch (error) {
+        if (!(error instanceof NotCopyable)) throw error;
+        context.columnsPassedOver ??= error.message;
+      }
       return undefined;
     },
   };
 }
 
-function read(scan: Scan, context: Context): Stream | string {
+function read(scan: Scan, context: Context): Stream {
   const { base, steps, once, filters } = scan;
   const isJoined = (filter: Where): boolean =>
     stepsOfFilter(base, filter, context).every((step) => steps.some((joined) => samePath(joined, step)));
   const [own, onLists] = [filters.filter(isJoined), filters.filter((filter) => !isJoined(filter))];
-  if (hasFormula({ where: [...onLists, ...own.filter(hasNone)] })) return 'a formula in the query tests a list';
+  if (hasFormula({ where: [...onLists, ...own.filter(hasNone)] }))
+    throw new NotCopyable('a formula in the query tests a list');
 
   const view = new ViewRows(base, steps, once, context);
   const written = new Map(own.map((filter) => [filter, view.condition(filter)]));
   const raw = scanRaw({ ...scan, filters: onLists }, context, view);
-  const copied = new CopiedExpressions(view.rows, context);
-  if (copied.rows.joinsVary) return `a join from ${base} depends on the caller's claims or on a parameter`;
-  const reading: Reading = { base, view, copied, context };
+  const copied = new CopiedExpressions(view.rows, view.rows.joins.base, context);
+  const reading: Reading = { base, view, copied, context, locate: (path) => view.rows.at(path) };
 
   // The caller's own formulas wait for Postgres, which then sees only the rows that the caller may see.
   const late = own.filter((filter) => hasFormula({ where: [filter] }));
   const where = allOf([
-    conditionOf(and(raw.where), copied),
+    conditionOf(and(raw.where), reading),
     ...own.filter((filter) => !late.includes(filter)).map((filter) => filterCondition(filter, reading)),
   ]);
   const result = new Result(reading);
@@ -63,14 +70,17 @@ function read(scan: Scan, context: Context): Stream | string {
   const areGroupsExact = late.length === 0 && rest.groups.every(({ kind }) => kind === 'name');
   const taken = takeAll(scan, raw, areGroupsExact, reading);
   const stream = taken ? { calls: result.totals(taken) } : result.rows(raw);
-  if (result.lists.length === 0) return 'the query reads nothing but the number of rows';
+  if (result.lists.length === 0) throw new NotCopyable('the query reads nothing but the number of rows');
 
+  const areGroupsOwn = areGroupsExact && result.groups.length === scan.dimensions.length;
   const totals = taken?.flatMap((each) => each.totals) ?? [];
   const { query, parameters } = copied.listed(result.lists);
   const identity = taken && raw.identity?.map((each) => copied.rows.column(each));
   const columnScan: ColumnScan = {
     view: context.view.name,
+    ...(taken && areGroupsOwn ? narrowingOf(scan, taken, copied) : ALL_GROUPS),
     lookups: copied.lookups,
+    lists: copied.lists,
     where,
     groups: result.groups,
     totals: totals.map(({ listedAs: _, ...total }) => total),
@@ -98,11 +108,11 @@ function takeAll(scan: Scan, raw: Stream, areGroupsExact: boolean, reading: Read
     const mayMeetAgain = regrouped && !times.every((field) => isDecidedByHome(field, base, once ?? [], context));
     if (!areGroupsExact || mayMeetAgain || raw.repeats === 'unlike') return undefined;
   }
-  const lookupCount = copied.lookups.length;
+  const [lookupCount, listCount] = [copied.lookups.length, copied.lists.length];
   const taken = aggregates.map((aggregate) => takeAggregate(aggregate, reading));
   const countsDistinct = taken.some((each) => each?.totals.some(({ kind }) => kind === 'distinct'));
   if (taken.every((each) => each !== undefined) && !(countsDistinct && (regrouped || !areGroupsExact))) return taken;
-  copied.lookups.length = lookupCount;
+  [copied.lookups.length, copied.lists.length] = [lookupCount, listCount];
   return undefined;
 }
 
@@ -129,7 +139,7 @@ class Result {
     if (isDay || !decidedBy(dimension, dimension.name, 'DAY', context)) return this.#column(value);
     const periodOf = (each: Sql): Sql => dimensionSql(dimension, () => ({ sql: each, type: TYPES.date }), context);
     const through = copied.lookUpOver([day], periodOf);
-    this.groups.push({ column: { ...copied.rows.column(day), isCoded: true }, through });
+    this.groups.push({ column: { ...copied.rows.column(day), storedAs: 'coded' }, through });
     return this.#list({ like: value });
   }
 

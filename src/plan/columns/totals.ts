@@ -55,7 +55,7 @@ export function takeAggregate(aggregate: Aggregate, reading: Reading): TakenCall
     aggregation.kind === 'call' ? modelCall(aggregation.call, home, view) : printedCall(aggregation.call, reading);
   if (!call) return undefined;
   const conditions = [
-    ...[view.rows.values.present(home), call.filter].map((each) => conditionOf(each, copied)),
+    ...[view.rows.values.present(home), call.filter].map((each) => conditionOf(each, reading)),
     ...where.map((each) => filterCondition(each, reading)),
   ];
   let { value } = call;
@@ -65,7 +65,7 @@ export function takeAggregate(aggregate: Aggregate, reading: Reading): TakenCall
     ]);
   // A value that only some callers see is added up on the rows where this one does.
   while (!copied.canCopy(value) && value.kind === 'sequence' && value.form?.kind === 'guarded') {
-    conditions.push(conditionOf(value.form.condition, copied));
+    conditions.push(conditionOf(value.form.condition, reading));
     value = value.form.value;
   }
   if (!copied.canCopy(value)) return undefined;
@@ -120,7 +120,7 @@ function takeCall(call: SimpleCall, value: Sql, condition: Condition, reading: R
   const end = Object.hasOwn(EXTREMES, name) ? EXTREMES[name] : undefined;
   if (end) return added(split, [extreme(end, value, condition, reading)]);
   const count = (of: Condition) => ({ kind: 'count', condition: allOf([condition, of]), listedAs: COUNTED }) as const;
-  if (name === 'count') return added(split, [count(isPresent(value, copied))]);
+  if (name === 'count') return added(split, [count(isPresent(value, reading))]);
   if ((name !== 'sum' && name !== 'avg') || !isNumberKind(type.kind)) return undefined;
   const listedAs = { type: type.kind === 'float' ? 'double precision' : 'numeric' };
   const sum = { kind: 'sum', column, condition, listedAs } as const;

@@ -8,6 +8,9 @@ import type { Typed } from '../time-sql.ts';
 import { noteBypass, notePassedKey } from './passed-keys.ts';
 import { joinNearest } from './sequences.ts';
 
+/** The moment at which versioned tables are read, unless a join says otherwise. */
+export const NOW = text('now()');
+
 /** The joins of one FROM clause, in an order in which each comes after those that its condition reads. */
 interface JoinList {
   /** A function stands for a subquery that may yet gain columns. */
@@ -192,13 +195,13 @@ function holds(node: Node, from: string, to: string, value: Sql): Sql[] {
 
 export function currentVersion(node: Node): Sql[] {
   const { versions } = node.table;
-  return versions && !versions.kept ? holds(node, versions.from, versions.to, text('now()')) : [];
+  return versions && !versions.kept ? holds(node, versions.from, versions.to, NOW) : [];
 }
 
 function versionAt(node: Node, { from, to, kept }: Versions, instant: Typed): Sql[] {
   const endOfDay = sql`(${instant.sql} + 1 - interval '1 microsecond')`;
   const time = instant.type.kind === 'date' ? endOfDay : instant.sql;
-  return holds(node, from, to, sql`coalesce(${time}, ${text(kept ? "'infinity'" : 'now()')})`);
+  return holds(node, from, to, sql`coalesce(${time}, ${kept ? text("'infinity'") : NOW})`);
 }
 
 /** The stored column that the expression is, if it is no more than that. */

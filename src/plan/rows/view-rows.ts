@@ -3,7 +3,7 @@ import { certain, groupBy } from '../../query/collections.ts';
 import { badQuery } from '../../query/errors.ts';
 import type { Dimension, Where } from '../../query/query.ts';
 import { fieldsInFilter, leavesOf, subjectsOutsideNone, testsIn } from '../../query/walk.ts';
-import { and, holes, or, type Sql, select, sql, TRUE } from '../../sql/tree.ts';
+import { and, holes, or, type Sql, select, sql, TRUE, withForm } from '../../sql/tree.ts';
 import { storedTime } from '../calendars/stored-times.ts';
 import { fieldFilterSql, not } from '../conditions.ts';
 import type { Context } from '../context.ts';
@@ -28,11 +28,21 @@ import type { Selection } from './selected-owners.ts';
 import { lookUpNearest } from './sequences.ts';
 import { onlyIf } from './values.ts';
 
-type Locate = (path: Path) => Node;
+export type Locate = (path: Path) => Node;
+
+/** The parts of an EXISTS over a `has_many` child. `conditions` are those of `Joins.child`. */
+export interface ListTest {
+  readonly node: Node;
+  readonly conditions: readonly Sql[];
+  readonly filters: readonly Where[];
+  readonly locate: Locate;
+}
 
 /** A base's rows, read through the view's fields. */
 export class ViewRows {
   readonly rows: Rows;
+  /** By the SQL that has been written for each. */
+  readonly listTests = new Map<Sql, ListTest>();
   readonly #base: string;
   readonly #filter: RowExpression | undefined;
   readonly #steps: readonly Path[];
@@ -63,8 +73,8 @@ export class ViewRows {
     return this;
   }
 
-  dimension(dimension: Dimension): Sql {
-    return dimensionSql(dimension, this.#reader(this.#locate), this.#context);
+  dimension(dimension: Dimension, locate: Locate = this.#locate): Sql {
+    return dimensionSql(dimension, this.#reader(locate), this.#context);
   }
 
   sortValue(field: string): Sql {
@@ -149,7 +159,10 @@ export class ViewRows {
     const stepsFrom = (base: string): Path[] =>
       firstSteps(testsIn(filter).flatMap(({ subject }) => stepsOfDimension(base, subject, this.#context)));
     const [step, other] = stepsFrom(this.#base);
-    if (step && !other) return sql`not ${this.#exists(step, [filter], locate)}`;
+    if (step && !other) {
+      const operand = this.#exists(step, [filter], locate);
+      return withForm({ kind: 'not', operand }, sql`not ${operand}`);
+    }
     // From a base that is itself the child, the row's own value is its only one.
     if (!step && this.#context.view.bases.some((base) => stepsFrom(base).length > 0))
       return not(this.#fenced(filter, locate));
@@ -167,7 +180,9 @@ export class ViewRows {
       startsWith(path, step) ? joins.follow(node, path.slice(step.length)) : outer(path);
     const needed = filters.filter((filter) => !testsOnlyForRow(filter, node, this.#reader(locate)));
     const where = [...conditions, ...needed.map((filter) => this.#fenced(filter, locate))];
-    return sql`exists (${select({ columns: [], from: joins.from(node), where })})`;
+    const test = sql`exists (${select({ columns: [], from: joins.from(node), where })})`;
+    this.listTests.set(test, { node, conditions, filters: needed, locate });
+    return test;
   }
 
   #fenced(filter: Where, locate: Locate): Sql {

@@ -58,12 +58,18 @@ export class ProfileRules {
       const role = node.isOriginal ? node.from?.table.name : undefined;
       const parents = ruleJoinsOf(node.table)
         .map(({ parent }) => parent)
-        .filter((parent) => parent !== role)
+        .filter((parent) => parent !== role && parent !== passedParent(node))
         .filter((parent) => this.ability.restricts(this.#context.table(parent)))
         .map((parent) => this.#joins().follow(node, [parent]));
       return and([...own, ...parents.flatMap((parent) => [parent.present, this.#passes(parent)])]);
     });
   }
+}
+
+/** The parent of a `has_many` child, if joining it again would find the very row that has passed the rules already. */
+function passedParent({ isChild, from, via }: Node): string | undefined {
+  if (!isChild || !from || !via?.provenUnique || via.between || via.asOf) return undefined;
+  return via.parent === from.table.name && !from.instant && !from.table.versions ? via.parent : undefined;
 }
 
 /** The rules of all the profiles that take part, united row by row. */
