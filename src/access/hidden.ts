@@ -9,7 +9,7 @@ import type {
   ViewDimension,
   ViewField,
 } from '../bind/generation.ts';
-import { callsOf, dimensionsBehind, fixedArgumentsOf } from '../bind/views/measure-parts.ts';
+import { callsOf, dimensionsBehind, fixedArgumentsOf, ownCallsOf } from '../bind/views/measure-parts.ts';
 import { remember } from '../query/collections.ts';
 import { holes } from '../sql/tree.ts';
 
@@ -88,7 +88,7 @@ export class HiddenFields {
     if (definition.kind === 'column') return false;
     return (
       definition.tableMeasures.some(({ table, name }) => this.#isNamed(table, name)) ||
-      holes(definition.formula).some(({ call }) => this.#call(call))
+      ownCallsOf(definition.formula).some(({ call }) => this.#call(call))
     );
   }
 

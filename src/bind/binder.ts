@@ -7,7 +7,15 @@ import type { QualifiedName } from '../sql/parse.ts';
 import type { Template } from '../sql/tree.ts';
 import type { Describer } from './describe.ts';
 import type { Pending, Report } from './faults.ts';
-import type { AggregateCall, Generation, Join, Path, TableDimension, ViewMeasure } from './generation.ts';
+import type {
+  AggregateCall,
+  Generation,
+  Join,
+  ParameterReference,
+  Path,
+  TableDimension,
+  ViewMeasure,
+} from './generation.ts';
 import type { Connections, Outline } from './outlines.ts';
 import type { Reusable } from './reuse.ts';
 import type { Site, Tasks } from './tasks.ts';
@@ -84,7 +92,7 @@ export interface Binder extends Connections {
   /** For a table whose materialized rows depend on the clock, or a view over one: that materialized table. */
   frozenClock(table: string): Promise<string | undefined>;
   readonly dimensions: Tasks<Bound<TableDimension>>;
-  readonly measures: Tasks<Typed<RoutedAggregate>>;
+  readonly measures: Tasks<Typed<RoutedAggregate | ParameterReference>>;
   readonly joins: Tasks<Bound<Join>>;
   /** Dimensions and joins are defined in terms of each other, so the code that they share reaches both through here. */
   bindDimension(outline: Outline, name: string, asker: Site): Promise<Bound<TableDimension>>;

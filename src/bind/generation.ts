@@ -130,7 +130,7 @@ export type DimensionDefinition =
     }
   | {
       readonly kind: 'measure';
-      readonly formula: Template<OwnedAggregate>;
+      readonly formula: Template<OwnedAggregate | ParameterReference>;
       readonly tableMeasures: ViewMeasure['tableMeasures'];
     };
 
@@ -248,7 +248,7 @@ export interface ViewMeasure extends DescribedField {
    * Named measures are written out in brackets, but for the view's own that fix arguments. `/` is already true division
    * that gives null for zero.
    */
-  readonly formula: Template<ViewAggregate | ViewMeasure>;
+  readonly formula: Template<ViewAggregate | ViewMeasure | ParameterReference>;
   /** Every table measure that the formula was written from, however deep, so that hiding one hides this. */
   readonly tableMeasures: readonly { readonly table: string; readonly name: string }[];
   readonly arguments?: MeasureArguments;

@@ -2,13 +2,13 @@
 import { certain } from '../query/collections.ts';
 import type { DataType } from '../query/data-type.ts';
 import type { Dimension, DimensionAggregate, Measure } from '../query/query.ts';
-import { fill, holes, parameter, type Sql, sql, text } from '../sql/tree.ts';
+import { fill, parameter, type Sql, sql, text } from '../sql/tree.ts';
 import { unlessCut } from './calendars/whole-periods.ts';
 import type { Context } from './context.ts';
 import { served } from './dimensions.ts';
 import { placeOver } from './levels.ts';
 import type { Branches } from './logical/branches.ts';
-import { expandMeasure, type MeasureValue } from './logical/measures.ts';
+import { expandMeasure, type MeasureValue, valuesIn } from './logical/measures.ts';
 import { checkRequirements } from './logical/requirements.ts';
 import type { Aggregate } from './logical/scan.ts';
 import { overNoRows } from './rows/calls.ts';
@@ -87,12 +87,13 @@ function placeFormula(
   branches: Branches,
   context: Context,
 ): PlacedMeasure {
-  const values = holes(formula).filter((part) => part.kind !== 'literal');
-  const placed = new Map([...new Set(values)].map((part) => [part, placeValue(part, branches, context)]));
+  const placed = new Map([...new Set(valuesIn(formula))].map((part) => [part, placeValue(part, branches, context)]));
   const value = (found: GroupReader): Sql => {
-    const written = fill(formula, (part) =>
-      part.kind === 'literal' ? parameter(part.value, part.type) : certain(placed.get(part), 'a part').value(found),
-    );
+    const written = fill(formula, (part) => {
+      if (part.kind === 'literal') return parameter(part.value, part.type);
+      if (part.kind === 'parameter') return context.parameters.sql(part.name);
+      return certain(placed.get(part), 'a part').value(found);
+    });
     return formula.length > 1 ? sql`(${written})` : written;
   };
   const parts = [...placed.values()];

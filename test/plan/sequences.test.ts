@@ -122,7 +122,7 @@ describe.each([
       'a sequence from a version',
       '',
       'led_to event_count',
-      `select (select id from events where at >= '2024-01-15' and user_id = case when e.user_id <> 7 then null
+      `select (select id from events where at >= '2024-01-15' and user_id = case when e.user_id is distinct from 7 then null
         when e.at < '2024-01-20' then 1 when e.user_id = 7 then 2 end order by at, id limit 1), count(*) from events e`,
     ],
   ])('%s', async (_, given, fields, reference) => {

@@ -1,10 +1,10 @@
-import { holes } from '../../sql/tree.ts';
 import { type Binder, type Bound, combine, type RoutedAggregate } from '../binder.ts';
 import { fault } from '../faults.ts';
 import type { Described, OwnedAggregate, TableDimension } from '../generation.ts';
 import type { Outline } from '../outlines.ts';
 import { outlineOf, pathAlong, physicalOf } from '../routes.ts';
 import type { Site } from '../tasks.ts';
+import { ownCallsOf } from '../views/measure-parts.ts';
 import { bindFormula, mapCalls } from './measures.ts';
 import { ownRows, usesOfPath } from './rows.ts';
 
@@ -21,16 +21,16 @@ export async function bindMeasureDimension(
     throw fault(site, `To compute a measure for each of its rows, "${owner.name}" needs a "key"`);
   }
   const { template, type, uses } = await bindFormula(binder, text, site, { outline: owner, on: String(site.at[1]) });
-  if (holes(template).length === 0) throw fault(site, '"measure" must name a measure, such as orders.order_count');
+  if (ownCallsOf(template).length === 0) throw fault(site, '"measure" must name a measure, such as orders.order_count');
   const formula = mapCalls(template, (aggregate) => withOwnerPaths(binder, owner.name, aggregate, site));
-  const paths = holes(formula).flatMap(({ base, homePath, ownerPath }) =>
+  const paths = ownCallsOf(formula).flatMap(({ base, homePath, ownerPath }) =>
     [homePath, ownerPath].map((path) => usesOfPath(binder, outlineOf(binder, base, site), path, site)),
   );
   const all = combine([
     uses,
     ownRows(owner),
     ...(await Promise.all(paths)),
-    { aggregated: holes(formula).map(({ base }) => base) },
+    { aggregated: ownCallsOf(formula).map(({ base }) => base) },
   ]);
   const definition = { kind: 'measure', formula, tableMeasures: uses.tableMeasures } as const;
   return { value: { ...presented, type, definition }, uses: all };

@@ -4,14 +4,16 @@ import type { NameSyntax, RowSyntax } from '../../sql/expression.ts';
 import { type AggregateSyntax, measureSyntax } from '../../sql/measure-syntax.ts';
 import { joinText } from '../../sql/parse.ts';
 import { printInline } from '../../sql/print.ts';
-import { holes, type Template } from '../../sql/tree.ts';
+import type { Template } from '../../sql/tree.ts';
 import { type Binder, combine, type RoutedAggregate, type Typed, type Uses } from '../binder.ts';
 import { fault } from '../faults.ts';
-import type { AggregateCall, Path, RowExpression, RowReference } from '../generation.ts';
+import type { AggregateCall, ParameterReference, Path, RowExpression, RowReference } from '../generation.ts';
 import type { Outline, Written } from '../outlines.ts';
 import { outlineOf } from '../routes.ts';
 import type { Site } from '../tasks.ts';
+import { ownCallsOf } from '../views/measure-parts.ts';
 import { fieldName, hasDimension, missingField, qualifiersOf } from './names.ts';
+import { namedParameter } from './parameters.ts';
 import { bindRow, ownRows, rowResolver } from './rows.ts';
 import {
   type NameResolver,
@@ -23,7 +25,8 @@ import {
   typeSyntax,
 } from './typing.ts';
 
-export type Formula = Typed<RoutedAggregate>;
+type FormulaPart = RoutedAggregate | ParameterReference;
+export type Formula = Typed<FormulaPart>;
 
 const REAL = 700;
 
@@ -64,8 +67,8 @@ export function bindFormula<Other = never>(
   site: Site,
   home?: Home,
   otherName?: (name: NameSyntax, site: Site) => Promise<Resolved<Other>> | undefined,
-): Promise<Typed<RoutedAggregate | Other>> {
-  type Hole = RoutedAggregate | Other;
+): Promise<Typed<FormulaPart | Other>> {
+  type Hole = FormulaPart | Other;
   const syntax = placingSyntaxErrors(site, () => measureSyntax(parsed(binder, text), binder.kindOf));
   const resolver: NameResolver<Hole> = {
     has: () => false,
@@ -86,7 +89,9 @@ async function namedMeasure(
   syntax: NameSyntax,
   site: Site,
   home: Home | undefined,
-): Promise<Resolved<RoutedAggregate>> {
+): Promise<Resolved<FormulaPart>> {
+  const parameter = namedParameter(binder, syntax, site);
+  if (parameter) return { kind: 'value', ...parameter };
   const route = qualifiersOf(binder, home?.outline, syntax, site, home?.on);
   const outline = outlineOf(binder, route.at(-1) ?? home?.outline.name ?? '', site);
   const measure = fieldName(syntax, (name) => outline.measures.has(name));
@@ -101,10 +106,10 @@ async function namedMeasure(
 }
 
 export function mapCalls<Result>(
-  template: Template<RoutedAggregate>,
+  template: Template<FormulaPart>,
   map: (aggregate: RoutedAggregate) => Result,
-): Template<Result> {
-  return template.map((part) => (typeof part === 'string' ? part : map(part)));
+): Template<Result | ParameterReference> {
+  return template.map((part) => (typeof part === 'string' || !('call' in part) ? part : map(part)));
 }
 
 function withId(call: Omit<AggregateCall, 'id'>): AggregateCall {
@@ -176,7 +181,7 @@ async function withPick(
   const text = config[end];
   if (text === undefined) return formula;
   const place = { ...site, at: [...at, end] };
-  if (holes(formula.template).some(({ call }) => call.home !== outline.name || call.pick)) {
+  if (ownCallsOf(formula.template).some(({ call }) => call.home !== outline.name || call.pick)) {
     throw fault(
       place,
       `"${end}" applies only to aggregates on "${written.on}" that have no "first" or "last" of their own`,

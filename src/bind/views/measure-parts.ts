@@ -1,19 +1,19 @@
 // A view's measure can be built on others that fix arguments of their own, as `revenue - last_month` is.
 import type { MeasureArguments, Query } from '../../query/query.ts';
 import { expressionsInQuery, fieldsInArguments, fieldsInQuery } from '../../query/walk.ts';
-import { holes } from '../../sql/tree.ts';
-import type { View, ViewAggregate, ViewMeasure } from '../generation.ts';
+import { holes, type Template } from '../../sql/tree.ts';
+import type { AggregateCall, View, ViewAggregate, ViewMeasure } from '../generation.ts';
 
 /** The measure, and every measure with fixed arguments that it is built on, however deep. */
 export function measuresIn(measure: ViewMeasure): ViewMeasure[] {
   const found = new Set([measure]);
-  for (const { formula } of found) for (const part of holes(formula)) if (!('call' in part)) found.add(part);
+  for (const { formula } of found) for (const part of holes(formula)) if ('formula' in part) found.add(part);
   return [...found];
 }
 
-/** The aggregate calls in the measure's own formula, and none of those in its parts. */
-export function ownCallsOf({ formula }: Pick<ViewMeasure, 'formula'>): ViewAggregate[] {
-  return holes(formula).filter((part) => 'call' in part);
+/** The aggregate calls in a measure's own formula, and none of those in its parts. */
+export function ownCallsOf<Part extends object>(formula: Template<Part>): Extract<Part, { call: AggregateCall }>[] {
+  return holes(formula).filter((part): part is Extract<Part, { call: AggregateCall }> => 'call' in part);
 }
 
 /** The arguments that the field fixes, in itself and in its parts. */
@@ -42,5 +42,5 @@ export function fieldsBehind(query: Query, view: View): string[] {
 }
 
 export function callsOf(measure: ViewMeasure): ViewAggregate[] {
-  return measuresIn(measure).flatMap(ownCallsOf);
+  return measuresIn(measure).flatMap(({ formula }) => ownCallsOf(formula));
 }

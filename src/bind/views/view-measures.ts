@@ -9,7 +9,7 @@ import { fault, type Place } from '../faults.ts';
 import { bindFormula } from '../fields/measures.ts';
 import { usesOfPath } from '../fields/rows.ts';
 import { type Resolved, withinLimits } from '../fields/typing.ts';
-import type { Path, ViewAggregate, ViewField, ViewMeasure } from '../generation.ts';
+import type { ParameterReference, Path, ViewAggregate, ViewField, ViewMeasure } from '../generation.ts';
 import type { Outline } from '../outlines.ts';
 import { outlineOf, pathAlong, unreached } from '../routes.ts';
 import type { Site } from '../tasks.ts';
@@ -17,7 +17,7 @@ import { ownCallsOf } from './measure-parts.ts';
 import { resultTypeOf } from './served-type.ts';
 import type { Siblings } from './siblings.ts';
 
-type Part = ViewAggregate | ViewMeasure;
+type Part = ViewAggregate | ViewMeasure | ParameterReference;
 type Computed = Pick<ViewMeasure, 'type' | 'formula' | 'tableMeasures' | 'arguments' | 'requires'>;
 
 export async function bindViewMeasure(
@@ -51,7 +51,7 @@ export async function bindViewMeasure(
     if ('route' in part) return withPaths(binder, config.base ? [config.base] : names, part, site);
     return config.base ? pinned(part, config.base, { at: [...at, 'base'] }) : part;
   });
-  const steps = ownCallsOf({ formula }).flatMap(({ homePaths }) =>
+  const steps = ownCallsOf(formula).flatMap(({ homePaths }) =>
     [...homePaths].map(([base, path]) => usesOfPath(binder, outlineOf(binder, base, site), path, site)),
   );
   const fixed = fixedArguments(config, { at });
@@ -82,12 +82,13 @@ function asPart({ value: field, uses }: Bound<ViewMeasure>, site: Site): Resolve
 }
 
 function pinned(part: Part, base: string, place: Place): Part {
-  if (!('call' in part)) {
+  if ('formula' in part) {
     return {
       ...part,
       formula: part.formula.map((each) => (typeof each === 'string' ? each : pinned(each, base, place))),
     };
   }
+  if (!('call' in part)) return part;
   const path = part.homePaths.get(base);
   if (!path) throw fault(place, `"${base}" cannot answer the measure of "${part.call.home}" that this is built on`);
   return { call: part.call, homePaths: new Map([[base, path]]) };

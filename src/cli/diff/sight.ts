@@ -152,7 +152,7 @@ export class Sight {
       return value.sql === value.inputs[0]?.sql ? value : { ...value, sql: `(${value.sql})` };
     }
     const parts = definition.formula.map((piece) =>
-      typeof piece === 'string' ? { sql: piece, inputs: [] } : this.#call(piece.call),
+      typeof piece !== 'string' && 'call' in piece ? this.#call(piece.call) : this.#expand(table, [piece], withMasks),
     );
     const sql = quoteName(this.identityOf(table), parts.map((part) => part.sql).join(''));
     return { sql, inputs: parts.flatMap(({ inputs }) => inputs) };

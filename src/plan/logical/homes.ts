@@ -34,7 +34,7 @@ const KEEP_ONE_VALUE = ['sum', 'min', 'max', 'avg'];
 
 /** Whether the measure has a value for a single row of one table, as `sum(amount) - sum(cost)` has. */
 export function hasValuePerRow(field: ViewMeasure): boolean {
-  const calls = ownCallsOf(field).map(({ call }) => call);
+  const calls = ownCallsOf(field.formula).map(({ call }) => call);
   return (
     onlyFilters(field.arguments) &&
     measuresIn(field).length === 1 &&
@@ -51,16 +51,17 @@ export function summaryOfRows(field: ViewMeasure, summary: RowSummary): ViewMeas
       `${field.name} has no value for a single row that ${summary} could take. Group it in a subquery first.`,
     );
   }
-  const aggregates = ownCallsOf(field);
+  const aggregates = ownCallsOf(field.formula);
   const rowValue = ({ name, arguments: input, filter, type }: AggregateCall): RowExpression => {
     const value = [...(filter ? ['case when ', ...filter, ' then '] : []), '(', ...input, filter ? ') end' : ')'];
     // Alone, a row with no value is skipped, as in SQL. In a formula it is the 0 that the measure would be.
     const counted = name === 'sum' && aggregates.length > 1 ? ['coalesce(', ...value, ", '0')"] : value;
     return ['(', ...counted, `)::${type.sql}`];
   };
-  const input = field.formula.flatMap((part) =>
-    typeof part === 'string' ? part : 'call' in part ? rowValue(part.call) : [],
-  );
+  const input = field.formula.flatMap((part): RowExpression => {
+    if (typeof part === 'string') return [part];
+    return 'call' in part ? rowValue(part.call) : part.kind === 'parameter' ? [part] : [];
+  });
   const { call, homePaths } = certain(aggregates[0], 'a call');
   const keepsType = summary !== 'avg' || field.type.kind === 'interval';
   const type = keepsType ? field.type : field.type.kind === 'float' ? TYPES.float : TYPES.decimal;

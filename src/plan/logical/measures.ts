@@ -1,4 +1,4 @@
-import type { ViewAggregate, ViewMeasure } from '../../bind/generation.ts';
+import type { ParameterReference, ViewAggregate, ViewMeasure } from '../../bind/generation.ts';
 import { comparedType, takenType } from '../../bind/views/served-type.ts';
 import { type DataType, isNumberKind, isTimeKind, servedType } from '../../query/data-type.ts';
 import { badQuery } from '../../query/errors.ts';
@@ -42,7 +42,7 @@ export type MeasureValue = { readonly type: DataType } & (
       readonly measure: string;
       readonly modifiers: Modifiers;
     }
-  | { readonly kind: 'formula'; readonly formula: Template<MeasureValue | Literal> }
+  | { readonly kind: 'formula'; readonly formula: Template<MeasureValue | Literal | ParameterReference> }
   /** In the type that callers get: an interval as seconds, say. */
   | { readonly kind: 'served'; readonly of: MeasureValue }
   | { readonly kind: 'rank'; readonly of: MeasureValue; readonly measure: string; readonly among: Modifiers }
@@ -87,7 +87,12 @@ export function isArithmetic(value: MeasureValue): boolean {
 function partsOf(value: MeasureValue): MeasureValue[] {
   if (value.kind === 'call') return [];
   if (value.kind === 'over') return [value.of.under(value.modifiers)];
-  return value.kind === 'formula' ? holes(value.formula).filter((part) => part.kind !== 'literal') : [value.of];
+  return value.kind === 'formula' ? valuesIn(value.formula) : [value.of];
+}
+
+/** The parts of a formula that are computed, and not merely bound. */
+export function valuesIn(formula: Template<MeasureValue | Literal | ParameterReference>): MeasureValue[] {
+  return holes(formula).filter((part) => part.kind !== 'literal' && part.kind !== 'parameter');
 }
 
 function ofNamed({ name, perRow, arguments: asked = {} }: NamedMeasure, context: Context): Expansion {
@@ -122,7 +127,8 @@ function ofFormula({ name, formula, type }: ViewMeasure): Expansion {
     type,
     formula: formula.map((part) => {
       if (typeof part === 'string') return part;
-      if (!('call' in part)) return ofField(part).under(modifiers);
+      if ('formula' in part) return ofField(part).under(modifiers);
+      if (!('call' in part)) return part;
       return { kind: 'call', aggregate: part, measure: name, modifiers, type: part.call.type };
     }),
   });

@@ -1,5 +1,5 @@
 // A measure used as a dimension is a subquery with one row for each owner, such as each customer's revenue.
-import type { OwnedAggregate, Path } from '../../bind/generation.ts';
+import type { OwnedAggregate, ParameterReference, Path } from '../../bind/generation.ts';
 import { certain, remember } from '../../query/collections.ts';
 import { and, fill, join, name, type Sql, select, someNode, sql, type Template, text } from '../../sql/tree.ts';
 import { ignoresRepeats } from '../aggregates.ts';
@@ -25,8 +25,9 @@ export class MeasureDimensions {
   }
 
   /** Calls that read the same rows share one subquery, whichever dimensions they belong to. */
-  value(owner: Node, formula: Template<OwnedAggregate>): Sql {
-    const value = (each: OwnedAggregate): Sql => {
+  value(owner: Node, formula: Template<OwnedAggregate | ParameterReference>): Sql {
+    const value = (each: OwnedAggregate | ParameterReference): Sql => {
+      if (!('call' in each)) return this.#context.parameters.sql(each.name);
       const { base, homePath, ownerPath, call } = each;
       const fansOut = [homePath, ownerPath].some((path) => stepsOnPath(base, path, this.#context).length > 0);
       const mayRepeat = fansOut && !ignoresRepeats(call);
