@@ -41,6 +41,9 @@ test('the other examples in docs/model.md are one model, which means what the pa
     ['2024-04-01', -400],
   ]);
   expect(await values('sales(where: { date: { during: "2025" } }) { rows { revenue_last_year } }')).toEqual([[1200]]);
+  expect(await values('sales(where: { date: { during: "2025" } }) { rows { gain } }')).toEqual([[-1200]]);
+  expect(await values('paid_purchases { rows { country name order_count } }')).toEqual([['Chile', 'Ana', 1]]);
+  expect(await values('bulk_sales(with: { threshold: 2 }) { rows { revenue } }')).toEqual([[800]]);
   expect(await values('stock { rows { product known_stock } }')).toEqual([['Pen', 4]]);
   expect(await values('plan { rows { date(grain: MONTH) budget revenue } }')).toEqual([['2024-03-01', 1000, 1200]]);
 });

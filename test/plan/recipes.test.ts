@@ -8,7 +8,16 @@ const FORGE_TOKEN = 'a-token-for-the-forge';
 const PLANS = `create table store.plans as
   select (date '2023-12-01' + n * interval '1 month')::date as month_start, c as customer_id, 10 * (1 + (n / 2 * c) % 3) as amount
   from generate_series(0, 12) n, generate_series(1, 9) c where (n + c) % 5 > 0;`;
-const project = await createProject({ sql: STORE + PLANS, files, env: { FORGE_TOKEN } });
+const EVENTS = `create table store.events (id int primary key, user_id int, name text, at timestamptz, source text);
+  insert into store.events select i, abs(hashint4(i)) % 90, (array['visit', 'visit', 'signup', 'purchase'])[1 + i % 4],
+    timestamptz '2024-02-25Z' + i * interval '1 hour', (array['ad', 'mail', 'search'])[1 + i % 3] from generate_series(1, 1100) i;`;
+const PAYMENTS = `create table store.payments as
+  select i as id, date '2023-12-20' + 5 * i as paid_on, (array['EUR', 'SEK', 'USD'])[1 + i % 3] as currency, i * 1.5 as amount
+  from generate_series(1, 40) i;
+  create table store.rates (source text, target text, day date, rate numeric, primary key (source, target, day));
+  insert into store.rates select s, t, date '2024-01-01' + 7 * n, (ascii(s) + n) / 100.0
+  from unnest(array['EUR', 'SEK', 'USD']) s, unnest(array['EUR', 'USD']) t, generate_series(0, 30) n where s <> t;`;
+const project = await createProject({ sql: STORE + PLANS + EVENTS + PAYMENTS, files, env: { FORGE_TOKEN } });
 const server = await serve(project);
 
 const revenue = (condition) => `(select coalesce(sum(amount), 0) from ${ITEMS} where ${condition})`;
@@ -18,7 +27,23 @@ const INVOICED =
 const IN_2024 = 'extract(year from ordered_at) = 2024';
 const TOP_PRODUCTS = `select name from ${ITEMS} group by 1 order by sum(amount) desc, 1 limit 3`;
 
+const nextEvent = (name, after) => `left join lateral (select * from store.events where user_id = ${after}.user_id
+  and name = '${name}' and at between ${after}.at and ${after}.at + '3 days' order by at limit 1) ${name} on true`;
+// The retail years 2023 and 2024 begin on 29 January and 4 February.
+const inWeeks = (year, from, to) =>
+  revenue(`ordered_at >= date '${year}' + 7 * ${from} and ordered_at < date '${year}' + 7 * ${to}`);
+
 const REFERENCES = {
+  'A funnel': `select *, c::numeric / a from (
+    select v.source, count(distinct v.user_id) a, count(distinct signup.user_id), count(distinct purchase.user_id) c
+    from store.events v ${nextEvent('signup', 'v')} ${nextEvent('purchase', 'signup')}
+    where v.name = 'visit' and date_trunc('month', v.at) = '2024-03-01' group by 1) x order by 1`,
+  'Currency conversion': `select date_trunc('quarter', paid_on)::date, case when min(paid_on) >= '2024-01-01' then sum(amount *
+      case when currency = 'EUR' then 1 else (ascii(currency) + (paid_on - '2024-01-01') / 7) / 100.0 end) end
+    from store.payments group by 1 order by 1`,
+  'A 4-4-5 year': `select date '2024-02-04' + 7 * a, ${inWeeks('2024-02-04', 'a', 'b')}, ${inWeeks('2023-01-29', 'a', 'b')},
+      ${inWeeks('2024-02-04', 0, 'b')}
+    from unnest(array[0, 4, 8, 13, 17, 21, 26, 30, 34], array[4, 8, 13, 17, 21, 26, 30, 34, 39]) weeks (a, b)`,
   'Year over year': `select m::date, a, b, (a - b) / b from (
     select m, ${revenue("date_trunc('month', ordered_at) = m")} a,
       ${revenue("date_trunc('month', ordered_at) = m - interval '1 year'")} b
