@@ -14,10 +14,34 @@ export interface Field {
   readonly description: string | null;
   readonly type: ValueType;
   readonly format: string | null;
+  readonly group: string | null;
+  /** Why it should no longer be used. */
+  readonly deprecated: string | null;
+  readonly isArray: boolean;
+  /** Whether a measure's records add up to it, or its groups at least have a share of it. */
+  readonly additivity: 'SUM' | 'AMOUNT' | 'NONE' | null;
+  /** The dimensions that a query of this measure must group by, or filter to one value. */
+  readonly requires: readonly string[];
+  readonly parameters: readonly string[];
   /** What the view has fixed for a measure, such as `ago`. */
   readonly fixedArguments: readonly string[];
   /** Those of the caller's profiles that grant it. */
   readonly grantedBy: readonly string[];
+}
+
+export interface Parameter {
+  readonly name: string;
+  readonly label: string;
+  readonly description: string | null;
+  readonly type: Exclude<ValueType, 'INT' | 'JSON' | 'OTHER'> | 'INTEGER' | 'INTERVAL';
+  readonly default: unknown;
+  readonly values: readonly unknown[] | null;
+}
+
+export interface Hierarchy {
+  readonly label: string;
+  /** From the coarsest to the finest. */
+  readonly levels: readonly string[];
 }
 
 export interface View {
@@ -28,6 +52,25 @@ export interface View {
   readonly unavailable: string | null;
   readonly dimensions: readonly Field[];
   readonly measures: readonly Field[];
+  readonly parameters: readonly Parameter[];
+  readonly hierarchies: readonly Hierarchy[];
+}
+
+/** A grain of one of the model's own calendars. */
+export interface OwnGrain {
+  readonly name: string;
+  readonly label: string;
+  /** The first day of each period, and the day after the last period. */
+  readonly starts: readonly string[];
+  readonly end: string;
+  /** The longer grains whose periods are made of this one's. */
+  readonly within: readonly string[];
+}
+
+export interface Calendar {
+  readonly fiscalYearStart: number;
+  /** From the shortest to the longest. */
+  readonly grains: readonly OwnGrain[];
 }
 
 export interface Catalog {
@@ -40,7 +83,7 @@ export interface Catalog {
   };
   /** How far the server's clock is ahead of this one. */
   readonly clockSkewMs: number;
-  readonly settings: { readonly timeZone: string; readonly fiscalYearStart: number };
+  readonly settings: Calendar & { readonly timeZone: string };
   readonly views: readonly View[];
 }
 
@@ -52,16 +95,18 @@ export function useCatalog(): Catalog {
   return catalog;
 }
 
-export function measureOf(view: View, name: string): Field | undefined {
+export function measureOf(view: View, name: string | undefined): Field | undefined {
   return view.measures.find((field) => field.name === name);
 }
 
-export function fieldOf(view: View, name: string): Field | undefined {
+export function fieldOf(view: View, name: string | undefined): Field | undefined {
   return view.dimensions.find((field) => field.name === name) ?? measureOf(view, name);
 }
 
-export function isTimeDimension(view: View, name: string): boolean {
+export function isTimeDimension(view: View, name: string | undefined): boolean {
   return view.dimensions.some((field) => field.name === name && isTime(field.type));
 }
+
+export const labelOfField = (view: View, name: string): string => fieldOf(view, name)?.label ?? name;
 
 export const fieldCount = ({ measures, dimensions }: View): number => measures.length + dimensions.length;

@@ -1,17 +1,21 @@
 import type { Catalog } from './catalog.ts';
 import { dataOf, post, resultOf } from './client.ts';
 
-const FIELD = '{ name label description type format fixedArguments grantedBy }';
+const FIELD = `{
+  name label description type format group deprecated isArray additivity requires parameters fixedArguments grantedBy
+}`;
 
 const CATALOG = `{
   catalog {
     version
     caller { subject profiles isAdmin expiresAt }
-    settings { timeZone fiscalYearStart }
+    settings { timeZone fiscalYearStart grains { name label starts end within } }
     views {
       name label description time unavailable
       dimensions ${FIELD}
       measures ${FIELD}
+      parameters { name label description type default values }
+      hierarchies { label levels }
     }
   }
 }`;

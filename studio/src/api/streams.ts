@@ -82,8 +82,7 @@ function updateOf<Data>(result: FormattedExecutionResult): Update<Data> {
  * that gets no slot hangs up after each answer, and so asks every two seconds.
  */
 export async function* follow<Data>(
-  query: string,
-  variables: object,
+  subscription: () => Promise<{ query: string; variables: object }>,
   signal: AbortSignal,
 ): AsyncGenerator<Update<Data>> {
   while (!signal.aborted) {
@@ -91,7 +90,7 @@ export async function* follow<Data>(
     const release = isSecureContext ? await takeStreamSlot() : undefined;
     let last: Update<Data> | undefined;
     try {
-      for await (const result of resultStream({ query, variables }, { signal })) {
+      for await (const result of resultStream(await subscription(), { signal })) {
         last = updateOf(result);
         yield last;
         if (!release) break;

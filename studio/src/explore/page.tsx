@@ -4,18 +4,19 @@ import type { ReactNode } from 'react';
 import { fieldCount, useCatalog } from '../api/catalog.ts';
 import { addressOf, navigate, useRoute } from '../shell/route.ts';
 import { Empty } from '../ui/states.tsx';
-import { type Exploring, exploreAddress, readExploration, unknownFields, withoutFields } from './exploration.ts';
+import { QueryBar } from './bar/query-bar.tsx';
 import { FieldPicker } from './field-picker.tsx';
-import { QueryBar } from './query-bar.tsx';
-import { questionOf } from './question.ts';
-import { ResultPanel } from './result-panel.tsx';
+import { unknownNames } from './query/edits.ts';
+import { type Exploring, exploreAddress, readExploration } from './query/exploration.ts';
+import { questionOf } from './query/question.ts';
+import { ResultPanel } from './result/panel.tsx';
 import { Starters } from './starters.tsx';
 import { useReasons } from './use-reasons.ts';
 
 function Workspace(exploring: Exploring): ReactNode {
   const { view, exploration } = exploring;
-  const question = questionOf(exploration, view);
-  const reasons = useReasons(question.query);
+  const question = questionOf(exploring);
+  const reasons = useReasons(view, question.query);
   const started = exploration.fields.length > 0;
   return (
     <div className="with-sidebar">
@@ -41,7 +42,7 @@ const START_OVER = (
 );
 
 export function ExplorePage(): ReactNode {
-  const { views } = useCatalog();
+  const { views, settings: calendar } = useCatalog();
   const link = useRoute().parameters.get('q');
   // The richest view is usually the main one, where the first by name may be some empty side table.
   const richest = views.toSorted((a, b) => fieldCount(b) - fieldCount(a));
@@ -68,16 +69,16 @@ export function ExplorePage(): ReactNode {
     );
   }
   const change: Exploring['change'] = (changes) => navigate(exploreAddress({ ...exploration, ...changes }));
-  const unknown = unknownFields(exploration, view);
-  if (unknown.length > 0) {
-    const hint = `Not in ${view.label}, or hidden from you: ${unknown.join(', ')}.`;
+  const unknown = unknownNames({ view, calendar, exploration });
+  if (unknown.names.length > 0) {
+    const hint = `Not in ${view.label}, or hidden from you: ${unknown.names.join(', ')}.`;
     return (
       <Empty icon={EyeOff} title="This query uses fields that you cannot see" hint={hint}>
-        <button type="button" className="button" onClick={() => change(withoutFields(exploration, unknown))}>
+        <button type="button" className="button" onClick={() => change(unknown.without)}>
           Continue without them
         </button>
       </Empty>
     );
   }
-  return <Workspace view={view} exploration={exploration} change={change} />;
+  return <Workspace view={view} calendar={calendar} exploration={exploration} change={change} />;
 }

@@ -1,14 +1,17 @@
-import { ChartColumn, ChartLine, Compass, Sigma } from 'lucide-react';
+import { Bookmark, ChartColumn, ChartLine, Compass, Sigma } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { isTime } from '../api/catalog.ts';
 import { Empty } from '../ui/states.tsx';
-import { type Exploring, pick } from './exploration.ts';
+import { pick } from './query/columns.ts';
+import type { Exploring } from './query/exploration.ts';
 import { useReasons } from './use-reasons.ts';
+import { useSavedQueries } from './use-saved-queries.ts';
 
-/** The empty page offers a first chart in one click. */
+/** The empty page offers a first chart in one click, and the view's saved queries. */
 export function Starters({ view, change }: Exploring): ReactNode {
   const [measure] = view.measures;
-  const reasons = useReasons({ view: view.name, fields: measure ? [{ name: measure.name }] : [] });
+  const reasons = useReasons(view, { fields: measure ? [{ name: measure.name }] : [] });
+  const saved = useSavedQueries(view);
   const related = view.dimensions.filter(({ name }) => !reasons.has(name));
   const time = related.find(({ name }) => name === view.time) ?? related.find(({ type }) => isTime(type));
   const category = related.find(({ type }) => type === 'TEXT');
@@ -38,6 +41,17 @@ export function Starters({ view, change }: Exploring): ReactNode {
           </button>
         ))}
       </div>
+      {saved.length > 0 && (
+        <nav className="starters" aria-label="Saved queries">
+          {saved.map(({ name, label, description, address }) => (
+            <a key={name} className="card" href={address}>
+              <Bookmark aria-hidden />
+              {label}
+              {description && <span className="note">{description}</span>}
+            </a>
+          ))}
+        </nav>
+      )}
     </Empty>
   );
 }

@@ -1,7 +1,9 @@
 import { Compass, SearchX } from 'lucide-react';
 import { type ReactNode, useDeferredValue } from 'react';
-import { type Field, fieldCount, useCatalog, type View } from '../api/catalog.ts';
-import { exploreAddress, pick } from '../explore/exploration.ts';
+import { type Field, fieldCount, labelOfField, useCatalog, type View } from '../api/catalog.ts';
+import { pick } from '../explore/query/columns.ts';
+import { exploreAddress } from '../explore/query/exploration.ts';
+import { useSavedQueries } from '../explore/use-saved-queries.ts';
 import { joinsAddress, viewAddress } from '../shell/addresses.ts';
 import { useRoute } from '../shell/route.ts';
 import { matches } from '../ui/controls.tsx';
@@ -26,12 +28,19 @@ function FieldTable({ view, fields, isMeasure, sources }: FieldTableProps): Reac
       {field.label}
     </a>
   );
-  const about = ({ name, description }: Field): ReactNode => {
+  const about = ({ name, description, group, deprecated, requires }: Field): ReactNode => {
     const source = sources?.find((field) => field.name === name)?.source;
     return (
-      (description || source) && (
+      (description || source || group || deprecated || requires.length > 0) && (
         <div>
+          {group && <span className="badge muted">{group}</span>}
+          {deprecated && <p className="warning">Deprecated: {deprecated}</p>}
           {description && <p className={source ? undefined : 'muted'}>{description}</p>}
+          {requires.length > 0 && (
+            <p className="muted">
+              Needs one value of {requires.map((each) => labelOfField(view, each)).join(' and ')} in each group.
+            </p>
+          )}
           {source && <FieldSource {...source} />}
         </div>
       )
@@ -56,6 +65,19 @@ function FieldTable({ view, fields, isMeasure, sources }: FieldTableProps): Reac
 
 function ViewArticle({ view }: { view: View }): ReactNode {
   const { data: sources, error } = useSources(view.name);
+  const saved = useSavedQueries(view).map(({ name, label, address }) => (
+    <a key={name} className="link row" href={address}>
+      {label}
+    </a>
+  ));
+  const hierarchies = view.hierarchies.map(({ label, levels }) => (
+    <p key={label}>{levels.map((level) => labelOfField(view, level)).join(' → ')}</p>
+  ));
+  const parameters = view.parameters.map(({ name, description, default: usual }) => (
+    <p key={name}>
+      <code>{usual === null ? name : `${name} = ${usual}`}</code> <span className="muted">{description}</span>
+    </p>
+  ));
   return (
     <article className="document">
       <header className="row">
@@ -78,6 +100,9 @@ function ViewArticle({ view }: { view: View }): ReactNode {
           facts={{
             'Counts the rows of': sources && linksTo(sources.bases, joinsAddress),
             'Always filtered by': sources?.filter && <code>{sources.filter}</code>,
+            Hierarchies: hierarchies.length > 0 && hierarchies,
+            Parameters: parameters.length > 0 && parameters,
+            'Saved queries': saved.length > 0 && saved,
           }}
         />
       </div>
@@ -89,8 +114,8 @@ function ViewArticle({ view }: { view: View }): ReactNode {
 
 /** The view with only the fields that match; the view's own name counts for each. */
 function narrowed(view: View, search: string): View {
-  const found = ({ name, label, description }: Field): boolean =>
-    matches(search, name, label, description, view.name, view.label);
+  const found = ({ name, label, description, group }: Field): boolean =>
+    matches(search, name, label, description, group, view.name, view.label);
   if (matches(search, view.description)) return view;
   return { ...view, measures: view.measures.filter(found), dimensions: view.dimensions.filter(found) };
 }

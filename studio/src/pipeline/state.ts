@@ -67,6 +67,17 @@ export interface Rollup {
   readonly error: string | null;
 }
 
+export interface ColumnCopy {
+  readonly base: string;
+  readonly views: readonly string[];
+  readonly state: 'COPYING' | 'READY' | 'UNAVAILABLE';
+  readonly reason: string | null;
+  readonly rows: number;
+  readonly bytes: number;
+  readonly lagMs: number | null;
+  readonly queries: number;
+}
+
 export interface Delivery {
   readonly id: string;
   readonly webhook: string;
@@ -85,6 +96,7 @@ export interface SetAsideEvent {
 export interface Pipeline {
   readonly tables: readonly PipelineTable[];
   readonly rollups: readonly Rollup[];
+  readonly columnCopies: readonly ColumnCopy[];
   readonly tests: readonly TestOutcome[];
   readonly webhooks: readonly Webhook[];
   readonly deliveries: readonly Delivery[];
@@ -102,6 +114,7 @@ const PIPELINE = `{
   admin {
     tables { name origin inputs tags status ${MESSAGES} refreshedAt }
     rollups { name view rows refreshedAt error }
+    columnCopies { base views state reason rows bytes lagMs queries }
     tests { table name status failures message heldBack ranAt }
     webhooks { name provider unsetSecrets tables { table pending setAside newestRowAt } }
     deliveries(limit: ${NEWEST}) ${DELIVERY}

@@ -1,9 +1,10 @@
 import type { EChartsOption, SeriesOption, XAXisComponentOption } from 'echarts';
-import { isTime } from '../api/catalog.ts';
+import { type Calendar, isTime } from '../api/catalog.ts';
 import type { Theme } from '../shell/theme.ts';
 import { CHART_COLORS, colorOf } from './colors.ts';
-import { type Calendar, formatterFor, tickFormatter } from './format.ts';
-import { instantOf, type Plot, type Series } from './series.ts';
+import { formatterFor, tickFormatter } from './format.ts';
+import { instantOf } from './periods.ts';
+import type { Plot, Series } from './series.ts';
 
 interface Drawing {
   readonly kind: 'line' | 'bar';
@@ -25,9 +26,9 @@ function element(className: string, ...children: (Node | string)[]): HTMLElement
 /** Built from nodes, as ECharts would read a string as HTML. It shows the exact values, not the plotted doubles. */
 function tooltipAt(position: number, { plot, theme, calendar }: Drawing): HTMLElement {
   const format = formatterFor(plot.measure, calendar);
-  const lines = plot.series.map((series, index) => {
+  const lines = plot.series.map((series) => {
     const swatch = element('swatch');
-    swatch.style.background = colorOf(series, index, theme) ?? '';
+    swatch.style.background = colorOf(series, theme);
     return element(
       'row',
       swatch,
@@ -62,13 +63,8 @@ function axisOf({ kind, plot, theme, calendar }: Drawing, instants: readonly num
   return { ...look, type: 'value', min: 'dataMin', max: 'dataMax', axisLabel: labels };
 }
 
-function seriesOf(
-  series: Series,
-  index: number,
-  { kind, plot, theme }: Drawing,
-  instants: readonly number[],
-): SeriesOption {
-  const color = colorOf(series, index, theme);
+function seriesOf(series: Series, { kind, plot, theme }: Drawing, instants: readonly number[]): SeriesOption {
+  const color = colorOf(series, theme);
   const values = series.values.map((value) => (value ? Number(value) : null));
   if (kind === 'bar') {
     return {
@@ -81,13 +77,17 @@ function seriesOf(
       itemStyle: { borderRadius: 2 },
     };
   }
+  // A line needs two points, so one with no neighbour is seen only by its dot.
+  const hasDot = (position: number): boolean =>
+    values.length <= MOST_DOTS || ((values[position - 1] ?? null) === null && (values[position + 1] ?? null) === null);
   const alone = plot.series.every((other) => other === series || other.earlier);
   return {
     type: 'line',
     color,
-    data: values.map((value, position) => [instants[position] ?? 0, value]),
-    showSymbol: values.length <= MOST_DOTS || (values.includes(null) && values.length <= MOST_DOTS * 10),
-    symbol: 'circle',
+    data: values.map((value, position) => ({
+      value: [instants[position] ?? 0, value],
+      symbol: hasDot(position) ? 'circle' : 'none',
+    })),
     symbolSize: series.earlier ? 3 : 5,
     z: series.earlier ? 1 : 2,
     lineStyle: { width: series.earlier ? 1.5 : 2, type: series.earlier ? 'dashed' : 'solid' },
@@ -121,6 +121,6 @@ export function optionOf(drawing: Drawing): EChartsOption {
       backgroundColor: 'transparent',
       formatter: (points) => tooltipAt([points].flat()[0]?.dataIndex ?? 0, drawing),
     },
-    series: plot.series.map((series, index) => seriesOf(series, index, drawing, instants)),
+    series: plot.series.map((series) => seriesOf(series, drawing, instants)),
   };
 }

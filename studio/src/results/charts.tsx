@@ -2,14 +2,13 @@ import { TrendingDown, TrendingUp } from 'lucide-react';
 import { lazy, type ReactNode, useMemo } from 'react';
 import type { Column } from '../api/answer.ts';
 import { isNumber, useCatalog } from '../api/catalog.ts';
-import { changeOf, earlierOf } from '../explore/comparisons.ts';
-import type { ChartKind } from '../explore/exploration.ts';
+import type { ChartKind } from '../explore/query/exploration.ts';
 import { useTheme } from '../shell/theme.ts';
 import { Boundary } from '../ui/boundary.tsx';
 import { colorOf } from './colors.ts';
 import { formatterFor, NO_VALUE } from './format.ts';
-import type { Table } from './lines.ts';
-import { pickedMeasures, plotOf } from './series.ts';
+import { columnBeside, pickedMeasures, plotOf } from './series.ts';
+import { type Table, totalsBy } from './sheet.ts';
 
 const Canvas = lazy(() => import('./canvas.tsx'));
 
@@ -19,17 +18,19 @@ interface MeasureProps {
 }
 
 /** A measure's total, and how that changed if there is a comparison. */
-function Headline({ result: { columns, rows, total }, measure }: MeasureProps): ReactNode {
-  const overall = columns.every(({ isMeasure }) => isMeasure) ? rows[0] : total;
+function Headline({ result, measure }: MeasureProps): ReactNode {
+  const { columns, rows } = result;
+  const overall = columns.every(({ isMeasure }) => isMeasure) ? rows[0] : totalsBy(result, [])?.rows[0];
   const { settings } = useCatalog();
-  const totalOf = (name: string): { label: string; text: string; value: number } | undefined => {
-    const column = columns.find((other) => other.name === name);
+  const totalOf = (column: Column | undefined): { label: string; text: string; value: number } | undefined => {
     const cell = column && (overall?.[columns.indexOf(column)] ?? null);
     return column && cell
       ? { label: column.label, text: formatterFor(column, settings)(cell), value: Number(cell) }
       : undefined;
   };
-  const [now, earlier, change] = [measure.name, earlierOf(measure.name), changeOf(measure.name)].map(totalOf);
+  const now = totalOf(measure);
+  const earlier = totalOf(columnBeside(measure, 'earlier', columns));
+  const change = totalOf(columnBeside(measure, 'change', columns));
   return (
     <figcaption className="headline">
       <span className="muted">{measure.label}</span>
@@ -52,6 +53,9 @@ function Chart({ kind, result, measure }: MeasureProps & { kind: 'line' | 'bar' 
   const { settings } = useCatalog();
   const theme = useTheme();
   const plot = useMemo(() => plotOf(result, measure, kind, settings), [result, measure, kind, settings]);
+  // One entry explains the faded series of all the groups.
+  const named = plot.series.filter(({ earlier, shade }) => !earlier || shade === undefined);
+  const faded = named.length < plot.series.length && columnBeside(measure, 'earlier', result.columns);
   return (
     <figure className="card chart">
       <Headline result={result} measure={measure} />
@@ -61,15 +65,16 @@ function Chart({ kind, result, measure }: MeasureProps & { kind: 'line' | 'bar' 
         </Boundary>
       </div>
       <ul className="legend">
-        {plot.series.map(
-          (series, index) =>
+        {named.map(
+          (series) =>
             (plot.series.length > 1 || series.name !== measure.label) && (
-              <li key={colorOf(series, index, theme)}>
-                <span className="swatch" style={{ background: colorOf(series, index, theme) }} />
+              <li key={colorOf(series, theme)}>
+                <span className="swatch" style={{ background: colorOf(series, theme) }} />
                 <span className="clip">{series.name}</span>
               </li>
             ),
         )}
+        {faded && <li>Faded: {faded.label.toLowerCase()}</li>}
         {plot.notes.map((note) => (
           <li key={note} className="badge warning">
             {note}

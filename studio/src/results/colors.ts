@@ -17,6 +17,11 @@ export const CHART_COLORS = {
   },
 };
 
-export function colorOf({ earlier }: Series, index: number, theme: Theme): string | undefined {
-  return earlier ? CHART_COLORS[theme].earlier : CHART_COLORS[theme].series[index];
+/** The alpha of an earlier period's colour. */
+const FADED = '70';
+
+export function colorOf({ earlier, shade }: Series, theme: Theme): string {
+  const { series, earlier: grey } = CHART_COLORS[theme];
+  if (shade === undefined) return grey;
+  return `${series[shade]}${earlier ? FADED : ''}`;
 }

@@ -1,17 +1,15 @@
-import type { Cell, Column } from '../api/answer.ts';
-import { isNumber, isTime } from '../api/catalog.ts';
+import type { Cell, Column, Pin } from '../api/answer.ts';
+import { type Calendar, isNumber, isTime } from '../api/catalog.ts';
+import { addDays, nextPeriod, ownGrainOf } from './periods.ts';
 
 export type Formatter = (cell: Cell) => string;
-
-export interface Calendar {
-  readonly fiscalYearStart: number;
-}
 
 export const NO_VALUE = '—';
 
 /** The studio is in English, and its numbers follow suit so that they match filters and exports. */
 const LOCALE = 'en-US';
 const MONTHS = ['Jan', 'Feb', 'Mar', 'Apr', 'May', 'Jun', 'Jul', 'Aug', 'Sep', 'Oct', 'Nov', 'Dec'];
+const WEEKDAYS = ['Mon', 'Tue', 'Wed', 'Thu', 'Fri', 'Sat', 'Sun'];
 const CURRENCIES = new Set(Intl.supportedValuesOf('currency'));
 const MOST_DECIMALS = 4;
 
@@ -65,7 +63,9 @@ function plainNumber(digits: string): string {
   return BY_DECIMALS[Math.min(decimals, MOST_DECIMALS)]?.(digits) ?? digits;
 }
 
-function numberFormatter({ format, isMeasure }: Column): (digits: string) => string {
+function numberFormatter({ format, isMeasure, part }: Column): (digits: string) => string {
+  const names = part === 'MONTH' ? MONTHS : part === 'DAY_OF_WEEK' && WEEKDAYS;
+  if (names) return (number) => names[Number(number) - 1] ?? number;
   if (format === 'duration') return (seconds) => formatDuration(Number(seconds) * 1000);
   const style = styleOf(format);
   if (style) return exactly(style);
@@ -74,13 +74,21 @@ function numberFormatter({ format, isMeasure }: Column): (digits: string) => str
 }
 
 /** Works on the text alone: the server has already put it in the query's time zone. */
-function formatTime(text: string, { grain }: Column, { fiscalYearStart }: Calendar): string {
+export function formatTime(text: string, grain: string | null | undefined, calendar: Calendar): string {
+  const { fiscalYearStart } = calendar;
   const [, year, month, day, clock] = /^(\d{4})-(\d\d)-(\d\d)(?:T([\d:.]+))?/.exec(text) ?? [];
   if (!year) return text;
   const monthIndex = Number(month) - 1;
   const fiscalYear = `FY${Number(year) + (fiscalYearStart > 1 && Number(month) >= fiscalYearStart ? 1 : 0)}`;
   const date = `${MONTHS[monthIndex]} ${Number(day)}, ${year}`;
+  if (grain && ownGrainOf(grain, calendar)) {
+    const last = addDays(nextPeriod(text, grain, calendar), -1);
+    return `${last.startsWith(year) ? date.replace(`, ${year}`, '') : date} – ${formatTime(last, 'DAY', calendar)}`;
+  }
   switch (grain) {
+    case 'ISO_YEAR':
+      // An ISO year starts on a Monday, and takes its number from that week's Thursday.
+      return addDays(text, 3).slice(0, 4);
     case 'YEAR':
       return year;
     case 'FISCAL_YEAR':
@@ -101,8 +109,13 @@ export function formatterFor(column: Column, calendar: Calendar): Formatter {
   return (cell) => {
     if (cell === null) return NO_VALUE;
     if (formatNumber) return formatNumber(cell);
-    return isTime(column.type) ? formatTime(cell, column, calendar) : cell;
+    return isTime(column.type) ? formatTime(cell, column.grain, calendar) : cell;
   };
+}
+
+/** A value of a dimension, where it stands alone and a dash would not be understood. */
+export function nameOfValue({ column, value }: Pin, calendar: Calendar): string {
+  return value === null ? 'No value' : formatterFor(column, calendar)(value);
 }
 
 /** For the ticks of an axis, which are round numbers and not data. */

@@ -1,56 +1,39 @@
 import './results.css';
 import { useVirtualizer } from '@tanstack/react-virtual';
-import { ArrowDown, ArrowUp } from 'lucide-react';
 import { type ReactNode, useMemo, useRef } from 'react';
-import type { Column } from '../api/answer.ts';
-import { isNumber, useCatalog } from '../api/catalog.ts';
+import { useCatalog } from '../api/catalog.ts';
 import { type Formatter, formatterFor } from './format.ts';
-import type { Line } from './lines.ts';
+import { classOf, Headings, hasTwoHeadings, keyOf, type Sorting } from './headings.tsx';
+import type { Line, Sheet, SheetColumn } from './sheet.ts';
 import { useCursor } from './use-cursor.ts';
 import { widthOf } from './widths.ts';
 
 /** As in results.css. */
 const ROW_HEIGHT = 32;
 
-interface GridProps {
+interface GridProps extends Sorting {
   label: string;
-  columns: readonly Column[];
-  lines: readonly Line[];
-  total?: Line;
-  sort?: { readonly column: string; readonly descending: boolean };
-  onSort?: (column: Column) => void;
-  canOpen?: (column: Column) => boolean;
-  onOpen?: (line: Line, column: Column) => void;
+  sheet: Sheet;
+  /** Whether a column's cells are buttons, and whether one of those leads anywhere. */
+  canOpen?: (column: SheetColumn, line?: Line) => boolean;
+  onOpen?: (line: Line, column: SheetColumn) => void;
 }
 
-const classOf = ({ type }: Column): string => (isNumber(type) ? 'numeric' : 'text');
-
-function Heading({ column, sort, onSort }: { column: Column } & Pick<GridProps, 'sort' | 'onSort'>): ReactNode {
-  const direction = sort?.descending ? 'descending' : 'ascending';
-  const sorted = sort?.column === column.name;
-  const Arrow = sort?.descending ? ArrowDown : ArrowUp;
-  return (
-    <th scope="col" className={classOf(column)} aria-sort={sorted ? direction : undefined} title={column.label}>
-      {onSort ? (
-        <button type="button" onClick={() => onSort(column)}>
-          <span className="clip">{column.label}</span>
-          {sorted && <Arrow aria-hidden />}
-        </button>
-      ) : (
-        column.label
-      )}
-    </th>
-  );
-}
-
-function textOf({ kind, cells, depth }: Line, column: Column, index: number, format: Formatter | undefined): string {
+function textOf(
+  { kind, cells, depth }: Line,
+  column: SheetColumn,
+  index: number,
+  format: Formatter | undefined,
+): string {
   if (column.isMeasure || index < depth) return format?.(cells[index] ?? null) ?? '';
   if (index > depth) return '';
   return kind === 'total' ? 'Total' : 'Subtotal';
 }
 
 /** A table that renders only the rows in sight. */
-export function Grid({ label, columns, lines, total, sort, onSort, canOpen, onOpen }: GridProps): ReactNode {
+export function Grid({ label, sheet, canOpen, onOpen, onSort, ...sorting }: GridProps): ReactNode {
+  const { columns, lines, total } = sheet;
+  const headings = hasTwoHeadings(columns) ? 2 : 1;
   const { settings } = useCatalog();
   const scroller = useRef<HTMLDivElement>(null);
   const layout = useMemo(() => {
@@ -65,8 +48,8 @@ export function Grid({ label, columns, lines, total, sort, onSort, canOpen, onOp
     getScrollElement: () => scroller.current,
     estimateSize: () => ROW_HEIGHT,
     overscan: 12,
-    // The heading covers the first row's worth of the box, and the total the last.
-    scrollPaddingEnd: 2 * ROW_HEIGHT,
+    // The headings cover the top of the box, and the total its last row.
+    scrollPaddingEnd: (headings + 1) * ROW_HEIGHT,
   });
   const visible = virtualizer.getVirtualItems().map(({ index }) => index);
   const [first = 0, last = 0] = [visible[0], visible.at(-1)];
@@ -79,22 +62,28 @@ export function Grid({ label, columns, lines, total, sort, onSort, canOpen, onOp
     reveal: virtualizer.scrollToIndex,
   });
 
-  const sortFromTop = (column: Column): void => {
+  const sortFromTop = (column: SheetColumn): void => {
     scroller.current?.scrollTo({ top: 0 });
     onSort?.(column);
   };
 
   const renderLine = (line: Line, row: number): ReactNode => (
-    <tr key={row} className={line.kind === 'row' ? undefined : line.kind} aria-rowindex={row + 2}>
+    <tr key={row} className={line.kind === 'row' ? undefined : line.kind} aria-rowindex={row + headings + 1}>
       {layout.map(({ column, format }, index) => {
         const text = textOf(line, column, index, format);
         const place = openable.indexOf(column);
+        const opens = place >= 0 && canOpen?.(column, line);
         return (
-          <td key={column.name} className={classOf(column)} title={line.cells[index] ?? undefined}>
-            {place < 0 ? (
+          <td key={keyOf(column)} className={classOf(column)} title={line.cells[index] ?? undefined}>
+            {place < 0 || (line === total && !opens) ? (
               text
             ) : (
-              <button type="button" {...(line !== total && cursor(row, place))} onClick={() => onOpen?.(line, column)}>
+              <button
+                type="button"
+                aria-disabled={!opens}
+                {...(line !== total && cursor(row, place))}
+                onClick={() => opens && onOpen?.(line, column)}
+              >
                 {text}
               </button>
             )}
@@ -108,21 +97,15 @@ export function Grid({ label, columns, lines, total, sort, onSort, canOpen, onOp
     <div ref={scroller} className="grid">
       <table
         aria-label={label}
-        aria-rowcount={lines.length + (total ? 2 : 1)}
+        aria-rowcount={lines.length + headings + (total ? 1 : 0)}
         style={{ minWidth: layout.reduce((sum, { width }) => sum + width, 0) }}
       >
         <colgroup>
           {layout.map(({ column, width }) => (
-            <col key={column.name} style={{ width }} />
+            <col key={keyOf(column)} style={{ width }} />
           ))}
         </colgroup>
-        <thead>
-          <tr aria-rowindex={1}>
-            {columns.map((column) => (
-              <Heading key={column.name} column={column} sort={sort} onSort={onSort && sortFromTop} />
-            ))}
-          </tr>
-        </thead>
+        <Headings columns={columns} {...sorting} onSort={sortFromTop} />
         <tbody>
           <tr style={{ height: first * ROW_HEIGHT }} />
           {lines.slice(first, last + 1).map((line, offset) => renderLine(line, first + offset))}

@@ -1,9 +1,9 @@
 import type { Cell, Column, Row } from '../api/answer.ts';
-import { isNumber, isTime } from '../api/catalog.ts';
-import { earlierOf } from '../explore/comparisons.ts';
-import type { ChartKind } from '../explore/exploration.ts';
-import { type Calendar, formatCount, formatterFor } from './format.ts';
-import type { Table } from './lines.ts';
+import { type Calendar, isNumber, isTime } from '../api/catalog.ts';
+import type { ChartKind } from '../explore/query/exploration.ts';
+import { formatCount, nameOfValue } from './format.ts';
+import { instantOf } from './periods.ts';
+import type { Table } from './sheet.ts';
 
 const MOST_SERIES = 8;
 const MOST_BARS = 40;
@@ -14,6 +14,8 @@ export interface Series {
   readonly values: readonly (Cell | undefined)[];
   /** The same measure, in the period that it is compared with. */
   readonly earlier?: boolean;
+  /** Which colour it takes. The earlier period of a whole measure takes none, and is grey. */
+  readonly shade?: number;
 }
 
 export interface Plot {
@@ -25,9 +27,17 @@ export interface Plot {
   readonly notes: readonly string[];
 }
 
-/** The measures that the user picked, without the columns that a comparison adds. */
+/** The measures that the user picked, without ranks and the columns that a comparison adds. */
 export function pickedMeasures(columns: readonly Column[]): Column[] {
-  return columns.filter(({ isMeasure, name, field }) => isMeasure && name === field);
+  return columns.filter(({ isMeasure, compares, isRank }) => isMeasure && !compares && !isRank);
+}
+
+export function columnBeside(
+  measure: Column,
+  as: 'earlier' | 'change',
+  columns: readonly Column[],
+): Column | undefined {
+  return columns.find(({ compares }) => compares?.column === measure.name && compares.as === as);
 }
 
 /** The charts that can show these columns, best first. */
@@ -38,11 +48,6 @@ export function fittingCharts(columns: readonly Column[]): ChartKind[] {
   if (dimensions.length === 0) return ['number', 'none'];
   if (dimensions.length > 2 || !measures.some(({ type }) => isNumber(type))) return ['none', 'number'];
   return dimensions.some(({ type }) => isTime(type)) ? ['line', 'bar', 'number', 'none'] : ['bar', 'number', 'none'];
-}
-
-/** A time as milliseconds, read as UTC if it has no offset. NaN for null and infinity. */
-export function instantOf(cell: Cell): number {
-  return Date.parse(/T[\d:.]+$/.test(cell ?? '') ? `${cell}Z` : (cell ?? ''));
 }
 
 function positionsOf(cells: readonly Cell[], axis: Column, kind: ChartKind): { positions: Cell[]; notes: string[] } {
@@ -88,22 +93,21 @@ export function plotOf({ columns, rows, hasMore }: Table, measure: Column, kind:
     const byPosition = new Map(from.map((row) => [row[axisAt], row[valueAt]]));
     return positions.map((position) => byPosition.get(position));
   };
+  const before = columnBeside(measure, 'earlier', columns);
   if (!split) {
-    const shown = [measure, ...columns.filter(({ name }) => name === earlierOf(measure.name))];
-    const series = shown.map((column) => ({
-      name: column.label,
-      values: valuesOf(rows, column),
-      earlier: column !== measure,
-    }));
+    const earlier = before ? [{ name: before.label, values: valuesOf(rows, before), earlier: true }] : [];
+    const series = [{ name: measure.label, values: valuesOf(rows, measure), shade: 0 }, ...earlier];
     return { axis, measure, positions, series, notes };
   }
   // Ranked by the first measure, so that a group has one colour in every chart.
-  const groups = groupsBySize(rows, columns.indexOf(split), dimensions.length);
+  const groups = groupsBySize(rows, columns.indexOf(split), columns.indexOf(pickedMeasures(columns)[0] ?? measure));
   if (groups.length > MOST_SERIES) notes.push(`Top ${MOST_SERIES} of ${formatCount(groups.length)} by ${split.label}`);
-  const nameOf = formatterFor(split, calendar);
-  const series = groups.slice(0, MOST_SERIES).map((group) => ({
-    name: group.key === null ? 'No value' : nameOf(group.key),
-    values: valuesOf(group.rows, measure),
-  }));
+  const series = groups.slice(0, MOST_SERIES).flatMap((group, shade): Series[] => {
+    const name = nameOfValue({ column: split, value: group.key }, calendar);
+    const now = { name, values: valuesOf(group.rows, measure), shade };
+    if (!before) return [now];
+    const earlierName = `${name}, ${before.label.toLowerCase()}`;
+    return [now, { name: earlierName, values: valuesOf(group.rows, before), shade, earlier: true }];
+  });
   return { axis, measure, positions, series, notes };
 }

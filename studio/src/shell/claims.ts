@@ -1,5 +1,5 @@
 import type { ValueType } from '../api/catalog.ts';
-import { operandOf } from '../explore/filters.ts';
+import { operandOf } from '../explore/query/filters.ts';
 
 export interface Claim {
   readonly path: readonly string[];

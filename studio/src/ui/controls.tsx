@@ -1,12 +1,16 @@
 import { useMutation } from '@tanstack/react-query';
 import { Check, Copy, type LucideIcon, Search } from 'lucide-react';
-import type { KeyboardEvent, ReactNode } from 'react';
+import { type ComponentProps, type KeyboardEvent, type ReactNode, useState } from 'react';
 
 export interface Option<Value extends string> {
   readonly value: Value;
   readonly label: string;
   readonly disabled?: boolean;
   readonly icon?: LucideIcon;
+}
+
+export function optionsOf(named: readonly { name: string; label: string }[]): Option<string>[] {
+  return named.map(({ name, label }) => ({ value: name, label }));
 }
 
 interface ChoiceProps<Value extends string> {
@@ -44,6 +48,26 @@ export function Segments<Value extends string>({ label, value, options, onChange
         </button>
       ))}
     </fieldset>
+  );
+}
+
+type CommittedInputProps = ComponentProps<'input'> & { value: string; onCommit: (text: string) => void };
+
+/** Takes effect on Enter or on leaving it, so that half a value runs no query. */
+export function CommittedInput({ value, onCommit, ...input }: CommittedInputProps): ReactNode {
+  const [typed, setTyped] = useState<string>();
+  const commit = (box: HTMLInputElement): void => {
+    if (box.checkValidity() && typed !== undefined && typed !== value) onCommit(typed);
+    setTyped(undefined);
+  };
+  return (
+    <input
+      {...input}
+      value={typed ?? value}
+      onChange={({ target }) => setTyped(target.value)}
+      onBlur={({ currentTarget }) => commit(currentTarget)}
+      onKeyDown={({ key, currentTarget }) => key === 'Enter' && currentTarget.reportValidity() && commit(currentTarget)}
+    />
   );
 }
 

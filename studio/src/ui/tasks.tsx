@@ -1,7 +1,7 @@
 // Work that takes a while, such as a build or an export. Its outcome is shown even if its menu or page has gone.
 import { useIsMutating, useMutation, useMutationState, useQueryClient } from '@tanstack/react-query';
 import { X } from 'lucide-react';
-import type { ReactNode } from 'react';
+import { type ReactNode, useEffect, useRef } from 'react';
 import { Spinner } from './states.tsx';
 
 export interface Outcome {
@@ -40,8 +40,14 @@ export function TaskToasts(): ReactNode {
     filters: { mutationKey: [TASKS] },
     select: (mutation) => ({ mutation, ...mutation.state }),
   });
+  const box = useRef<HTMLDivElement>(null);
+  // Showing it anew puts it above any dialog that has been opened since.
+  useEffect(() => {
+    box.current?.hidePopover();
+    if (tasks.length > 0) box.current?.showPopover();
+  }, [tasks]);
   return (
-    <div className="toasts">
+    <div ref={box} className="toasts" popover="manual">
       {tasks.map(({ mutation, status, error, data, variables }) => {
         const [task, outcome] = [variables as Task | undefined, data as Outcome | undefined];
         if (!task || (status === 'success' && !outcome)) return null;

@@ -8,6 +8,7 @@ import type {
   View,
   ViewField,
 } from '../../../bind/generation.ts';
+import { additivityOf } from '../../../bind/views/additivity.ts';
 import { servedTypeOf } from '../../../bind/views/served-type.ts';
 import { addableFields } from '../../../plan/addable.ts';
 import { parametersOf } from '../../../plan/parameters.ts';
@@ -23,6 +24,7 @@ import type { Session } from '../session.ts';
 import { describeGrains } from './grains.ts';
 import { modelVersion } from './model-version.ts';
 import { describeQueries } from './named-queries.ts';
+import { totalledMeasures } from './totalled.ts';
 
 /** A function is a field that is worked out only when selected. Fields for admins are not in others' schemas. */
 export function catalog(session: Session) {
@@ -30,16 +32,21 @@ export function catalog(session: Session) {
   const { subject, profiles, expiresAt } = context.caller;
   const { time_zone, week_start, fiscal_year_start } = generation.model.settings;
   let addableCalls = 0;
-  const addable = (view: string, selection: InputObject) => {
+  const queryOf = (view: string, selection: InputObject) => {
     if (++addableCalls > LIMITS.addableCalls)
-      throw badQuery(`A request may ask for addable ${LIMITS.addableCalls} times.`);
-    const reasons = addableFields(readQuery({ ...selection, view }, access.views), access);
+      throw badQuery(`A request may ask for addable ${LIMITS.addableCalls} times. Uses of totalled count too.`);
+    return readQuery({ ...selection, view }, access.views);
+  };
+  const addable = (view: string, selection: InputObject) => {
+    const reasons = addableFields(queryOf(view, selection), access);
     return [...reasons].map(([name, reason]) => ({ name, addable: reason === undefined, reason }));
   };
   const describe = (view: View) => ({
     ...describeView(view, session),
     queries: () => describeQueries(access, view.name),
     addable: (selection: InputObject) => addable(view.name, selection),
+    totalled: ({ by, ...selection }: InputObject & { by: string[] }) =>
+      totalledMeasures(queryOf(view.name, selection), by, access),
   });
   return {
     version: () => modelVersion(generation),
@@ -68,6 +75,7 @@ function describeView(view: View, { access: { isAdmin, role }, generation }: Ses
     ...describeEntry({ ...field, type: servedTypeOf(field) }),
     isArray: field.kind === 'dimension' && [...field.byBase.values()].some(({ type }) => type.kind === 'array'),
     requires: (field.kind === 'measure' && field.requires) || [],
+    additivity: () => (field.kind === 'measure' ? additivityOf(field) : null),
     parameters: field.parameters ?? [],
     source: () => sourceOf(generation, view, field),
     grantedBy: () => role.profilesFor(name, [field.name]).map((profile) => profile.name),

@@ -86,7 +86,7 @@ function cellLayout(query: Query, part: Query): Layout {
   return (placeOf) => listTemplate(query.columns.map(({ alias }) => (kept.has(alias) ? placeOf(alias) : 'null')));
 }
 
-function totalQuery(query: Query, { by = [], measures }: TotalArguments): Query {
+export function totalQuery(query: Query, { by = [], measures }: TotalArguments): Query {
   const pick = (aliases: readonly string[], kind: 'measure' | 'dimension'): Column[] =>
     [...new Set(aliases)].map((alias) => {
       const column = query.columns.find((each) => each.alias === alias);

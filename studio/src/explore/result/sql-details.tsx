@@ -1,6 +1,6 @@
 import type { ReactNode } from 'react';
 import { formatDialect, postgresql } from 'sql-formatter';
-import { CopyButton } from '../ui/controls.tsx';
+import { CopyButton } from '../../ui/controls.tsx';
 import type { Meta } from './use-result.ts';
 
 function laidOut(sql: string): string {
@@ -22,6 +22,7 @@ export default function SqlDetails({ meta }: { meta: Meta }): ReactNode {
           Passed over <code>{name}</code>: {reason}
         </p>
       ))}
+      {meta.columnsPassedOver && <p className="note">No column copy was used: {meta.columnsPassedOver}</p>}
       <footer>
         <CopyButton label="Copy" text={sql} />
       </footer>

@@ -1,10 +1,10 @@
 import { Download } from 'lucide-react';
 import type { ReactNode } from 'react';
-import type { Column } from '../api/answer.ts';
-import { errorOf, post, resultOf } from '../api/client.ts';
-import { Popover } from '../ui/popover.tsx';
-import { useTasks } from '../ui/tasks.tsx';
-import type { QueryArguments } from './question.ts';
+import type { Column } from '../../api/answer.ts';
+import { errorOf, post, resultOf } from '../../api/client.ts';
+import { Menu } from '../../ui/popover.tsx';
+import { useTasks } from '../../ui/tasks.tsx';
+import type { QueryArguments } from '../query/question.ts';
 
 /** People read the first two, so those have labels as headings. Programs read the others, and get the API's names. */
 const FORMATS = [
@@ -16,8 +16,8 @@ const FORMATS = [
 
 /** A file has no "column to the left", so each heading must say by itself which column it is. */
 function headingsOf(columns: readonly Column[]): Record<string, string> {
-  const inFull = ({ name, field, label }: Column): string => {
-    const compared = name !== field && columns.find((other) => other.name === field);
+  const inFull = ({ label, compares }: Column): string => {
+    const compared = columns.find(({ name }) => name === compares?.column);
     return compared ? `${compared.label}: ${label.toLowerCase()}` : label;
   };
   const isShared = (heading: string): boolean => columns.filter((column) => inFull(column) === heading).length > 1;
@@ -53,26 +53,6 @@ export function ExportButton({ query, columns }: { query: QueryArguments; column
       Export
     </button>
   );
-  return (
-    <Popover label="Export" trigger={trigger} align="end">
-      {(close) => (
-        <div className="menu">
-          {FORMATS.map((each) => (
-            <button
-              key={each.format}
-              type="button"
-              className="item"
-              onClick={() => {
-                save(each);
-                close();
-              }}
-            >
-              {each.label}
-            </button>
-          ))}
-          <p className="note">The file has every row, whatever the row limit.</p>
-        </div>
-      )}
-    </Popover>
-  );
+  const items = FORMATS.map((each) => ({ label: each.label, onClick: () => save(each) }));
+  return <Menu label="Export" trigger={trigger} items={items} note="The file has every row, whatever the limit." />;
 }

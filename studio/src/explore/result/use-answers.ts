@@ -1,6 +1,6 @@
 import { useEffect, useEffectEvent, useState, useSyncExternalStore } from 'react';
-import { useCatalog } from '../api/catalog.ts';
-import { isOutage, type Update } from '../api/streams.ts';
+import { useCatalog } from '../../api/catalog.ts';
+import { isOutage, type Update } from '../../api/streams.ts';
 
 export interface Answering<Data> {
   /** While `waiting` or after a `lapse`, this is an earlier answer. */
