@@ -7,6 +7,10 @@ views:
     base: [order_items, orders, returns]
     filter: orders.status <> 'cancelled'
     time: date
+    # The studio drills down these, from the coarsest to the finest.
+    hierarchies:
+      place: [region, country, customer]
+      range: [category, product]
     fields:
       date:
         # Each base takes the first entry that it reaches: a refund is dated by its return, and a sale by its order.

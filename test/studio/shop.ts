@@ -1,5 +1,10 @@
 export const MARKUP = '<img src=x onerror=alert(1)>';
 
+export const SALES = 'orders o join customers c on c.id = o.customer_id';
+export const dollars = (value: string) => `to_char(${value}, 'FM"$"999,999,990.00')`;
+export const REVENUE = dollars('sum(amount)');
+export const LOCAL_TIME = "(ordered_at at time zone 'Europe/Berlin')";
+
 export const sql = `
   create table customers (id int primary key, name text, region text);
   insert into customers values (1, 'Acme', 'EMEA'), (2, 'Borealis', 'EMEA'), (3, 'Cobalt', 'APAC'), (4, '${MARKUP}', null);
@@ -19,6 +24,12 @@ export const sql = `
   create table refunds (id int primary key, customer_id int references customers, reason text, amount numeric(12, 2));
   insert into refunds values (1, 1, 'late', 5), (2, 2, 'broken', 7), (3, 3, 'unwanted', 11);
 
+  create table items (id int primary key, order_id int references orders, category text, quantity int);
+  insert into items select n, n % 40 + 1, (array['Other', 'tea', 'coffee'])[n % 7 % 3 + 1], n % 5 + 1 from generate_series(1, 130) n;
+
+  create table terms (day date primary key, term_start date);
+  insert into terms select date '2022-12-05' + n, date '2022-12-05' + n / 280 * 280 from generate_series(0, 839) n;
+
   create table readings (id int primary key, value numeric);
   insert into readings select n, case n when 1 then 12345678901234567890.12 else n end from generate_series(1, 50000) n;
 `;
@@ -26,8 +37,8 @@ export const sql = `
 export const model = `
 settings: { time_zone: Europe/Berlin }
 
-webhooks:
-  app: { provider: token, secret_env: APP_TOKEN, event_id: event }
+parameters:
+  large: { type: decimal, default: 1000, label: Large from }
 
 tables:
   customers: { from: public.customers }
@@ -38,6 +49,16 @@ tables:
       revenue: { sql: sum(amount), format: currency }
       profit: { sql: sum(amount - cost), format: currency }
       buyers: count(distinct customer_id)
+      web_count: count(*) filter (where channel = 'web')
+      order_count: count(*)
+      large_count: count(*) filter (where amount >= parameters.large)
+  items:
+    from: public.items
+    joins: { orders: order_id }
+    measures: { units: sum(quantity) }
+  terms:
+    from: public.terms
+    grains: { term: term_start }
   refunds:
     from: public.refunds
     joins: { customers: customer_id }
@@ -45,26 +66,19 @@ tables:
   readings:
     from: public.readings
     measures: { level: sum(value) }
-  big_orders:
-    sql: select id, amount from orders where amount > 1000
-    materialize: table
-    refresh: manual
-    key: id
-    tests: [{ unique: id }]
-  visits:
-    webhook: app
-    key: id
-    columns: { id: bigint, seconds: bigint }
-    measures: { time_spent: sum(seconds) }
-
 views:
   sales:
     base: [orders, refunds]
+    hierarchies: { place: [region, customer] }
     fields:
       revenue: orders.revenue
       last_year: { sql: orders.revenue, ago: 1 year, format: currency }
       profit: orders.profit
       buyers: orders.buyers
+      average: { sql: orders.revenue / orders.order_count, format: currency }
+      gain: revenue - last_year
+      web_count: { sql: orders.web_count, group: Counts }
+      large_count: { sql: orders.large_count, group: Counts }
       refunded: { sql: refunds.refunded, description: Money given back. }
       region: customers.region
       customer: customers.name
@@ -75,9 +89,24 @@ views:
   sensors:
     base: readings
     fields: { reading: readings.id, level: readings.level }
-  traffic:
-    base: visits
-    fields: { time_spent: visits.time_spent }
+  basket:
+    base: [items, orders]
+    fields:
+      category: items.category
+      order_id: orders.id
+      order_count: orders.order_count
+      units: items.units
+      channel_revenue: { sql: orders.revenue, requires: channel, format: currency }
+      channel: orders.channel
+
+queries:
+  best_months:
+    description: The best month of each channel, on weekdays.
+    view: sales
+    fields: [channel, { name: ordered_at, grain: month, alias: month }, revenue, { name: revenue, alias: emea, where: { region: { eq: EMEA } } }]
+    where: { ordered_at_part: { part: day_of_week, lte: 5 }, channel: { ne: phone } }
+    order_by: [{ field: channel }, { field: revenue, direction: desc }]
+    limit_per: { fields: channel, count: 1 }
 
 profiles:
   regional:

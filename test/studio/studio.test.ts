@@ -1,20 +1,17 @@
 import { readFileSync } from 'node:fs';
-import { afterEach, beforeAll, expect, test } from '@jest/globals';
-import type { Page } from 'playwright-core';
-import { createProject, docExamples, eventually, needs, serve, token } from '../support/index.ts';
-import { chromiumPath, launch } from './chromium.ts';
-import { cellsOf, expectCells, watch } from './page.ts';
-import { MARKUP, model, sql } from './shop.ts';
+import { expect, test } from '@jest/globals';
+import { unzipSync } from 'fflate';
+import { createProject, docExamples, eventually, needs, serve } from '../support/index.ts';
+import { chromiumPath } from './chromium.ts';
+import { openPage, userOf } from './page.ts';
+import { dollars, LOCAL_TIME, MARKUP, model, REVENUE, SALES, sql } from './shop.ts';
 
-const project = await createProject({ sql, model, env: { APP_TOKEN: 'the-webhook-secret' } });
+const project = await createProject({ sql, model });
 const server = await serve(project);
+const page = await openPage(server.url);
+const { go, button, field, explore, signIn, sees, cells, expectCells, copy } = userOf(page, server.url);
 
 const REGIONAL = { profiles: ['regional'], regions: ['APAC'] };
-const SALES = 'orders o join customers c on c.id = o.customer_id';
-const dollars = (value: string) => `to_char(${value}, 'FM"$"999,999,990.00')`;
-const REVENUE = dollars('sum(amount)');
-
-const deliver = (body: string) => server.post('/webhooks/app', body, { authorization: 'Bearer the-webhook-secret' });
 
 test('the pages allow only their own origin and send no referrer', async () => {
   for (const path of ['/', '/graphiql.html']) {
@@ -28,35 +25,6 @@ test('the pages allow only their own origin and send no referrer', async () => {
 });
 
 needs('chromium on PATH', chromiumPath).describe('in a browser', () => {
-  let page: Page;
-  let faults: string[];
-  const button = (name: string) => page.getByRole('button', { name, exact: true });
-  const field = (name: string) =>
-    page.getByRole('complementary', { name: 'Fields' }).getByRole('button', { name, exact: true });
-  const go = (address: string) => page.goto(`${server.url}/#${address}`);
-  const explore = (names: string[], rest = {}) =>
-    go(
-      `/explore?q=${encodeURIComponent(JSON.stringify({ view: 'sales', fields: names.map((name) => ({ name })), ...rest }))}`,
-    );
-  const signIn = async (claims?: Record<string, unknown>) => {
-    await go(`token=${token(claims)}`);
-    await page.getByRole('heading', { name: 'Explore Sales' }).waitFor();
-  };
-
-  beforeAll(async () => {
-    const permissions = ['clipboard-read', 'clipboard-write'];
-    // A zone unlike the model's, so that a time read in the browser's zone shows.
-    page = await (await launch()).newPage({
-      viewport: { width: 1400, height: 1000 },
-      timezoneId: 'America/Los_Angeles',
-      permissions,
-    });
-    page.setDefaultTimeout(20_000);
-    faults = watch(page, server.url);
-  });
-
-  afterEach(() => expect(faults.splice(0)).toEqual([]));
-
   test('a bad token is refused, and the sign-in link leaves its token in no address', async () => {
     await page.goto(server.url);
     await page.getByLabel('Token').fill('not a token ☃');
@@ -76,7 +44,7 @@ needs('chromium on PATH', chromiumPath).describe('in a browser', () => {
     for (const name of ['Customer', 'Revenue', 'Buyers']) await field(name).click();
     const rows = await project.rows(`select name, ${REVENUE}, '1' from ${SALES} group by 1 order by sum(amount) desc`);
     const total = await project.rows(`select 'Total', ${REVENUE}, count(distinct customer_id) from orders`);
-    await expectCells(page, [...rows, ...total]);
+    await expectCells([...rows, ...total]);
     expect(rows.map(([name]) => name)).toContain(MARKUP);
     const chart = page.getByRole('img', { name: 'A bar chart of Revenue by Customer' });
     await eventually(async () => {
@@ -85,7 +53,7 @@ needs('chromium on PATH', chromiumPath).describe('in a browser', () => {
       expect(await page.locator('.tip').first().textContent()).toBe(`${rows[2][0]}Revenue${rows[2][1]}`);
     });
     await page.reload();
-    await expectCells(page, [...rows, ...total]);
+    await expectCells([...rows, ...total]);
   });
 
   test('an unrelated field is disabled, with the reason', async () => {
@@ -106,7 +74,7 @@ needs('chromium on PATH', chromiumPath).describe('in a browser', () => {
     await editor.getByLabel('Borealis').check();
     await button('Apply').click();
     const [[revenue]] = await project.rows(`select ${REVENUE} from orders where customer_id = 2`);
-    await expectCells(page, [
+    await expectCells([
       ['Borealis', revenue],
       ['Total', revenue],
     ]);
@@ -115,7 +83,7 @@ needs('chromium on PATH', chromiumPath).describe('in a browser', () => {
     await button('Last 7 days').click();
     await page.getByRole('heading', { name: 'No rows' }).waitFor();
     await page.goBack();
-    await expectCells(page, [
+    await expectCells([
       ['Borealis', revenue],
       ['Total', revenue],
     ]);
@@ -132,38 +100,33 @@ needs('chromium on PATH', chromiumPath).describe('in a browser', () => {
       `select ${of(2024)}, ${of(2023)}, ${dollars(of(2024))}, ${dollars(of(2023))},
         round((${of(2024)} / ${of(2023)} - 1) * 100, 1) || '%' from orders`,
     );
-    await expectCells(page, [
+    await expectCells([
       ['2024', ...shown],
       ['Total', ...shown],
     ]);
     await page.getByRole('img', { name: 'A line chart of Revenue by Ordered at' }).waitFor();
-    await button('GraphQL').click();
-    await button('Copy').click();
-    const { rows } = await server.result(await page.evaluate(() => navigator.clipboard.readText()));
+    const { rows } = await server.result(await copy('GraphQL'));
     expect(rows).toMatchObject([{ ordered_at: '2024-01-01', revenue: Number(now), revenue__earlier: Number(before) }]);
-    await page.keyboard.press('Escape');
-    await button('SQL').click();
-    await page
-      .getByRole('dialog')
-      .getByText(/select.*orders/is)
-      .waitFor();
-    await page.keyboard.press('Escape');
+    expect(await copy('SQL')).toMatch(/select.*orders/is);
   });
 
-  test('a window that the view fixes has rows, but no total over all of time and no records', async () => {
-    await explore(['revenue', 'last_year']);
+  test('a window that the view fixes has rows, but no total over all of time, and the earlier period’s records', async () => {
+    await explore(['revenue', 'last_year', 'gain']);
     await page.getByRole('heading', { name: 'This query cannot be answered' }).waitFor();
     await field('Ordered at').click();
     await page.getByLabel('Grain of Ordered at').selectOption('Year');
     const [[first], [second], [total]] = await project.rows(`select ${REVENUE} from orders
       group by rollup (extract(year from ordered_at at time zone 'Europe/Berlin'))
       order by extract(year from ordered_at at time zone 'Europe/Berlin')`);
-    await expectCells(page, [
-      ['2023', first, '$0.00'],
-      ['2024', second, first],
-      ['Total', total, '—'],
+    await expectCells([
+      ['2023', first, '$0.00', first.slice(1)],
+      ['2024', second, first, expect.any(String)],
+      ['Total', total, '—', '—'],
     ]);
-    expect(await page.getByRole('row', { name: '2024' }).getByRole('button').allTextContents()).toEqual([second]);
+    await page.getByRole('row', { name: '2024' }).getByRole('button', { name: first }).click();
+    await sees('They add up to the cell');
+    expect((await cells('Records')).at(-1).at(-1)).toBe(first);
+    await page.keyboard.press('Escape');
   });
 
   test('subtotals are computed afresh and follow their group', async () => {
@@ -173,7 +136,7 @@ needs('chromium on PATH', chromiumPath).describe('in a browser', () => {
       select case grouping(region) when 1 then 'Total' else coalesce(region, '—') end,
         case grouping(region, channel) when 0 then channel when 1 then 'Subtotal' else '' end, count(distinct c.id)
       from ${SALES} group by rollup (region, channel) order by grouping(region), region, channel`);
-    await expectCells(page, expected);
+    await expectCells(expected);
   });
 
   test('a cell opens exactly its own records, to the edges of the month in the model’s zone', async () => {
@@ -183,13 +146,14 @@ needs('chromium on PATH', chromiumPath).describe('in a browser', () => {
       filters,
       chart: 'none',
     });
-    await page.getByRole('row', { name: 'Mar 2024' }).getByRole('button').click();
-    const expected = await project.rows(`select id from orders
+    await page.getByRole('row', { name: 'Mar 2024' }).getByRole('button', { name: '$' }).click();
+    const expected = await project.rows(`select id, ${dollars('amount')} from orders
       where channel = 'web' and to_char(ordered_at at time zone 'Europe/Berlin', 'YYYY-MM') = '2024-03' order by ordered_at desc, id`);
     expect(expected.flat()).toEqual(expect.arrayContaining(['901', '902']));
     await page.getByText(`${expected.length} records`).waitFor();
     const at = (await page.getByRole('dialog').getByRole('columnheader').allTextContents()).indexOf('Order id');
-    expect((await cellsOf(page, 'Records')).map((cells) => [cells[at]])).toEqual(expected);
+    expect((await cells('Records')).slice(0, -1).map((row) => [row[at], row.at(-1)])).toEqual(expected);
+    await sees('They add up to the cell');
     await page.keyboard.press('Escape');
   });
 
@@ -197,10 +161,10 @@ needs('chromium on PATH', chromiumPath).describe('in a browser', () => {
     await explore(['region', 'revenue', 'refunded']);
     await page.getByRole('row', { name: 'EMEA' }).getByRole('button', { name: '12.00', exact: true }).click();
     await expectCells(
-      page,
       [
-        ['EMEA', 'Acme', 'late'],
-        ['EMEA', 'Borealis', 'broken'],
+        ['EMEA', 'Acme', 'late', '5.00'],
+        ['EMEA', 'Borealis', 'broken', '7.00'],
+        ['Total', '', '', '12.00'],
       ],
       'Records',
     );
@@ -219,30 +183,155 @@ needs('chromium on PATH', chromiumPath).describe('in a browser', () => {
     ).toEqual(['Channel,Buyers', 'phone,4', 'shop,4', 'web,4']);
   });
 
+  test('the workbook has labels as headings, and an export that fails says so after its menu has closed', async () => {
+    await explore(['channel', 'revenue'], { compare: 'share' });
+    await page.getByRole('columnheader', { name: 'Share' }).waitFor();
+    await button('Export').click();
+    const [download] = await Promise.all([page.waitForEvent('download'), button('Excel').click()]);
+    const parts = Object.values(unzipSync(readFileSync(await download.path())));
+    expect(Buffer.concat(parts).toString()).toContain('Revenue: share');
+    await button('Export').click();
+    await page.context().setOffline(true);
+    await button('Parquet').click();
+    await sees('The export failed.');
+    await page.context().setOffline(false);
+    await button('Dismiss').click();
+  });
+
+  test('records are the rows that the measure counted, one for each row of its own table', async () => {
+    const [[web]] = await project.rows("select count(*) from orders where channel = 'web'");
+    await explore(['web_count']);
+    await button(web).click();
+    await sees(`${web} records`);
+    await sees('They add up to the cell');
+    const [[orders, items]] = await project.rows(
+      "select count(distinct order_id), count(*) from items where category = 'Other'",
+    );
+    expect(Number(items)).toBeGreaterThan(Number(orders));
+    await explore(['category', 'order_count'], { view: 'basket' });
+    await page.getByRole('row', { name: 'Other' }).getByRole('button', { name: orders }).click();
+    await sees(`${orders} records`);
+    await sees('They add up to the cell');
+    await page.getByRole('dialog').getByRole('button', { name: 'Export' }).click();
+    const [download] = await Promise.all([page.waitForEvent('download'), button('CSV').click()]);
+    expect(
+      readFileSync(await download.path(), 'utf8')
+        .trim()
+        .split('\n'),
+    ).toHaveLength(Number(orders) + 1);
+  });
+
+  test('records say when they do not add up: for a distinct count, and after a change', async () => {
+    await explore(['buyers', 'refunded']);
+    await button('4').click();
+    await sees('is not the sum of their values');
+    await page.keyboard.press('Escape');
+    await project.run("insert into refunds values (4, 3, 'lost', 0.5)");
+    await button('23.00').click();
+    await sees('These add up to 23.50, and the cell shows 23.00');
+    await project.run('delete from refunds where id = 4');
+  });
+
+  test('a daily line draws the points that have no neighbour', async () => {
+    await explore([{ name: 'ordered_at', grain: 'DAY' }, 'channel', 'revenue']);
+    const canvas = page.getByRole('img', { name: 'A line chart of Revenue' }).locator('canvas');
+    // No channel sells on two days in a row, so all colour in the upper right, where the peaks are, is dots.
+    await eventually(async () => {
+      const coloured = await canvas.evaluate((drawn: HTMLCanvasElement) => {
+        const { data } = drawn.getContext('2d').getImageData(drawn.width * 0.8, 0, drawn.width * 0.2, drawn.height / 2);
+        return data.filter((red, at) => at % 4 === 0 && data[at + 3] > 200 && Math.abs(red - data[at + 2]) > 80).length;
+      });
+      expect(coloured).toBeGreaterThan(300);
+    });
+  });
+
+  test('a comparison outlives a new dimension and a change to weeks, or says why it is not shown', async () => {
+    await explore([{ name: 'ordered_at', grain: 'MONTH' }, 'revenue'], { compare: 'year' });
+    await field('Channel').click();
+    await sees('Faded: a year earlier');
+    await button('Remove Channel').click();
+    await page.getByLabel('Grain of Ordered at').selectOption('Week');
+    await sees('Weeks are compared with 52 weeks earlier');
+    await page.getByRole('columnheader', { name: 'Ordered at' }).getByRole('button').click();
+    const week = (start: string) =>
+      `(select ${REVENUE} from orders where date_trunc('week', ${LOCAL_TIME}) = '${start}')`;
+    const [expected] = await project.rows(`select 'Dec 16, 2024', ${week('2024-12-16')}, ${week('2023-12-18')}`);
+    await eventually(async () => expect((await cells()).map((row) => row.slice(0, 3))).toContainEqual(expected));
+    await page.getByLabel('Grain of Ordered at').selectOption('Exact');
+    await sees('“A year earlier” is not shown. Ordered at needs a grain.');
+  });
+
+  test('a ratio has no share of the total', async () => {
+    await explore(['channel', 'average']);
+    const share = page.getByRole('option', { name: 'Share of total' });
+    await eventually(async () => expect(await share.isDisabled()).toBe(true));
+    await field('Revenue').click();
+    await page.getByLabel('Compare with').selectOption('Share of total');
+    await sees('“Share of total” is not shown for Average.');
+    await eventually(async () =>
+      expect(await page.getByRole('columnheader').allTextContents()).toEqual([
+        'Channel',
+        'Average',
+        'Revenue',
+        'Share',
+      ]),
+    );
+  });
+
+  test('a list of values follows the other filters, and Enter takes the match', async () => {
+    await explore(['customer', 'buyers'], { filters: [{ field: 'region', operator: 'in', values: ['EMEA'] }] });
+    const editor = page.getByRole('dialog');
+    await button('Add filter').click();
+    await editor.getByRole('button', { name: 'Customer' }).click();
+    await eventually(async () =>
+      expect(await editor.locator('.values label').allTextContents()).toEqual(['Acme', 'Borealis']),
+    );
+    await page.keyboard.type('bore\n');
+    await expectCells([
+      ['Borealis', '1'],
+      ['Total', '1'],
+    ]);
+  });
+
+  test('a backward range and a value that the server refuses keep the form open, with the reason', async () => {
+    await explore(['revenue']);
+    const editor = page.getByRole('dialog');
+    await button('Add filter').click();
+    await editor.getByRole('button', { name: 'Ordered at' }).click();
+    await editor.getByLabel('Period').fill('the good old days');
+    await button('Apply').click();
+    await editor.getByRole('alert').getByText('the good old days').waitFor();
+    await editor.getByLabel('Condition').selectOption('between');
+    await editor.getByLabel('From').fill('2024-04-01');
+    await editor.getByLabel('To', { exact: true }).fill('2024-03-01');
+    await button('Apply').click();
+    await editor.getByText('From is after To').waitFor();
+    await editor.getByLabel('To', { exact: true }).fill('2024-04-01');
+    await button('Apply').click();
+    await expectCells(await project.rows(`select ${REVENUE} from orders where ${LOCAL_TIME}::date = '2024-04-01'`));
+    await explore(['revenue'], { filters: [{ field: 'order_id', operator: 'between', values: ['10', '9'] }] });
+    await sees('The range of Order id ends before it starts');
+  });
+
   test('50,000 rows keep every digit, render few at a time, and are reached by keyboard', async () => {
     await explore(['reading', 'level'], { view: 'sensors', limit: 50_000, chart: 'none' });
     const largest = button('12,345,678,901,234,567,890.12');
     await largest.focus();
-    expect((await cellsOf(page)).at(-1)).toEqual(['Total', '12,345,678,902,484,592,889.12']);
+    expect((await cells()).at(-1)).toEqual(['Total', '12,345,678,902,484,592,889.12']);
     await page.keyboard.press('End');
     await eventually(async () => expect(await page.locator(':focus').textContent()).toBe('2'));
-    expect((await cellsOf(page)).length).toBeLessThan(80);
+    expect((await cells()).length).toBeLessThan(80);
     await page.keyboard.press('ArrowUp');
     await page.keyboard.press('Enter');
-    await expectCells(page, [['3']], 'Records');
+    await expectCells(
+      [
+        ['3', '3'],
+        ['Total', '3'],
+      ],
+      'Records',
+    );
     await page.keyboard.press('Escape');
     await eventually(async () => expect(await page.locator(':focus').textContent()).toBe('3'));
-  });
-
-  test('the live switch follows new events, with every digit', async () => {
-    await explore(['time_spent'], { view: 'traffic' });
-    await expectCells(page, [['0']]);
-    await Promise.all([page.waitForResponse(/graphql$/), page.getByRole('switch', { name: 'Live' }).click()]);
-    await deliver('{"event": "a", "id": 1, "seconds": 2}');
-    await expectCells(page, [['2']]);
-    expect(await page.getByRole('figure').textContent()).toBe('Time spent2');
-    await deliver('{"event": "b", "id": 2, "seconds": 9007199254740991}');
-    await expectCells(page, [['9,007,199,254,740,993']]);
   });
 
   test('a damaged link is refused rather than run without its filter', async () => {
@@ -255,14 +344,13 @@ needs('chromium on PATH', chromiumPath).describe('in a browser', () => {
   test('the link in the docs opens a query', async () => {
     const [link] = docExamples('docs/studio.md', 'text');
     await go(link.code.trim().split('#')[1]);
-    await expectCells(page, await project.rows(`select ${REVENUE} from ${SALES} where region = 'EMEA'`));
+    await expectCells(await project.rows(`select ${REVENUE} from ${SALES} where region = 'EMEA'`));
   });
 
   test('the model’s docs are searchable, and its joins are drawn', async () => {
     await go('/model');
     await page.getByLabel('Search views and fields').fill('given back');
     await expectCells(
-      page,
       [['Refunded', 'refunded', 'decimal', expect.stringMatching(/^Money given back/)]],
       'Measures of Sales',
     );
@@ -270,32 +358,31 @@ needs('chromium on PATH', chromiumPath).describe('in a browser', () => {
     await page.getByRole('link', { name: 'Join diagram' }).click();
     await page.getByRole('button', { name: 'refunds' }).click();
     await page.getByText('customer_id → customers.id').waitFor();
-    expect(await page.locator('.react-flow__edge').count()).toBe(2);
+    expect(await page.locator('.react-flow__edge').count()).toBe(3);
   });
 
-  test('the pipeline page builds, lists tests and events, and replays', async () => {
-    await deliver('{"event": "keyless", "seconds": 1}');
-    await project.run('insert into orders (id, customer_id, amount) values (999, 1, 5000)');
-    await go('/pipeline');
-    await page.getByRole('button', { name: 'big_orders' }).click();
-    await button('Build').click();
-    await page.getByText('The build succeeded.').waitFor();
-    expect(await project.rows('select amount from baseview_data.big_orders where id = 999')).toEqual([['5000.00']]);
-    for (const [tab, row] of [
-      ['Runs', /big_orders Succeeded/],
-      ['Tests', /Passed big_orders/],
-      ['Set aside', /visits keyless/],
-      ['Deliveries', /keyless/],
-    ]) {
-      await page.getByRole('link', { name: new RegExp(`^${tab}`) }).click();
-      await page.getByRole('row', { name: row }).first().waitFor();
-    }
-    await button('Replay').click();
-    await page.getByText('visits was rebuilt from its events.').waitFor();
+  test('an admin finds each field’s formula and join path, on a phone too', async () => {
+    await go('/model?view=sales');
+    const region = page.getByRole('row', { name: /^Region/ });
+    await region.getByText('orders → customers').waitFor();
+    await page
+      .getByRole('row', { name: /^Profit/ })
+      .getByText('sum(amount - cost)')
+      .waitFor();
+    await page.setViewportSize({ width: 375, height: 800 });
+    const boxes = await region
+      .getByRole('cell')
+      .evaluateAll((all) => all.map((cell) => cell.getBoundingClientRect().toJSON()));
+    expect(boxes.slice(1).filter(({ top }, index) => top < boxes[index].bottom)).toEqual([]);
+    expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(375);
+    await page.setViewportSize({ width: 1400, height: 1000 });
+    await region.getByRole('link', { name: 'customers' }).first().click();
+    await page.getByRole('heading', { name: 'customers' }).waitFor();
   });
 
   test('GraphiQL runs a query from Explore as the signed-in caller', async () => {
     await explore(['level'], { view: 'sensors' });
+    await button('Code').click();
     await button('GraphQL').click();
     await page.getByRole('link', { name: 'Open in GraphiQL' }).click();
     const frame = page.frameLocator('iframe');
@@ -305,32 +392,33 @@ needs('chromium on PATH', chromiumPath).describe('in a browser', () => {
       .first()
       .click();
     await frame.getByText('12345678902484592889.12').first().waitFor();
+    await frame.getByText('Table', { exact: true }).click();
+    await frame.getByRole('cell', { name: '12345678902484592889.12' }).waitFor();
   });
 
   async function expectOnlyApac() {
     await explore(['region', 'revenue']);
     const [[revenue]] = await project.rows(`select ${REVENUE} from ${SALES} where region = 'APAC'`);
-    await expectCells(page, [
+    await expectCells([
       ['APAC', revenue],
       ['Total', revenue],
     ]);
     expect(await page.getByLabel('View', { exact: true }).locator('option').allTextContents()).toEqual(['Sales']);
-    for (const absent of [
-      field('Profit'),
-      button('SQL'),
-      button('View as'),
-      page.getByRole('link', { name: 'Pipeline' }),
-    ]) {
+    for (const absent of [field('Profit'), button('View as'), page.getByRole('link', { name: 'Pipeline' })]) {
       expect(await absent.count()).toBe(0);
     }
+    await button('Code').click();
+    expect(await page.getByRole('dialog').getByRole('button').allTextContents()).toEqual(['GraphQL', 'Copy as YAML']);
+    await page.keyboard.press('Escape');
   }
 
   test('an admin previews a profile with claims, and comes back', async () => {
     await go('/explore');
     await button('View as').click();
     await page.getByLabel('regional').check();
-    await page.getByLabel('regions').fill('APAC\nAtlantis');
+    await page.getByLabel('regions').fill('APAC\nKorea, Republic of');
     await button('Start preview').click();
+    await sees('["APAC","Korea, Republic of"]');
     await expectOnlyApac();
     await button('End preview').click();
     await page.getByRole('row', { name: 'EMEA' }).waitFor();

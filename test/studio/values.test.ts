@@ -1,12 +1,16 @@
 import { readFileSync } from 'node:fs';
 import { describe, expect, test } from '@jest/globals';
-import { whereOf } from '../../studio/src/explore/drill.ts';
+import { conditionOfStep } from '../../studio/src/explore/query/hierarchy.ts';
 import { formatterFor } from '../../studio/src/results/format.ts';
 import { plotOf } from '../../studio/src/results/series.ts';
+import { sumOf } from '../../studio/src/results/sum.ts';
 import { claimsFrom } from '../../studio/src/shell/claims.ts';
 import { BOX_SIZE, layOut } from '../../studio/src/ui/graph-layout.ts';
 
-const APRIL = { fiscalYearStart: 4 };
+const APRIL = {
+  fiscalYearStart: 4,
+  grains: [{ name: 'TERM', starts: ['2024-09-02', '2025-01-06'], end: '2025-04-14' }],
+};
 
 const column = (name, rest) => ({
   name,
@@ -47,6 +51,9 @@ describe('formats', () => {
     ['FISCAL_YEAR', '2024-04-01', 'FY2025'],
     ['FISCAL_QUARTER', '2024-04-01', 'Q1 FY2025'],
     ['FISCAL_QUARTER', '2025-01-01', 'Q4 FY2025'],
+    ['ISO_YEAR', '2024-12-30', '2025'],
+    ['TERM', '2024-09-02', 'Sep 2, 2024 – Jan 5, 2025'],
+    ['TERM', '2025-01-06', 'Jan 6 – Apr 13, 2025'],
     ['QUARTER', '2024-10-01', 'Q4 2024'],
     ['HOUR', '2024-03-31T03:00:00+02:00', 'Mar 31, 2024 03:00'],
     [null, '2024-03-31T03:00:00.000001+02:00', 'Mar 31, 2024 03:00:00.000001'],
@@ -62,9 +69,22 @@ test.each([
   ['FISCAL_YEAR', '2024-04-01', { gte: '2024-04-01', lt: '2025-04-01' }],
   ['HOUR', '2024-10-27T02:00:00+02:00', { gte: '2024-10-27T02:00:00+02:00', lt: '2024-10-27T03:00:00+02:00' }],
   ['MINUTE', '2024-12-31T23:59:00', { gte: '2024-12-31T23:59:00', lt: '2025-01-01T00:00:00' }],
+  ['ISO_YEAR', '2019-12-30', { gte: '2019-12-30', lt: '2021-01-04' }],
+  ['ISO_YEAR', '2024-01-01', { gte: '2024-01-01', lt: '2024-12-30' }],
+  ['TERM', '2025-01-06', { gte: '2025-01-06', lt: '2025-04-14' }],
   ['MONTH', null, { isNull: true }],
 ])('drilling into the %s of %s', (grain, value, condition) => {
-  expect(whereOf({ pinned: [{ column: time(grain), value }] })).toEqual({ and: [{ at: condition }] });
+  expect(conditionOfStep({ from: { name: 'at', grain }, value }, { calendar: APRIL })).toEqual({ at: condition });
+});
+
+test.each([
+  [['0.1', '0.2', null], '0.3'],
+  [['-0.25', '0.2'], '-0.05'],
+  [['9007199254740993', '1.50'], '9007199254740994.50'],
+  [['1e+21', '1e+21'], '2e+21'],
+  [[], '0'],
+])('the sum of %j is %s', (cells, sum) => {
+  expect(sumOf(cells)).toBe(sum);
 });
 
 test('a chart runs in time order, keeps gaps, and says what it leaves out', () => {
@@ -74,8 +94,8 @@ test('a chart runs in time order, keeps gaps, and says what it leaves out', () =
   const plot = plotOf({ columns, rows, hasMore: true }, columns[2], 'line', APRIL);
   expect(plot.positions).toEqual(['2024-01-01', '2024-02-01']);
   expect(plot.series.slice(0, 2)).toEqual([
-    { name: 'i', values: ['5', '8'] },
-    { name: 'h', values: [undefined, '7'] },
+    { name: 'i', values: ['5', '8'], shade: 0 },
+    { name: 'h', values: [undefined, '7'], shade: 1 },
   ]);
   expect(plot.notes).toEqual(['Without undated rows', 'First 11 rows only', 'Top 8 of 9 by shop']);
 });

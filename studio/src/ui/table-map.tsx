@@ -28,7 +28,8 @@ interface TableMapProps {
 /** A searchable list of tables, and a picture of the selected one's surroundings. Selecting a neighbour walks on. */
 export function TableMap({ label, boxes, arrows, selected, addressOfTable, children }: TableMapProps): ReactNode {
   const [search, setSearch] = useState('');
-  const [reach, setReach] = useState<(typeof REACHES)[number]['value']>(boxes.length > FEW_TABLES ? '1' : 'all');
+  const [chosenReach, setReach] = useState<(typeof REACHES)[number]['value']>();
+  const reach = chosenReach ?? (boxes.length > FEW_TABLES ? '1' : 'all');
   const near = reach === 'all' ? undefined : around(selected, arrows, Number(reach));
   const shown = boxes.filter(({ id }) => near?.shown.has(id) ?? true);
   const found = boxes.filter(({ id }) => matches(search, id)).toSorted((a, b) => a.id.localeCompare(b.id));

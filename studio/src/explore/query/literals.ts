@@ -2,7 +2,7 @@
 
 /** Arguments whose strings are enum values in a view's typed field, and so go without quotes. */
 const ENUMS = new Set([
-  ...['grain', 'part', 'unit', 'toDate', 'atStartOf', 'take', 'as', 'direction'],
+  ...['grain', 'unit', 'toDate', 'atStartOf', 'take', 'as', 'direction'],
   ...['field', 'fields', 'by', 'ignoring', 'ignoringFilters', 'recordsOf'],
 ]);
 /** In these, the keys are the model's own names. */
@@ -11,8 +11,9 @@ const NAMED_BY_MODEL = new Set(['where', 'having', 'with']);
 function literal(value: unknown, key: string, inNamed: boolean): string {
   if (Array.isArray(value)) return `[${value.map((item) => literal(item, key, inNamed)).join(', ')}]`;
   if (typeof value === 'object' && value !== null) return `{ ${pairsOf(value, inNamed).join(', ')} }`;
-  const isEnum = inNamed ? key === 'part' : ENUMS.has(key);
-  return isEnum ? String(value) : JSON.stringify(value);
+  // A model may write the part in a filter in lower case.
+  if (key === 'part') return String(value).toUpperCase();
+  return ENUMS.has(key) && !inNamed ? String(value) : JSON.stringify(value);
 }
 
 export function pairsOf(object: object, inNamed = false): string[] {
