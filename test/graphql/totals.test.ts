@@ -10,6 +10,8 @@ const ADDITIVITIES = {
   'round(revenue / 3, 2)': 'AMOUNT',
   'revenue / count(*)': 'NONE',
   'sum(id) / 2': 'SUM',
+  'revenue * parameters.rate': 'SUM',
+  'revenue + parameters.rate': 'NONE',
   'revenue * revenue': 'NONE',
   '100 / revenue': 'NONE',
   'revenue + 1': 'NONE',
@@ -20,6 +22,7 @@ const ADDITIVITIES = {
 const FORMULAS = Object.keys(ADDITIVITIES);
 
 const model = `
+parameters: { rate: { type: decimal, default: 2 } }
 tables:
   sales:
     from: public.sales

@@ -27,10 +27,11 @@ export function additivityOf(measure: ViewMeasure): Additivity {
 function additivityOfFormula(formula: ViewMeasure['formula']): Additivity {
   // Each part stands in the text as a column that is named by its index.
   const text = formula.map((part, index) => (typeof part === 'string' ? part : ` "${index}" `)).join('');
-  const partAt = (index: number): Additivity => {
+  const partAt = (index: number): Term => {
     const part = formula[index];
     if (typeof part !== 'object') return 'NONE';
-    return 'call' in part ? additivityOfCall(part) : additivityOf(part);
+    if ('call' in part) return additivityOfCall(part);
+    return part.kind === 'parameter' ? 'CONSTANT' : additivityOf(part);
   };
   try {
     const term = termOf(parseExpression(text).tree, partAt);
@@ -54,7 +55,7 @@ function combined(terms: readonly Term[]): Term {
   return ADDITIVITIES.findLast((each) => terms.includes(each)) ?? 'NONE';
 }
 
-function termOf(node: Node | undefined, partAt: (index: number) => Additivity): Term {
+function termOf(node: Node | undefined, partAt: (index: number) => Term): Term {
   const of = (inner: Node | undefined): Term => termOf(inner, partAt);
   if (!node) return 'ZERO';
   if ('ColumnRef' in node) return partAt(Number(nameParts(node.ColumnRef.fields)[0]));
