@@ -233,6 +233,9 @@ describe('the older spelling', () => {
 
   test("refuses a total that would be only the first day's", async () => {
     await expect(older.ask({ fields: ['opening'] })).rejects.toThrow(/metric_time/);
+    await expect(older.ask({ fields: [MONTH, { name: 'opening', ignoring: ['metric_time'] }] })).rejects.toThrow(
+      /metric_time/,
+    );
   });
 
   test('lists the rest, with places', () => {

@@ -36,6 +36,10 @@ function keepsApart(name: string, layers: readonly MeasureArguments[], measure: 
     measure,
   );
   const hasRest = keeps.some(({ field, other }) => field === name && other !== undefined);
-  const isGrouped = hasDimension(dimensions, { kind: 'field', name }) && !hasRest;
+  // With `over`, the model says how a time's finer periods make up a longer one. The first layer is only the caller's word.
+  const isByPeriod =
+    layers.slice(1).some(({ over }) => over?.grain) &&
+    dimensions.some((each) => each.kind === 'grain' && each.name === name);
+  const isGrouped = (isByPeriod || hasDimension(dimensions, { kind: 'field', name })) && !hasRest;
   return isGrouped || keepsOneValue({ kind: 'and', filters }, name);
 }
