@@ -1,6 +1,7 @@
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import { refusal } from '../api/graphql/execute.ts';
 import { readJson } from '../api/graphql/parameters.ts';
+import { openSession } from '../api/graphql/session.ts';
 import type { McpHandler } from '../api/mcp/http.ts';
 import { BaseviewError } from '../query/errors.ts';
 import { contextOf, refuse, registerApiRoutes } from './api-scope.ts';
@@ -17,13 +18,13 @@ export function registerMcp(app: FastifyInstance, runtime: Runtime): void {
   async function serve(request: FastifyRequest, reply: FastifyReply): Promise<unknown> {
     try {
       checkOrigin(request, runtime);
-      const context = await contextOf(request, reply, runtime);
+      const session = openSession(runtime, await contextOf(request, reply, runtime));
       const body = typeof request.body === 'string' ? readJson(request.body, 'The body') : undefined;
       // The SDK is loaded with the first request, so that servers without agents start no slower.
       handler ??= import('../api/mcp/http.ts').then(({ createHttpHandler }) => createHttpHandler(runtime));
       const handle = await handler;
       for (const [name, value] of Object.entries(reply.getHeaders())) reply.raw.setHeader(name, value ?? '');
-      return handle(request.raw, reply.hijack().raw, context, body);
+      return handle(request.raw, reply.hijack().raw, session, body);
     } catch (error) {
       // The challenge tells a client where to learn who issues tokens.
       if (tokens.jwks)

@@ -1,11 +1,30 @@
 import { Client, StreamableHTTPClientTransport } from '@modelcontextprotocol/client';
 import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
+import { fromJsonSchema } from '@modelcontextprotocol/server';
 import { EMEA, MODEL, ORDERS, serveShop } from '../graphql/shop.ts';
 import { PROGRAM } from '../support/cli.ts';
 import { ADMIN_CLAIMS } from '../support/client.ts';
 import { afterFile, eventually, serve } from '../support/index.ts';
 
-const { server, project, expected } = await serveShop();
+const MORE = `
+parameters: { least: { type: int, default: 0, description: The smallest order. } }
+tables:
+  days:
+    sql: select d::date as day, d::date - (d::date - date '2023-01-01') % 14 as start from generate_series(date '2023-01-01', '2025-12-31', '1 day') d
+    key: day
+    materialize: table
+    grains: { fortnight: start }
+views:
+  large:
+    base: orders
+    filter: orders.amount > parameters.least
+    fields:
+      status: { sql: orders.status, deprecated: Use state. }
+      revenue: { sql: orders.revenue, requires: status }
+queries:
+  by_status: { view: large, description: Paid and open., fields: [status, revenue], order_by: { field: status, direction: desc } }
+`;
+const { server, project, expected } = await serveShop({ files: { 'semantic/more.yml': MORE } });
 const REVISIONS = {
   '2026-07-28': { versionNegotiation: { mode: { pin: '2026-07-28' } } },
   '2025-06-18': { supportedProtocolVersions: ['2025-06-18'] },
@@ -39,7 +58,7 @@ test.each(Object.keys(REVISIONS))('a client of revision %s gets only what its ca
   expect(tools.map(({ name, annotations }) => [name, annotations.readOnlyHint])).toEqual(
     ['list_views', 'describe_view', 'search_values', 'query'].map((name) => [name, true]),
   );
-  expect((await call('list_views')).views).toEqual([{ name: 'sales', label: 'Sales' }]);
+  expect((await call('list_views')).views).toEqual([{ name: 'sales' }]);
   const { measures } = await call('describe_view', { view: 'sales' });
   expect(measures[0]).toEqual({
     name: 'revenue',
@@ -64,8 +83,9 @@ test.each(Object.keys(REVISIONS))('a client of revision %s gets only what its ca
 
 describe('the tools', () => {
   let call: Awaited<ReturnType<typeof connect>>['call'];
+  let client: Client;
   beforeAll(async () => {
-    ({ call } = await connect(overHttp(ADMIN_CLAIMS)));
+    ({ call, client } = await connect(overHttp(ADMIN_CLAIMS)));
   });
 
   test('say when a result is cut, and how to go on', async () => {
@@ -81,6 +101,30 @@ describe('the tools', () => {
     });
   });
 
+  test('describe what a query needs, with saved queries that can be asked as they are', async () => {
+    const view = await call('describe_view', { view: 'large' });
+    expect(view).toMatchObject({
+      dimensions: [{ name: 'status', type: 'TEXT', deprecated: 'Use state.' }],
+      measures: [{ name: 'revenue', requires: ['status'] }],
+      parameters: [{ name: 'least', description: 'The smallest order.', type: 'INTEGER', default: 0 }],
+      queries: [{ name: 'by_status', description: 'Paid and open.' }],
+    });
+    expect((await call('query', { ...view.queries[0].query, with: { least: 200 } })).rows).toEqual(
+      await expected('select status, sum(amount) from orders where amount > 200 group by 1 order by 1 desc'),
+    );
+    const found = await call('describe_view', { view: 'sales', search: 'REFUND' });
+    expect([found.dimensions, found.measures.map(({ name }) => name)]).toEqual([undefined, ['revenue']]);
+  });
+
+  test("have schemas that accept the model's own grains, and refuse what the API does", async () => {
+    const { inputSchema } = (await client.listTools()).tools.find(({ name }) => name === 'query');
+    const isValid = async (more) =>
+      !(await fromJsonSchema(inputSchema)['~standard'].validate({ ...BY_REGION, ...more })).issues;
+    expect(await isValid({ fields: [{ name: 'ordered_at', grain: 'FORTNIGHT' }], with: { least: 1 } })).toBe(true);
+    for (const wrong of [{ with: 1 }, { where: { region: 'EU' } }, { fields: [{ name: 'ordered_at', grain: 'EON' }] }])
+      expect(await isValid(wrong)).toBe(false);
+  });
+
   test('keep every digit, and nulls', async () => {
     const where = { id: { eq: '9007199254740993' } };
     expect((await call('query', { view: 'samples', fields: ['id', 'flag'], where })).rows).toEqual([
@@ -93,6 +137,7 @@ describe('the tools', () => {
 
   test.each([
     ['describe_view', { view: 'sale' }, 'Did you mean "sales"'],
+    ['query', { view: 'sale', fields: ['revenue'] }, 'Did you mean "sales"'],
     ['query', { view: 'sales', fields: ['revenu'] }, 'Did you mean.*revenue'],
     ['query', { ...BY_REGION, filter: {} }, 'filter.*where'],
     ['query', { view: 'sales', fields: [{ name: 'ordered_at', grain: 'month' }] }, 'Did you mean.*MONTH'],
@@ -111,6 +156,8 @@ test('a request needs a token, and a page on another site is refused', async () 
   const headers = { authorization: `Bearer ${server.token()}`, accept: 'application/json, text/event-stream' };
   expect((await server.post('/mcp', body, headers)).status).toBe(200);
   expect((await server.post('/mcp', body, { ...headers, origin: 'https://elsewhere.test' })).status).toBe(403);
+  const stranger = { ...headers, authorization: `Bearer ${server.token({ profiles: ['nobody'] })}` };
+  expect((await server.post('/mcp', body, stranger)).status).toBe(403);
   expect((await fetch(`${server.url}/.well-known/oauth-protected-resource`)).status).toBe(404);
 });
 

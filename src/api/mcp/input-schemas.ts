@@ -1,7 +1,5 @@
 // The tools take the arguments of GraphQL's own fields, so their JSON Schemas are written from schema.graphql.
 import {
-  type GraphQLArgument,
-  type GraphQLInputField,
   type GraphQLInputType,
   getNullableType,
   isEnumType,
@@ -9,11 +7,17 @@ import {
   isListType,
   isNonNullType,
 } from 'graphql';
+import { certain } from '../../query/collections.ts';
 import { VALUE_OPERATORS } from '../../query/query.ts';
 
 export type JsonSchema = Readonly<Record<string, unknown>>;
 
-type Input = GraphQLArgument | GraphQLInputField;
+/** An argument of a GraphQL field, or a field of an input type. */
+export interface Input {
+  readonly name: string;
+  readonly type: GraphQLInputType;
+  readonly description?: string | null;
+}
 
 const SCALAR_TYPES: Readonly<Record<string, string>> = { Int: 'integer', Boolean: 'boolean', String: 'string' };
 const FILTERS = ['where', 'having'];
@@ -47,14 +51,21 @@ const FILTER: JsonSchema = {
   },
 };
 
-export function inputSchemaOf(inputs: readonly GraphQLArgument[]): JsonSchema {
+/** What GraphQL types as JSON, by the name of the input. */
+const JSON_INPUTS: Readonly<Record<string, JsonSchema>> = {
+  ...Object.fromEntries(FILTERS.map((name) => [name, FILTER_REFERENCE])),
+  with: { type: 'object', additionalProperties: OPERAND },
+  value: { type: [...OPERAND.type, 'null'] },
+};
+
+export function inputSchemaOf(inputs: readonly Input[]): JsonSchema {
   const hasFilter = inputs.some(({ name }) => FILTERS.includes(name));
   return { ...objectOf(inputs), ...(hasFilter && { $defs: { filter: FILTER } }) };
 }
 
 function objectOf(inputs: readonly Input[]): JsonSchema {
   const propertyOf = ({ name, type, description }: Input): JsonSchema => ({
-    ...(FILTERS.includes(name) ? FILTER_REFERENCE : schemaOf(type)),
+    ...(JSON_INPUTS[name] ?? schemaOf(type)),
     ...(description && { description }),
   });
   return {
@@ -71,5 +82,5 @@ function schemaOf(wanted: GraphQLInputType): JsonSchema {
   const description = type.description ?? undefined;
   if (isInputObjectType(type)) return { ...objectOf(Object.values(type.getFields())), description };
   if (isEnumType(type)) return { type: 'string', enum: type.getValues().map(({ name }) => name), description };
-  return { type: SCALAR_TYPES[type.name] };
+  return { type: certain(SCALAR_TYPES[type.name], type.name) };
 }

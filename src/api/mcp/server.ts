@@ -1,6 +1,8 @@
 // The Model Context Protocol, through which AI agents read the model. The same tools are served over HTTP and stdio.
 
 import { type CallToolResult, fromJsonSchema, type jsonSchemaValidator, McpServer } from '@modelcontextprotocol/server';
+import type { GraphQLSchema } from 'graphql';
+import { remember } from '../../query/collections.ts';
 import { badQuery } from '../../query/errors.ts';
 import { parseExactJson } from '../../query/input/exact-json.ts';
 import { type InputObject, readObject } from '../../query/input/readers.ts';
@@ -9,6 +11,7 @@ import { RefusedRequest } from '../graphql/errors.ts';
 import { executeOperation, refusal } from '../graphql/execute.ts';
 import { asString } from '../graphql/json-text.ts';
 import { checkNesting } from '../graphql/limits.ts';
+import { fixedSchema } from '../graphql/schema/fixed.ts';
 import type { Services, Session } from '../graphql/session.ts';
 import { PACKAGE } from '../package.ts';
 import { inputSchemaOf } from './input-schemas.ts';
@@ -16,6 +19,8 @@ import { type AskApi, TOOLS, type Tool } from './tools.ts';
 
 export interface McpOptions {
   readonly log: Services['log'];
+  /** The grains of the model's own calendars that the caller can use. */
+  readonly ownGrains: readonly string[];
   endpointFor(session: Session): Endpoint;
   /** Is called for each use of a tool, so that a long connection follows the model and its token's expiry. */
   withSession(signal: AbortSignal, work: (session: Session) => Promise<object>): Promise<object>;
@@ -30,21 +35,27 @@ const LEAVE_TO_THE_API: jsonSchemaValidator = {
   getValidator: () => (data) => ({ valid: true, data: data as never, errorMessage: undefined }),
 };
 
-const DEFINITIONS = TOOLS.map((tool) => ({
-  tool,
-  title: tool.title,
-  description: tool.description,
-  inputSchema: fromJsonSchema<InputObject>(inputSchemaOf(tool.inputs), LEAVE_TO_THE_API),
-  annotations: { readOnlyHint: true, idempotentHint: true, openWorldHint: false },
-}));
+/** There is one schema for each set of own grains, and most models have none. */
+const definitions = new WeakMap<GraphQLSchema, ReturnType<typeof define>>();
+
+function define(schema: GraphQLSchema) {
+  return TOOLS.map((tool) => ({
+    tool,
+    title: tool.title,
+    description: tool.description,
+    inputSchema: fromJsonSchema<InputObject>(inputSchemaOf(tool.inputs(schema)), LEAVE_TO_THE_API),
+    annotations: { readOnlyHint: true, idempotentHint: true, openWorldHint: false },
+  }));
+}
 
 export function createMcpServer(options: McpOptions): McpServer {
+  const schema = fixedSchema(false, options.ownGrains);
   const capabilities = { tools: { listChanged: false } };
   const server = new McpServer(
     { name: 'baseview', version: PACKAGE.version },
     { instructions: INSTRUCTIONS, capabilities },
   );
-  for (const { tool, ...definition } of DEFINITIONS) {
+  for (const { tool, ...definition } of remember(definitions, schema, () => define(schema))) {
     server.registerTool(tool.name, definition, (input, { mcpReq }) => callTool(tool, input, mcpReq.signal, options));
   }
   return server;
@@ -52,7 +63,7 @@ export function createMcpServer(options: McpOptions): McpServer {
 
 async function callTool(tool: Tool, input: unknown, signal: AbortSignal, options: McpOptions): Promise<CallToolResult> {
   try {
-    const names = tool.inputs.map(({ name }) => name);
+    const names = tool.inputs(fixedSchema(false)).map(({ name }) => name);
     const given = readObject(input ?? {}, `The input of ${tool.name}`, names);
     checkNesting(given);
     refuseRoundedNumbers(given);

@@ -1,9 +1,11 @@
 import { once } from 'node:events';
 import { serveStdio } from '@modelcontextprotocol/server/stdio';
 import pLimit from 'p-limit';
+import { accessFor } from '../../access/access.ts';
 import { createEndpoints } from '../../api/graphql/endpoint.ts';
 import { openSession } from '../../api/graphql/session.ts';
 import { createMcpServer, type McpOptions } from '../../api/mcp/server.ts';
+import { visibleGrains } from '../../plan/calendars/own-grains.ts';
 import { BaseviewError } from '../../query/errors.ts';
 import { createLog } from '../../server/log.ts';
 import { filesStamp } from '../../server/model/reload.ts';
@@ -51,9 +53,10 @@ export async function run(options: CommonOptions & CallerOptions): Promise<void>
 
   try {
     // A wrong folder, database or token is reported now, while a person may still be looking.
-    await callerIn(await currentRuntime());
+    const runtime = await currentRuntime();
+    const ownGrains = visibleGrains(accessFor(runtime.models.current(), await callerIn(runtime)));
     const endpointFor = createEndpoints();
-    const connection = serveStdio(() => createMcpServer({ log, endpointFor, withSession }));
+    const connection = serveStdio(() => createMcpServer({ log, ownGrains, endpointFor, withSession }));
     await once(process.stdin, 'close');
     await connection.close();
   } finally {
