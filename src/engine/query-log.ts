@@ -1,4 +1,4 @@
-// The log from which `baseview advise` works: which patterns of query the raw tables answered, and how long they took.
+// The log from which `advise` and `diff` work: which patterns of query the database answered, and how long they took.
 import { createHash } from 'node:crypto';
 import type { Logger } from 'pino';
 import type { Database } from '../db/database.ts';
@@ -17,6 +17,8 @@ export interface QueryPattern {
   readonly timeZone: string;
   readonly profiles: readonly string[];
   readonly bases: readonly string[];
+  /** A rollup answered it, so it needs no advice. */
+  readonly isRolledUp?: true;
 }
 
 export interface LoggedPattern {
@@ -54,10 +56,11 @@ function patternOf(query: Query, plan: PlanSummary): QueryPattern {
   const filtered = testsIn(query.where).flatMap(({ subject }) => (subject.kind === 'field' ? [subject.name] : []));
   const bases = [...new Set(plan.bases.flatMap((each) => each.bases))];
   const { fields, timeZone, profiles } = plan;
-  return { view: query.view, fields, filtered: [...new Set(filtered)], grains, timeZone, profiles, bases };
+  const isRolledUp = plan.rollup !== null || undefined;
+  return { view: query.view, fields, filtered: [...new Set(filtered)], grains, timeZone, profiles, bases, isRolledUp };
 }
 
-/** Adds up, in memory, the time that raw queries take, and now and then adds that to the database's totals. */
+/** Adds up, in memory, the time that queries take, and now and then adds that to the database's totals. */
 export function createQueryLog({ sql, schemas, writable, activity }: Database, log: Logger): QueryLog {
   const saved = new Set<string>();
   let pending = new Map<string, { runs: number; totalMs: number }>();
@@ -109,7 +112,7 @@ export function createQueryLog({ sql, schemas, writable, activity }: Database, l
   return {
     flush,
     note(query, plan, durationMs) {
-      if (!writable || plan.rollup !== null) return;
+      if (!writable) return;
       const pattern = JSON.stringify(patternOf(query, plan));
       const totals = pending.get(pattern) ?? { runs: 0, totalMs: 0 };
       if (pending.size < MAX_PATTERNS) pending.set(pattern, totals);

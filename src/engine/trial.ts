@@ -10,7 +10,7 @@ import { asBaseviewError, tooLarge } from './errors.ts';
 import { evaluationSettings, localSettingsSql, type ReadTransaction, readTransaction } from './transaction.ts';
 
 export interface Trial {
-  readonly plan: Plan;
+  readonly plan: Pick<Plan, 'statement' | 'keyChecks'>;
   readonly settings: Settings;
 }
 

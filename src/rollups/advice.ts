@@ -29,6 +29,7 @@ function cost(queries: readonly LoggedPattern[]): string {
 export async function advise(generation: Generation, database: Database): Promise<string> {
   const fits = ({ pattern }: LoggedPattern): boolean => {
     const view = generation.views.get(pattern.view);
+    if (pattern.isRolledUp) return false;
     return view !== undefined && !view.unavailable && pattern.fields.every((field) => view.fields.has(field));
   };
   const patterns = (await readQueryLog(database)).filter(fits);

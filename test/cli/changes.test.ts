@@ -41,6 +41,10 @@ const withKey = (key: string) => ({ 'views: [sales]': `views: [sales]\n    ${key
 const EMAIL = withField('email: customers.email');
 const MASK = withKey('mask: { customers.email: "left(email, 1)" }');
 const TENANT = { 'profiles:': 'profiles:\n  tenant: { always: true, rows: { customers: customer_id = claims.id } }' };
+const least = (values: string) => ({
+  'profiles:': `parameters: { least: { type: int, default: 0, values: [${values}] } }\nprofiles:`,
+  'base: orders': 'base: orders\n    filter: orders.amount > parameters.least',
+});
 const derived = (sql: string) => ({ [/ +from: .*orders/.exec(BASE)[0]]: `    sql: ${sql}\n    materialize: table` });
 
 describe('diff', () => {
@@ -115,6 +119,43 @@ describe('diff', () => {
       derived('select * from marts.orders'),
       derived('select * from marts.orders where amount > 10'),
       [/^moves sales.revenue 70 → 60$/, /^moves sales.order_count 3 → 2$/, /^moves query/],
+    ],
+    [
+      'a derived table that gives more rows',
+      derived('select * from marts.orders where amount > 10'),
+      derived('select * from marts.orders'),
+      [/^exposes europe more of sales: the query of orders gives rows/, /^moves/, /^moves/, /^moves query/],
+    ],
+    [
+      'a derived table that shows other values',
+      derived('select order_id, customer_id, null::date as day, amount from marts.orders'),
+      derived('select * from marts.orders'),
+      [/^exposes europe .* values of customer_id, day,/],
+    ],
+    [
+      'a derived table with other amounts',
+      derived('select * from marts.orders'),
+      derived('select order_id, customer_id, day, amount * 2 as amount from marts.orders'),
+      [/^moves sales.revenue 70 → 140$/, /^moves query/],
+    ],
+    [
+      'a window that requires a dimension',
+      withField('old: { sql: orders.revenue, ago: 1 month, requires: region }'),
+      withField('old: { sql: orders.revenue, ago: 2 months, requires: region }'),
+      [/^moves sales.old .*EU, 2024-02-01, 10/],
+    ],
+    [
+      'a parameter with more values',
+      least('0'),
+      least('0, -1'),
+      [/^exposes europe .* least of its filter now takes -1/],
+    ],
+    ['a parameter with fewer values', least('0, 5'), least('0'), [/^breaks parameter least of sales now takes only 0/]],
+    [
+      'the claim that names profiles',
+      {},
+      { 'profiles:': 'settings: { profiles_claim: roles }\nprofiles:' },
+      [/^breaks settings.profiles_claim/],
     ],
     ['an old model that no longer binds', { 'sum(amount)': 'sum(gone)' }, {}, [/^unknown sales in the old model/]],
   ])('%s', async (_, before, after, expected) => {

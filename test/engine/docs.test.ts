@@ -1,9 +1,12 @@
 import { expect, test } from '@jest/globals';
 import { parse } from 'yaml';
+import { readQueryLog } from '../../src/engine/query-log.ts';
 import { createProject, docExamples, eventually, serve } from '../support/index.ts';
 
 const [model, rollups] = docExamples('docs/speed.md', 'yaml').map(({ code }) => code);
-const [served, passedOver] = docExamples('docs/speed.md', 'graphql').map(({ code }) => code);
+const [served, passedOver] = docExamples('docs/speed.md', 'graphql').flatMap(({ code }) =>
+  code.includes('rollup') ? code : [],
+);
 const project = await createProject({
   model,
   sql: `create schema shop;
@@ -36,6 +39,9 @@ test('advise prints a rollup that, saved into the model, answers the logged quer
   const after = await serve(project);
   await eventually(async () => expect(await after.result(served)).toEqual({ rows, meta: { rollup: 'sales_by_day' } }));
   await after.close();
+  // The rollup's answers count as use for `diff`, and not as time that more advice could save.
+  const logged = await readQueryLog(project.database);
+  expect(logged.map(({ pattern }) => pattern.isRolledUp).sort()).toEqual([true, undefined]);
 });
 
 test("the page's rollup answers one query, says why not the other, and is refreshed by the server", async () => {

@@ -43,7 +43,7 @@ function newlySeen({ before, after }: Models, profile: Profile): string[] {
     ) {
       return [...newNames(then, now), ...rewrittenLimits({ before, after }, profile, name)];
     }
-    return [...newRows(then, now), ...newFields(then, now)];
+    return [...newRows(then, now), ...newChoices(oldView, view), ...newFields(then, now)];
   });
 }
 
@@ -62,6 +62,18 @@ function newRows(then: Seen, now: Seen): string[] {
     return `more rows of ${base} in ${now.view.name}: ${lost.origin} was ${readable(lost.sql)}, and ${change}`;
   });
   return [...new Set(found)];
+}
+
+/** A caller sets the parameters of a view's filter, so their lists of values are all that limits its rows. */
+function newChoices(old: View, view: View): string[] {
+  return view.parameters.flatMap(({ name, values }) => {
+    const known = old.parameters.find((each) => each.name === name)?.values;
+    const added = values?.filter((value) => !known?.includes(value)) ?? ['any value'];
+    const isWider = known && added.length > 0 && view.filterParameters.includes(name);
+    return isWider
+      ? `more rows in ${view.name}: the parameter ${name} of its filter now takes ${added.join(', ')}`
+      : [];
+  });
 }
 
 /** Leaves out the quotes and schemas of the names that `Sight` has written. */

@@ -8,7 +8,9 @@ import { hasErrors } from '../../model/problems.ts';
 import { withSourceTables } from '../../pipeline/load/source-tables.ts';
 import { bind, problemsOf, refuseErrors } from '../../server/model/binding.ts';
 import { accessChanges } from './access.ts';
+import { argumentChanges } from './arguments.ts';
 import type { Change } from './changes.ts';
+import { derivedRowChanges } from './derived-rows.ts';
 import { fieldChanges } from './fields.ts';
 import { numberChanges } from './numbers.ts';
 import { readOldFiles } from './old-model.ts';
@@ -26,7 +28,9 @@ export async function diff(database: Database, old: string, modelFolder: string)
   const hasLog = await canReadState(database.sql, database.schemas, 'query_shapes');
   return [
     ...fieldChanges(models, hasLog ? await readQueryLog(database) : undefined),
+    ...argumentChanges(models),
     ...accessChanges(models),
+    ...(await derivedRowChanges(models, database)),
     ...(await numberChanges(models, database)),
   ];
 }

@@ -40,10 +40,6 @@ export function fieldChanges(models: Models, log: readonly LoggedPattern[] | und
     }
     changes.push(...newClaims(models, profile));
   }
-  if (before.model.settings.exact_numbers !== after.model.settings.exact_numbers) {
-    const text = `big integers and decimals are now sent as ${after.model.settings.exact_numbers}`;
-    changes.push({ kind: 'breaks', subject: 'settings.exact_numbers', text });
-  }
   return [...changes, ...additions(models)];
 }
 

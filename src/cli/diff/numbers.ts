@@ -55,12 +55,15 @@ function totalsOf(old: View, view: View): Question[] {
   const times = dimensions.filter(({ type }) => isTimeKind(type.kind)).map(({ name }) => name);
   const periods = times.flatMap((name) => ['MONTH', 'DAY'].map((grain) => [{ name, grain }]));
   const groupings = [[], ...periods, ...dimensions.map(({ name }) => [{ name }])];
-  return [...old.fields.values()]
-    .filter(({ name, kind }) => kind === 'measure' && view.fields.get(name)?.kind === kind)
-    .map(({ name }) => ({
-      subject: `${view.name}.${name}`,
-      before: groupings.map((grouping) => ({ view: view.name, fields: [...grouping, { name }] })),
-    }));
+  return [...old.fields.values()].flatMap((field) => {
+    if (field.kind !== 'measure' || view.fields.get(field.name)?.kind !== 'measure') return [];
+    const { name, requires = [] } = field;
+    const inputs = groupings.map((grouping) => {
+      const required = requires.filter((each) => !grouping.some((other) => other.name === each));
+      return { view: view.name, fields: [...required.map((each) => ({ name: each })), ...grouping, { name }] };
+    });
+    return { subject: `${view.name}.${name}`, before: inputs };
+  });
 }
 
 async function compare(
