@@ -1,13 +1,40 @@
-// Measures that are built on others, against the SQL that someone who knows the data would write.
+// Composed measures, segments, parameters, own calendars and sequences, against the SQL that someone who knows the data would write.
 import type { Bench } from '../bench.ts';
 import { compareWithSql, type Features } from '../by-hand.ts';
 import { STAR_MODEL } from '../star.ts';
 
-const MODEL = `${STAR_MODEL}      last_month: { sql: order_total, ago: 1 month }
+const NEXT_ORDER = '{ by: customer_id, after: created_at, time: created_at, within: 30 days }';
+const TABLES = STAR_MODEL.replace(
+  'joins: { customers: customer_id }\n    measures:\n',
+  `joins: { customers: customer_id, second: ${NEXT_ORDER} }
+    measures:
+      repeated: count(second.id)
+      repeated_twice: count(third.id)
+`,
+)
+  .replace('      units:', '      bulk_units: sum(quantity) filter (where quantity >= parameters.least)\n$&')
+  .replace(
+    'views:',
+    '  retail_days: { from: public.retail_days, grains: { retail_period: period_start, retail_year: year_start } }\n$&',
+  );
+const MODEL = `${TABLES}      last_month: { sql: order_total, ago: 1 month }
       gain: order_total - last_month
       gained: { sql: "greatest(gain, 0)", over: { fields: [customer_id], take: sum } }
       lost: { sql: "least(gain, 0)", over: { fields: [customer_id], take: sum } }
+      bulk_units: order_items.bulk_units
+      repeated: orders.repeated
+      repeated_twice: orders.repeated_twice
+parameters:
+  least: { type: integer, default: 4 }
+aliases:
+  second: { of: orders, joins: { third: ${NEXT_ORDER} } }
+  third: orders
 settings: { cache_megabytes: 0 }`;
+
+const RETAIL_DAYS = `create table retail_days as
+  select first + n as day, first + n / 28 * 28 as period_start, first + n / 364 * 364 as year_start
+  from cast('2021-01-03' as date) first, generate_series(0, 6 * 364 - 1) n;
+  alter table retail_days add primary key (day); analyze retail_days`;
 
 const SOLD = 'order_items i join orders o on o.id = i.order_id';
 const STOCKED = 'order_items i join products p on p.id = i.product_id';
@@ -17,7 +44,37 @@ const IN_2025 = 'where: { created_at: { during: "2025" } }';
 const TOP_BRANDS = `select brand from ${STOCKED} group by 1 order by sum(amount) desc limit 3`;
 const KEEP_BRANDS = 'field: brand, top: { by: revenue, count: 3 }';
 
+const nextOrder = (alias: string, after: string): string => `left join lateral (
+  select * from orders where customer_id = ${after}.customer_id and id <> ${after}.id
+    and created_at between ${after}.created_at and ${after}.created_at + '30 days' order by created_at, id limit 1) ${alias} on true`;
+const RETAIL_TOTALS = `select period_start p, year_start y, sum(total) t from orders join retail_days on day = created_at::date`;
+
 const FEATURES: Features = {
+  'A parameter': [
+    'sales(with: { least: 3 }) { rows { category bulk_units } }',
+    `select category, sum(quantity) filter (where quantity >= 3) from ${STOCKED} group by 1 order by 1`,
+  ],
+  'Own periods, to date': [
+    'sales { rows { created_at(grain: RETAIL_PERIOD) order_total(toDate: RETAIL_YEAR) } }',
+    `select p, sum(t) over (partition by y order by p) from (${RETAIL_TOTALS} group by 1, 2) x order by 1`,
+  ],
+  'Own periods, a year ago': [
+    `sales(where: { created_at: { gte: "2023-12-31", lt: "2024-12-29" } }) {
+      rows { created_at(grain: RETAIL_PERIOD) order_total a: order_total(ago: { count: 1, unit: RETAIL_YEAR }) } }`,
+    `select * from (select p, t, lag(t, 13) over (order by p) from (${RETAIL_TOTALS} where created_at < '2024-12-29' group by 1, 2) x) y
+      where p >= '2023-12-31' order by 1`,
+  ],
+  'A sequence over all rows': [
+    'sales { rows { status repeated } }',
+    `select status, count(*) filter (where next <= created_at + '30 days') from (
+      select status, created_at, lead(created_at) over (partition by customer_id order by created_at, id) as next from orders) x
+      group by 1 order by 1`,
+  ],
+  "A month's funnel of three steps": [
+    'sales(where: { created_at: { during: "2024-03" } }) { rows { status repeated repeated_twice } }',
+    `select o.status, count(a.id), count(b.id) from orders o ${nextOrder('a', 'o')} ${nextOrder('b', 'a')}
+      where o.created_at >= '2024-03-01' and o.created_at < '2024-04-01' group by 1 order by 1`,
+  ],
   'A field on a shifted field': [
     `sales(${IN_2025}) { rows { created_at(grain: MONTH) gain } }`,
     `select * from (select ${MONTH} m, sum(total) - lag(sum(total)) over (order by ${MONTH}) from orders
@@ -89,6 +146,7 @@ const FEATURES: Features = {
 
 export async function run(bench: Bench): Promise<void> {
   const project = await bench.star();
+  await project.run(RETAIL_DAYS);
   project.write('semantic/model.yml', MODEL);
   await compareWithSql(bench, await bench.serve(project), project, FEATURES);
 }
