@@ -14,6 +14,7 @@ export async function compareWithSql(
 ): Promise<void> {
   const rows = [];
   for (const [feature, [graphql, sql]] of Object.entries(features)) {
+    if (!bench.only.test(feature)) continue;
     const answer = await server.result(graphql);
     assertSame(feature, answer.rows ?? answer.records, await project.rows(sql));
     const own = await bench.median(() => server.ask(`{ ${graphql} }`), { runs: 5, warmUps: 0 });
