@@ -1,7 +1,10 @@
 // Rewrites that change no answer, and lead Postgres to a faster plan than it finds alone.
+
+import { fieldsIn } from '../../query/walk.ts';
 import { holes, text } from '../../sql/tree.ts';
 import type { Context } from '../context.ts';
 import type { Aggregate, Scan } from '../logical/scan.ts';
+import { fieldReferences } from '../logical/steps.ts';
 import { storedColumn } from '../rows/joins.ts';
 import { canSplit } from './aggregate.ts';
 import { type Stream, Subquery } from './stream.ts';
@@ -11,16 +14,31 @@ const LEAST_ROWS_PER_PARENT = 4;
 
 export function steered(stream: Stream, what: Scan, context: Context): Stream {
   const byPeriod = what.dimensions.some(({ kind }) => kind === 'grain' || kind === 'part');
-  if (byPeriod) return canSplit(stream) ? withHiddenStatistics(stream, context) : stream;
+  if (byPeriod || groupsByKeyAndParent(what, context))
+    return canSplit(stream) ? withHiddenStatistics(stream, context) : stream;
   const countsParents =
     what.aggregates.length > 0 && what.aggregates.every((each) => countsFewParents(each, what, context));
   // Postgres sorts every row for a distinct count, on one core, but hashes a GROUP BY in parallel.
   return countsParents && !stream.identity ? { ...stream, identity: [], repeats: 'many' } : stream;
 }
 
-/** Postgres expects as many months as timestamps, and so sorts where it should hash. OFFSET 0 hides what they are made of. */
+/** Whether the groups are by the base's reference to a parent, and also by something of that parent. */
+function groupsByKeyAndParent({ base, dimensions }: Scan, context: Context): boolean {
+  const table = context.table(base);
+  const grouped = dimensions.flatMap(fieldsIn).map((field) => context.expressionOf(field, base));
+  const columns = grouped.flatMap((each) => storedColumn(each, table) ?? []);
+  return grouped
+    .flatMap(fieldReferences)
+    .flatMap(({ path }) => table.joins.get(path[0] ?? '')?.by ?? [])
+    .some((by) => columns.includes(storedColumn(by, table) ?? ''));
+}
+
+/**
+ * Postgres expects as many months as timestamps, and each customer in every country, and so sorts where it should hash.
+ * OFFSET 0 hides what the groups are made of.
+ */
 function withHiddenStatistics(stream: Stream, context: Context): Stream {
-  const subquery = new Subquery('dated', context);
+  const subquery = new Subquery('ungrouped', context);
   const groups = stream.groups.map(subquery.column);
   const calls = stream.calls.map((call) => subquery.call(call));
   return {

@@ -39,15 +39,20 @@ export function joinNearest(parent: Node, real: Values['real'], context: Context
   const nearest = new Subquery('nearest', context);
   const isOwn = equal(identity(child, searchOf(parent, child, real)), searched.map(nearest.column));
   const keys = key.map((each) => column(parent, each));
-  const on = and([...equal(keys, found.map(nearest.column)), ...currentVersion(parent)]);
+  const foundKeys = found.map(nearest.column);
+  const on = and([...equal(keys, foundKeys), ...currentVersion(parent)]);
   // Without `offset 0`, each row could carry its whole timeline through later joins.
   const pairs = nearest.from({ from, where: matches, offset: text('0') });
   // A key that no constraint proves may be shared with a row that the caller cannot see.
   const source = parent.table.provenKey ? parent.source : sql`(${wholeRows(new Rows(parent.table, context))})`;
-  return {
-    clause: sql`left join ${pairs} on ${and(isOwn)}\nleft join ${source} as ${name(parent.alias)} on ${on}`,
-    on,
-  };
+  const clause = sql`left join ${pairs} on ${and(isOwn)}\nleft join ${source} as ${name(parent.alias)} on ${on}`;
+  // A funnel often only counts the rows that are found, and the search already has their keys.
+  const isKeyExact = key.every((each) => hasFixedWidth(certain(parent.table.columns.get(each), each)));
+  if (parent.table.provenKey && !parent.table.versions && isKeyExact) {
+    const columns = new Map(key.map((each, index) => [each, certain(foundKeys[index], 'a key')]));
+    context.passedKeys.set(parent.alias, { clause, columns, bypasses: new Map() });
+  }
+  return { clause, on };
 }
 
 /** Has each row look its neighbour up by index, where that is quick. The query then costs only what its filters keep. */
@@ -75,6 +80,7 @@ export function lookUpNearest(base: Node, real: Values['real'], context: Context
     const clause = sql`left join lateral (${first}) as ${name(parent.alias)} on true`;
     parent.list.clauses[parent.list.clauses.indexOf(parent.joined.clause)] = clause;
     parent.joined = undefined;
+    context.passedKeys.delete(parent.alias);
   }
 }
 
