@@ -12,16 +12,19 @@ const ROLLUP = `
 rollups:
   monthly: { view: sales, dimensions: [category], time: { field: created_at, grain: month }, measures: [units] }`;
 
+const SETTINGS_FILE = 'semantic/settings.yml';
+
 interface Rivals {
   readonly bench: Bench;
   readonly baseview: BenchServer;
   readonly cube: CubeServer;
 }
 
-/** Baseview beside Cube, through GraphQL with a token, on the same tables. Every answer is compared first. */
+/** Baseview beside Cube, through GraphQL with a token, on the same tables. Every answer is rows first. */
 export async function run(bench: Bench): Promise<void> {
   const project = await bench.star();
-  project.write('semantic/model.yml', STAR_MODEL.replace(/^ {4}from: .*$/gm, '$&\n    track_changes: true') + ROLLUP);
+  project.write('semantic/model.yml', `${STAR_MODEL}${ROLLUP}`);
+  project.write(SETTINGS_FILE, 'settings: { track_changes: true }');
   project.write('cube/star.js', CUBE_STAR);
   await project.cli('build');
   const rivals = { bench, baseview: await bench.serve(project), cube: await startCube(project, SERVING_VERSION) };
@@ -59,10 +62,11 @@ async function raceTimes(Work: string, race: Race, runs: number, rivals: Rivals)
   return { Work, 'Baseview, ms': ours, 'Cube, ms': theirs, 'Times faster': theirs / ours };
 }
 
+/** With the column copies, which are made before the timing, and then without. */
 async function raceScans(project: Project, rivals: Rivals): Promise<void> {
   const { bench, baseview } = rivals;
   const planner = await startCube(project, PLANNING_VERSION);
-  const rows = [];
+  const rows: { readonly Work: string; readonly [heading: string]: string | number }[] = [];
   for (const [work, race] of Object.entries(SCANS)) {
     const [text, values] = await planner.sqlOf(race.rest);
     const current = () =>
@@ -70,18 +74,26 @@ async function raceScans(project: Project, rivals: Rivals): Promise<void> {
         .unsafe(text, values)
         .values()
         .parsers(() => null);
+    await baseview.awaitCopies([{ field: race.ours.replace(/^[^{]*{|}$|\(limit: \$n\)/g, '') }]);
     assertSameRows(work, await baseview.rows(race.ours), await current());
     const times = await raceTimes(work, race, 3, rivals);
     const ms = await bench.median(current, { runs: 3, warmUps: 0 });
     rows.push({ ...times, "Cube 1.7's SQL, ms": ms, 'Times faster than that': ms / times['Baseview, ms'] });
   }
   await planner.stop();
+  await baseview.stop();
+  project.write(SETTINGS_FILE, 'settings: { track_changes: true, column_megabytes: 0 }');
+  const plain = await bench.serve(project);
+  for (const row of rows) {
+    const ms = await bench.median((n) => plain.ask(SCANS[row.Work]?.ours ?? '', { n: 1001 + n }), { runs: 3 });
+    Object.assign(row, { 'Without copies, ms': ms, 'Times faster without': Number(row['Cube, ms']) / ms });
+  }
+  const ratios = ['Times faster', 'Times faster than that', 'Times faster without'];
   bench.table([
     ...rows,
     {
       Work: 'Geometric mean',
-      'Times faster': geometricMean(rows.map((row) => row['Times faster'])),
-      'Times faster than that': geometricMean(rows.map((row) => row['Times faster than that'])),
+      ...Object.fromEntries(ratios.map((ratio) => [ratio, geometricMean(rows.map((row) => Number(row[ratio])))])),
     },
   ]);
 }

@@ -99,9 +99,20 @@ export function wholeWork(queries: readonly Query[], access: Access): PlannedWor
 export function pagedWork(queries: readonly Query[], access: Access): PlannedWork {
   const { max_rows } = access.generation.model.settings;
   return wholeWork(
-    queries.map((query) => ({ ...query, limit: pageSize(query, max_rows) + 1 })),
+    queries.map((query) => withLimit(query, pageSize(query, max_rows) + 1)),
     access,
   );
+}
+
+const limitedQueries = new WeakMap<Query, Query>();
+
+/** A repeated query gives the same object, by which the planner knows it at once. */
+function withLimit(query: Query, limit: number): Query {
+  const known = limitedQueries.get(query);
+  if (known?.limit === limit) return known;
+  const limited = { ...query, limit };
+  limitedQueries.set(query, limited);
+  return limited;
 }
 
 export function composedWork(composition: Composition, access: Access): PlannedWork {

@@ -1,5 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import type { Access } from '../access/access.ts';
+import type { Role } from '../access/role.ts';
 import type { Generation } from '../bind/generation.ts';
 import { argumentsInQuery } from '../bind/views/measure-parts.ts';
 import { certain, remember } from '../query/collections.ts';
@@ -12,6 +13,7 @@ import { bindScans } from './columns/column-scan.ts';
 import { narrowestType } from './conditions.ts';
 import { Context, type PlanOptions } from './context.ts';
 import { valuesMatched } from './logical/selectivity.ts';
+import { pageValue } from './operators/finish.ts';
 import type { CompiledPlan, Plan } from './plan.ts';
 import { planIn } from './planner.ts';
 import { hasOnlyAscii } from './text-search.ts';
@@ -24,6 +26,16 @@ interface CachedPlan {
   readonly binders: ReadonlyMap<string, (test: Test) => Value>;
 }
 
+/** A query without its operands and page. It is worked out once, as a query is planned in several ways and may be repeated. */
+interface Shape {
+  readonly role: Role;
+  readonly key: string;
+  readonly tests: readonly Test[];
+  readonly slots: ReadonlyMap<Test, string>;
+  /** The planner turns a period such as "today", in the query or fixed in a field, into dates. Such a plan lasts a minute. */
+  readonly readsClock: boolean;
+}
+
 const CACHE_CHARACTERS = 4_000_000;
 const RELATIVE_TIME = /today|yesterday|tomorrow|last |this |next |to date/i;
 
@@ -31,25 +43,18 @@ const RELATIVE_TIME = /today|yesterday|tomorrow|last |this |next |to date/i;
 const OPERAND_TRAITS = [narrowestType, hasOnlyAscii, valuesMatched, namesOneValue];
 
 const caches = new WeakMap<Generation, LRUCache<string, CachedPlan>>();
+const shapes = new WeakMap<Query, Shape>();
 
-/** The plan as text and values. Queries that differ only in operands and claims are planned once. */
+/** The plan as text and values. Queries that differ only in operands, claims and page are planned once. */
 export function compileQuery(query: Query, access: Access, options: PlanOptions = {}): CompiledPlan {
-  const tests = replaceableTests(query, access);
-  const slots = new Map(tests.map((test, index) => [test, String(index)]));
-  const withoutOperands = JSON.stringify(query, (_, value) =>
-    slots.has(value) ? [slots.get(value), value.operator, ...OPERAND_TRAITS.map((trait) => trait(value))] : value,
-  );
-  // The planner turns a period such as "today", in the query or fixed in a field, into dates. Such a plan lasts a minute.
-  const minute = Math.floor((options.now ?? Date.now()) / 60_000);
-  const readsClock = RELATIVE_TIME.test(withoutOperands) || hasFixedFilters(query, access);
-  const key = `${access.role.key} ${options.rollups?.key} ${options.columns?.key} ${readsClock && minute} ${withoutOperands}`;
-
-  const cache = remember(caches, access.generation, newCache);
-  const cached = remember(cache, key, () => planForCache(query, new Context(query, access, { ...options, slots })));
+  const shape = shapeOf(query, access);
+  const cached = cachedPlan(query, shape, access, options);
+  const { tests } = shape;
   const bind = ({ text, values, parameters }: PrintedStatement): Statement => ({
     text,
     values: parameters.map(({ slot }, index) => {
       if (slot === undefined) return values[index] ?? null;
+      if (slot === 'limit' || slot === 'offset') return pageValue(query[slot] ?? 0, slot);
       const binder = cached.binders.get(slot);
       return valueText(binder ? binder(certain(tests[Number(slot)], 'a test')) : certain(access.claim(slot), slot));
     }),
@@ -57,6 +62,37 @@ export function compileQuery(query: Query, access: Access, options: PlanOptions 
   const keyChecks = cached.keyChecks.map((check) => ({ ...check, statement: bind(check.statement) }));
   const columnScans = bindScans(cached.plan.columnScans, cached.statement, bind);
   return { ...cached.plan, statement: bind(cached.statement), keyChecks, columnScans };
+}
+
+function shapeOf(query: Query, access: Access): Shape {
+  const { role } = access;
+  const known = shapes.get(query);
+  if (known?.role === role) return known;
+  const tests = replaceableTests(query, access);
+  const slots = new Map(tests.map((test, index) => [test, String(index)]));
+  const unpaged = { ...query, limit: query.limit !== undefined, offset: !!query.offset };
+  const text = JSON.stringify(unpaged, (_, value) =>
+    slots.has(value) ? [slots.get(value), value.operator, ...OPERAND_TRAITS.map((trait) => trait(value))] : value,
+  );
+  const readsClock = RELATIVE_TIME.test(text) || hasFixedFilters(query, access);
+  const shape = { role, key: `${role.key} ${text}`, tests, slots, readsClock };
+  shapes.set(query, shape);
+  return shape;
+}
+
+function cachedPlan(query: Query, shape: Shape, access: Access, options: PlanOptions): CachedPlan {
+  const cache = remember(caches, access.generation, newCache);
+  const minute = shape.readsClock && Math.floor((options.now ?? Date.now()) / 60_000);
+  const anyPage = `${options.rollups?.key} ${options.columns?.key} ${minute} ${shape.key}`;
+  const thisPage = `${anyPage} ${query.limit} ${query.offset}`;
+  const known = cache.get(anyPage) ?? cache.get(thisPage);
+  if (known) return known;
+  const context = new Context(query, access, { ...options, slots: shape.slots });
+  const planned = planForCache(query, context);
+  // A column copy leaves out the groups that cannot be on the page.
+  const heedsPage = context.columnScans.length > 0 || context.columnsPassedOver !== undefined;
+  cache.set(heedsPage ? thisPage : anyPage, planned);
+  return planned;
 }
 
 function newCache(): LRUCache<string, CachedPlan> {

@@ -1,7 +1,8 @@
-import { destination, type Logger, levels, pino, stdTimeFunctions } from 'pino';
+import { type DestinationStream, destination, type Logger, levels, pino, stdTimeFunctions } from 'pino';
 import type { Environment } from '../db/settings.ts';
 
 const STANDARD_ERROR = 2;
+const BATCH_MS = 20;
 const LEVELS = [...Object.keys(levels.values), 'silent'];
 
 interface LogDefaults {
@@ -23,7 +24,29 @@ export function createLog(env: Environment, defaults: LogDefaults = {}): Logger 
   };
   if (format === 'text') return pino(options, { write: (line) => process.stderr.write(asText(line)) });
   // If nothing reads the log, lines are dropped rather than kept in memory without end.
-  return pino(options, destination({ dest: STANDARD_ERROR, sync: false, maxLength: 2 ** 25 }));
+  return pino(options, inBatches(destination({ dest: STANDARD_ERROR, sync: false, maxLength: 2 ** 25 })));
+}
+
+/** Each query logs a line, and writing them one by one takes a sixth of a cached answer's time. A lone line does not wait. */
+function inBatches(stream: DestinationStream): DestinationStream {
+  let waiting: string | undefined;
+  function flush(): void {
+    process.off('exit', flush);
+    if (waiting) stream.write(waiting);
+    waiting = undefined;
+  }
+  return {
+    write(line) {
+      if (waiting !== undefined) {
+        waiting += line;
+        return;
+      }
+      stream.write(line);
+      waiting = '';
+      setTimeout(flush, BATCH_MS);
+      process.prependListener('exit', flush);
+    },
+  };
 }
 
 /** A driver's error also carries the statement's values, which stay out of the log. */

@@ -1,7 +1,10 @@
 import { accessFor } from '../../src/access/access.ts';
 import { ADMIN } from '../../src/access/caller.ts';
+import { offerColumns } from '../../src/plan/columns/serve.ts';
 import { compileQuery } from '../../src/plan/compile.ts';
+import { planQuery } from '../../src/plan/planner.ts';
 import { parseQueryInput } from '../../src/query/input/query.ts';
+import { print } from '../../src/sql/print.ts';
 import { createProject, docExamples, openTestRuntime } from '../support/index.ts';
 import { expectRowsOf } from './same-rows.ts';
 import { ORDERS, STORE } from './store.ts';
@@ -86,4 +89,35 @@ test('a measure that ignores a filter reads the fact table once', () => {
 test('the tables that are filtered are joined before the others', () => {
   const { text } = statementOf(['region', 'revenue'], { where: { category: { eq: 'toys' } } });
   expect(text.match(/(?<=join "store"\.")\w+/g)).toEqual(['products', 'orders', 'customers']);
+});
+
+describe('another page of a query', () => {
+  const fields = [{ name: 'product' }, { name: 'revenue' }];
+  const orderBy = [{ field: 'revenue', direction: 'DESC' }];
+  const pages = [
+    { limit: 2, offset: 1 },
+    { limit: 3, offset: 9 },
+    { limit: 4 },
+    { offset: 1 },
+    { limit: 0, offset: 0 },
+    {},
+  ];
+  const queries = pages.map((page) => parseQueryInput({ view: 'sales', fields, orderBy, ...page }, access.views));
+
+  test('shares its plan, with its own limit and offset', () => {
+    const plans = queries.map((query) => compileQuery(query, access));
+    expect(plans[1].columns).toBe(plans[0].columns);
+    for (const [index, query] of queries.entries()) {
+      const { text, values } = print(planQuery(query, access).statement);
+      expect(plans[index].statement).toEqual({ text, values });
+    }
+  });
+
+  test('asks a column copy for the groups up to its own end', () => {
+    const options = { columns: offerColumns(new Map()) };
+    const counts = queries
+      .slice(0, 3)
+      .map((query) => compileQuery(query, access, options).columnScans[0].leading.count);
+    expect(counts).toEqual([3, 12, 4]);
+  });
 });

@@ -1,5 +1,5 @@
 // Apollo Server judges every request: it applies the rules of GraphQL over HTTP, parses and validates the document,
-// remembers valid ones, and serves persisted queries. It executes nothing, as its field-by-field execution is slow
+// and serves persisted queries. It executes nothing, as its field-by-field execution is slow
 // and rounds numbers.
 import { ApolloServer, type ApolloServerPlugin, HeaderMap } from '@apollo/server';
 import { ApolloServerErrorCode } from '@apollo/server/errors';
@@ -13,8 +13,6 @@ import { numericVariables } from './numeric-variables.ts';
 import type { Api } from './operation.ts';
 import type { GraphqlRequest } from './parameters.ts';
 
-/** A parsed document takes some fifty times the memory of its text. */
-const CACHED_DOCUMENT_CHARACTERS = 200_000;
 /** A client sends its document again if the server has forgotten it, so these need not last. */
 const PERSISTED_CHARACTERS = 500_000;
 
@@ -35,23 +33,6 @@ function persistedTexts() {
     get: async (hash: string) => texts.get(hash),
     set: async (hash: string, text: string) => void texts.set(hash, text),
     delete: async (hash: string) => texts.delete(hash),
-  };
-}
-
-/**
- * Apollo neither parses nor validates a request that already has its document. Its `documentStore` option would do the
- * same, but it prints the whole schema to make its keys, which would make the types of every view.
- */
-function rememberDocuments(): ApolloServerPlugin<ApolloContext> {
-  const valid = new LRUCache<string, DocumentNode>({
-    maxSize: CACHED_DOCUMENT_CHARACTERS,
-    sizeCalculation: (document) => document.loc?.end ?? 1,
-  });
-  return {
-    requestDidStart: async () => ({
-      didResolveSource: async (request) => void Object.assign(request, { document: valid.get(request.queryHash) }),
-      didResolveOperation: async ({ queryHash, document }) => void valid.set(queryHash, document),
-    }),
   };
 }
 
@@ -82,8 +63,9 @@ export function createValidator(api: Api, log: Logger): (request: GraphqlRequest
       formatted.extensions?.code === ApolloServerErrorCode.PERSISTED_QUERY_NOT_FOUND
         ? formatted
         : publicError(error, { isAdmin: false, log }),
+    // To make its keys, the store prints the whole schema, which would make the types of every view.
     documentStore: null,
-    plugins: [rememberDocuments(), takeDocument, ...Object.values(disabled).map((plugin) => plugin())],
+    plugins: [takeDocument, ...Object.values(disabled).map((plugin) => plugin())],
   });
   const started = apollo.start();
 

@@ -2,9 +2,9 @@
 // check its limits, let Apollo validate it, and prepare it as an operation, which the caller then executes.
 import { LRUCache } from 'lru-cache';
 import { remember } from '../../query/collections.ts';
-import { createValidator } from './apollo.ts';
+import { createValidator, type ValidRequest } from './apollo.ts';
 import type { ResponseHeaders } from './errors.ts';
-import { checkDocument } from './limits.ts';
+import { checkDocument, checkNesting } from './limits.ts';
 import { type Operation, prepareOperation } from './operation.ts';
 import { type GraphqlRequest, type HttpRequest, readRequest } from './parameters.ts';
 import { ViewTypeStore } from './schema/view-type-store.ts';
@@ -13,6 +13,8 @@ import { apiFor, type Session } from './session.ts';
 /** Without their types, schemas are weighed by their views. A view here, or a field there, takes a few kilobytes. */
 const CACHED_SCHEMAS = { max: 200, maxSize: 100_000 };
 const STORED_FIELDS = 50_000;
+/** A parsed document takes some fifty times the memory of its text. */
+const CACHED_DOCUMENT_CHARACTERS = 200_000;
 const CACHED_REQUESTS = { max: 2_000, maxSize: 200_000 };
 
 export interface PreparedRequest {
@@ -28,7 +30,7 @@ export interface Endpoint {
   prepareHttp(request: HttpRequest): Promise<PreparedRequest>;
 }
 
-/** Apollo remembers which documents are valid, so each schema has an Apollo server of its own. */
+/** A document is valid for one schema, so each schema has an Apollo server of its own. */
 export function createEndpoints(): (session: Session) => Endpoint {
   const endpoints = new LRUCache<string, Endpoint>({
     ...CACHED_SCHEMAS,
@@ -54,10 +56,22 @@ export function createEndpoint(session: Session, store?: ViewTypeStore): Endpoin
     sizeCalculation: (_, key) => key.length,
   });
 
-  async function prepare(request: GraphqlRequest): Promise<PreparedRequest> {
+  const valid = new LRUCache<string, ValidRequest>({
+    maxSize: CACHED_DOCUMENT_CHARACTERS,
+    sizeCalculation: ({ document }, key) => Math.max(document.loc?.end ?? 0, key.length),
+  });
+
+  async function judge(request: GraphqlRequest, key: string): Promise<ValidRequest> {
     const { query } = request.parameters;
     if (query && typeof query === 'string') checkDocument(query, api.schema);
-    const { document, headers } = await validate(request);
+    const verdict = await validate(request);
+    valid.set(key, verdict);
+    return verdict;
+  }
+
+  async function prepare(request: GraphqlRequest): Promise<PreparedRequest> {
+    const key = withoutVariables(request);
+    const { document, headers } = valid.get(key) ?? (await judge(request, key));
     return { operation: prepareOperation(api, document, request.parameters), headers };
   }
 
@@ -71,4 +85,13 @@ export function createEndpoint(session: Session, store?: ViewTypeStore): Endpoin
   }
 
   return { viewCount: api.views.size, prepare, prepareHttp };
+}
+
+/** All that Apollo judges a request by. Of the variables it asks only that they are an object. */
+function withoutVariables({ method, accept, search, parameters }: GraphqlRequest): string {
+  const { variables, ...others } = parameters;
+  checkNesting(others, 'The parameters');
+  const kind = Array.isArray(variables) ? 'list' : typeof variables;
+  const names = search ? [...new URLSearchParams(search).keys()] : [];
+  return JSON.stringify([method, accept, names, kind, others]);
 }

@@ -53,10 +53,10 @@ export function checkDocument(text: string, schema: GraphQLSchema): void {
 }
 
 /** Coercing variables recurses, and a filter's type allows any depth. */
-export function checkNesting(value: unknown, depth = 0): void {
+export function checkNesting(value: unknown, what = 'The variables', depth = 0): void {
   if (typeof value !== 'object' || value === null) return;
-  if (depth > LIMITS.depth) throw badQuery(`The variables are nested more than ${LIMITS.depth} levels deep.`);
-  for (const inner of Object.values(value)) checkNesting(inner, depth + 1);
+  if (depth > LIMITS.depth) throw badQuery(`${what} are nested more than ${LIMITS.depth} levels deep.`);
+  for (const inner of Object.values(value)) checkNesting(inner, what, depth + 1);
 }
 
 /** Counts the arguments of one operation, since a small document can use a large variable many times. */

@@ -5,6 +5,8 @@ import type { Context } from '../context.ts';
 import { partition } from './pick.ts';
 import { Subquery } from './stream.ts';
 
+type PageArgument = 'limit' | 'offset';
+
 export interface SortKey {
   readonly value: Sql;
   readonly descending: boolean;
@@ -40,10 +42,14 @@ export function limitPer(rows: Unsorted, per: readonly Sql[], count: number, con
 /** Names the columns, sorts with nulls last, counts and takes the page. */
 export function finish(rows: Unsorted, query: Query, context: Context): Sql {
   const where = [...rows.where, ...context.conditions.values()];
-  return { ...sortedPage({ ...rows, where }, query), with: context.sharedQueries };
+  const hasSlots = context.options.slots !== undefined;
+  return { ...sortedPage({ ...rows, where }, query, hasSlots), with: context.sharedQueries };
 }
 
-export function sortedPage(rows: Unsorted, { limit, offset, countRows }: Query): Select {
+/** With `hasSlots`, a cached plan can be given another limit and offset. */
+export function sortedPage(rows: Unsorted, { limit, offset, countRows }: Query, hasSlots = false): Select {
+  const page = (count: number, argument: PageArgument): Sql =>
+    parameter(pageValue(count, argument), 'bigint', hasSlots ? argument : undefined);
   const position = (value: Sql): Sql => {
     const index = rows.columns.indexOf(value);
     // A bare constant would be read as a position, so an expression that is not a column is wrapped.
@@ -58,8 +64,8 @@ export function sortedPage(rows: Unsorted, { limit, offset, countRows }: Query):
     groupBy: rows.groups?.map(position),
     having: rows.having,
     orderBy: order.map((key) => sorted(position(key.value), key)),
-    limit: limit === undefined ? undefined : pageParameter(limit, 'limit'),
-    offset: offset ? pageParameter(offset, 'offset') : undefined,
+    limit: limit === undefined ? undefined : page(limit, 'limit'),
+    offset: offset ? page(offset, 'offset') : undefined,
   };
   return select(clauses);
 }
@@ -68,9 +74,9 @@ function sorted(value: Sql, { descending }: SortKey): Sql {
   return descending ? sql`${value} desc nulls last` : value;
 }
 
-function pageParameter(count: number, argument: 'limit' | 'offset'): Sql {
+export function pageValue(count: number, argument: PageArgument): string {
   checkCount(count, argument);
-  return parameter(String(count), 'bigint');
+  return String(count);
 }
 
 function checkCount(count: number, what: string): void {
