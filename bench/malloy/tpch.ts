@@ -135,10 +135,10 @@ export function tpchRace(scale: number): Question[] {
 }
 
 /** Each write repeats an order that has four lines, under a new key. */
-export function tpchWriter(sql: Sql): () => PromiseLike<unknown> {
+export function tpchWriter(sql: Sql, scale: number): () => PromiseLike<unknown> {
   let count = 0;
   return () => {
-    const [from, key] = [3 + 7 * count, 100_000_000 + count++];
+    const [from, key] = [3 + 7 * count, 1_500_000 * scale + ++count];
     return sql`
       with placed as (insert into tpch.orders select (jsonb_populate_record(o, jsonb_build_object('o_orderkey', ${key}::int))).*
         from tpch.orders o where o_orderkey = ${from})

@@ -13,6 +13,6 @@ export async function run(bench: Bench): Promise<void> {
     malloyModel: MALLOY_TPCH,
     questions: tpchRace(bench.tpchScale),
     largestTable: 'tpch.lineitem',
-    write: tpchWriter(project.sql),
+    write: tpchWriter(project.sql, bench.tpchScale),
   });
 }

@@ -5,13 +5,13 @@
 // changed ones are read again by their keys, and replace what the copy had.
 import type { DuckDBConnection } from '@duckdb/node-api';
 import type { Database } from '../db/database.ts';
-import type { Request, TextRow } from '../db/send.ts';
+import { prepared, type Request, type TextResult, type TextRow } from '../db/send.ts';
 import type { ReadTransaction } from '../engine/transaction.ts';
-import { relationKey } from '../freshness/change-log.ts';
-import { type Changes, changedRowsSql, changesIn, changesRequest } from '../freshness/changed-rows.ts';
+import { relationKey, unseenSql } from '../freshness/change-log.ts';
+import { type Changes, changesIn, changesRequest, loggedRowsSql } from '../freshness/changed-rows.ts';
 import type { KeyTrace } from '../plan/columns/copy-shape.ts';
 import { certain, uniqueBy } from '../query/collections.ts';
-import { printInline, quoteName, valueText } from '../sql/print.ts';
+import { quoteLiteral, quoteName, valueText } from '../sql/print.ts';
 import { batchOf } from './cells.ts';
 import type { Copy } from './copy.ts';
 import { type Encoding, Unfit } from './encodings/encoding.ts';
@@ -29,9 +29,33 @@ interface Touched {
   readonly request: Request;
 }
 
-/** What to send first in a snapshot, so that `catchUp` knows what has happened since the copy's. */
-export function newsRequests({ layout, stamp, period }: Copy, database: Database): Request[] {
-  return [changesRequest(database, layout.reads, stamp), ...(period ? [withinRequest(period)] : [])];
+/** What has happened since a copy's snapshot, as the results of the statements that ask. */
+type News = readonly (readonly TextRow[])[];
+
+/** A plan that is made for a handful of keys is good for so many. */
+const FEW_KEYS = 200;
+const planAs = (mode: string): Request => prepared(`select set_config('plan_cache_mode', '${mode}', true)`);
+
+/** Planning these statements anew for each query would take several times as long as running them. */
+async function sendWithKeptPlans(transaction: ReadTransaction, requests: readonly Request[]): Promise<TextResult[]> {
+  return (await transaction.send([planAs('force_generic_plan'), ...requests, planAs('force_custom_plan')])).slice(
+    1,
+    -1,
+  );
+}
+
+/** Call it first in a snapshot. */
+export async function readNews(
+  copies: readonly Copy[],
+  transaction: ReadTransaction,
+  database: Database,
+): Promise<News[]> {
+  const requests = copies.map(({ layout, stamp, period }) => [
+    changesRequest(database, layout.reads, stamp),
+    ...(period ? [withinRequest(period)] : []),
+  ]);
+  const results = await sendWithKeptPlans(transaction, requests.flat());
+  return requests.map(({ length }) => results.splice(0, length));
 }
 
 /**
@@ -40,7 +64,7 @@ export function newsRequests({ layout, stamp, period }: Copy, database: Database
  */
 export async function catchUp(
   copy: Copy,
-  [logged, within]: readonly (readonly TextRow[])[],
+  [logged, within]: News,
   transaction: ReadTransaction,
   database: Database,
   mostRows: number,
@@ -54,7 +78,10 @@ export async function catchUp(
     // An update logs two versions of a row.
     if ([...changes.changed.values()].some(({ rowCount }) => rowCount > 2 * mostRows)) return false;
     const period = nextPeriodRequest(copy, changes, ended !== undefined, database);
-    const results = await transaction.send([...touched.map(({ request }) => request), ...(period ? [period] : [])]);
+    const results = await sendWithKeptPlans(transaction, [
+      ...touched.map(({ request }) => request),
+      ...(period ? [period] : []),
+    ]);
     const found = touched.map(({ trace }, index) => ({ trace, rows: certain(results[index], 'the changed rows') }));
     const isDone = await copy.store
       .using((connection) => replaceRows(copy, found, transaction, connection, mostRows))
@@ -83,14 +110,18 @@ function tracesOf({ layout }: Copy, key: string | undefined, columns?: readonly 
   throw new Outdated(`${name} has changed in rows that no key leads to`);
 }
 
-function loggedSql(copy: Copy, key: string, { logged }: KeyTrace, database: Database): string {
+/** The copy's snapshot is its `$1`. */
+function loggedSql({ relation, logged }: KeyTrace, { schemas }: Database): string {
   const columns = new Map([...logged].map(([column, type]) => [column, type.sql]));
-  return printInline(changedRowsSql(database.schemas.state, key, columns, copy.stamp));
+  return loggedRowsSql(unseenSql(schemas.state, quoteLiteral(relationKey(relation)), '$1::pg_snapshot'), columns);
 }
 
 function writtenRows(copy: Copy, { changed }: Changes, database: Database): Touched[] {
   return [...changed].flatMap(([key, { columns }]) =>
-    tracesOf(copy, key, columns).map((trace) => ({ trace, request: { text: loggedSql(copy, key, trace, database) } })),
+    tracesOf(copy, key, columns).map((trace) => ({
+      trace,
+      request: prepared(loggedSql(trace, database), [copy.stamp.snapshot]),
+    })),
   );
 }
 
@@ -116,9 +147,9 @@ function nextPeriodRequest(
     const [trace] = table.key !== undefined && changed.has(table.key) ? tracesOf(copy, table.key) : [];
     if (!trace) return [];
     const columns = [...trace.logged.keys()].map((column) => quoteName(column)).join(', ');
-    return { ...table, where: `(${columns}) in (${loggedSql(copy, relationKey(trace.relation), trace, database)})` };
+    return { ...table, where: `(${columns}) in (${loggedSql(trace, database)})` };
   });
-  return written.length > 0 ? periodRequest(written, copy.period) : undefined;
+  return written.length > 0 ? { ...periodRequest(written, copy.period), values: [copy.stamp.snapshot] } : undefined;
 }
 
 async function replaceRows(
@@ -147,15 +178,22 @@ async function replaceRows(
   const lists = base.held.map((_, index) => [...new Set(keys.map((key) => certain(key[index], 'a key')))]);
   const types = [...base.logged.values()];
   const tests = base.held.map((held, index) => `${held} = any($${index + 1}::${types[index]?.sql}[])`);
-  const text = `${copy.layout.statement}\nwhere ${tests.join(' and ')} limit ${2 * mostRows + 1}`;
-  const [rows = []] = await transaction.send([{ text, values: lists.map(valueText) }]);
+  const text = `${copy.layout.statement}\nwhere ${tests.join(' and ')} limit $${tests.length + 1}`;
+  const values = [...lists.map(valueText), String(2 * mostRows + 1)];
+  const [rows = []] = await (keys.length <= FEW_KEYS
+    ? sendWithKeptPlans(transaction, [prepared(text, values)])
+    : transaction.send([{ text, values }]));
   if (rows.length > 2 * mostRows) return false;
 
-  await connection.run('begin');
-  const { rowsChanged } = await connection.run(`delete from ${copy.table} where ${among(own, keys)}`);
-  await copy.append(connection, batchOf(rows));
-  await connection.run('commit');
-  copy.countRows(-rowsChanged);
+  const old = among(own, keys);
+  // A few new rows are one statement, which needs no transaction.
+  if (old === 'false' && rows.length <= FEW_KEYS) await copy.append(connection, batchOf(rows));
+  else {
+    const { rowsChanged } = await connection.run(`begin; delete from ${copy.table} where ${old}`);
+    await copy.append(connection, batchOf(rows));
+    await connection.run('commit');
+    copy.countRows(-rowsChanged);
+  }
   return true;
 }
 
@@ -173,7 +211,8 @@ function encodingsOf(copy: Copy, { held }: KeyTrace): Encoding[] {
 
 function among(encodings: readonly Encoding[], keys: readonly Key[]): string {
   const values = (index: number): string[] => [...new Set(keys.map((key) => certain(key[index], 'a key')))];
-  return encodings.map((encoding, index) => encoding.compare('=', values(index))).join(' and ');
+  const tests = encodings.map((encoding, index) => encoding.compare('=', values(index)));
+  return tests.includes('false') ? 'false' : tests.join(' and ');
 }
 
 async function keysWhere(
@@ -183,6 +222,7 @@ async function keysWhere(
   connection: DuckDBConnection,
   limit: number,
 ): Promise<TextRow[]> {
+  if (condition === 'false') return [];
   const readings = key.map((encoding) => encoding.reading());
   const columns = readings.map(({ value }) => value).join(', ');
   const result = await connection.run(`select ${columns} from ${copy.table} where ${condition} limit ${limit}`);

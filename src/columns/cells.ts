@@ -12,7 +12,7 @@ export interface Cells {
 export type Chunk = readonly Cells[];
 
 const CHUNK_ROWS = 2048;
-const BATCH_BYTES = 2 ** 20;
+const BATCH_BYTES = 3 * 2 ** 20;
 const [TAB, NEWLINE, BACKSLASH, CAPITAL_N] = [9, 10, 92, 78];
 const UNESCAPED = new Map(
   [...'bfnrtv'].map((letter, index) => [letter.charCodeAt(0), '\b\f\n\r\t\v'.charCodeAt(index)]),

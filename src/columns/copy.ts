@@ -81,7 +81,7 @@ export class Copy {
     return this.#tableBytes + this.dictionaryBytes;
   }
 
-  /** Adds rows of `layout.statement`. Call it in a transaction: otherwise the event loop would wait for the commit. */
+  /** Adds rows of `layout.statement`. Outside a transaction, the event loop waits for their commit. */
   async append(connection: DuckDBConnection, batch: Buffer): Promise<void> {
     const { library } = this.store;
     const appender = await connection.createAppender('copied', 'main', `copy_${this.number}`);

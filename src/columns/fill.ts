@@ -47,8 +47,11 @@ export async function fill(copy: Copy, source: Source, afterBatch: () => Promise
   const key = shape.key?.held.filter((each) =>
     columns.some(({ column, type }) => column.expression === each && type.kind !== 'text'),
   );
-  // Rows that are near in their keys are then near in the copy, where DuckDB can find them without a scan.
-  const order = key?.length ? `order by ${key.join(', ')}` : '';
+  // DuckDB skips blocks of rows by their least and greatest values, so it finds a period or a key without a whole scan.
+  const sorted = [layout.day ?? [], key ?? []]
+    .flat()
+    .map((each) => columns.findIndex(({ column }) => column.expression === each) + 1);
+  const order = sorted.length > 0 ? `order by ${sorted.join(', ')}` : '';
   const readPiece = (tx: ISql, where: string): Promise<void> =>
     copy.store.using(async (connection) => {
       const stream = addAbortSignal(source.signal, await copyOut(tx, `${statement}\n${where} ${order}`));

@@ -8,7 +8,7 @@ import { readTransaction, reserve } from '../engine/transaction.ts';
 import { currentStamp } from '../freshness/stamp.ts';
 import type { CopyShape } from '../plan/columns/copy-shape.ts';
 import { remember } from '../query/collections.ts';
-import { catchUp, newsRequests, Outdated } from './catch-up.ts';
+import { catchUp, Outdated, readNews } from './catch-up.ts';
 import type { Copy } from './copy.ts';
 import { CannotCopy } from './layout.ts';
 import { Lookups } from './lookups.ts';
@@ -193,7 +193,7 @@ export class Keeper {
     copy.retain();
     const release = await copy.hold();
     try {
-      const news = await transaction.send(newsRequests(copy, database));
+      const [news = []] = await readNews([copy], transaction, database);
       return await catchUp(copy, news, transaction, database, mostRows);
     } finally {
       release();

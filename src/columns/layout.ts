@@ -42,6 +42,8 @@ export interface Layout {
   /** By relation key, every way in which its rows lead to the copy's. A change to any other means copying again. */
   readonly traces: ReadonlyMap<string, readonly KeyTrace[]>;
   readonly versioned: readonly Versioned[];
+  /** The day of the view's first time field, which most filters are likely to be on. */
+  readonly day: string | undefined;
 }
 
 export interface LayoutRequest {
@@ -155,6 +157,7 @@ export async function layOut(request: LayoutRequest, generation: Generation, dat
   const complete = groupBy(allTraces, ({ relation }) => relationKey(relation)).filter(
     (alike) => alike.every(matches) && isReadOnlyByJoins(alike[0].relation, alike.length, statement, reads),
   );
+  const days = new Set(columns.flatMap(({ column, type }) => (type.kind === 'date' ? column.expression : [])));
   const traces = shape.key && matches(shape.key) ? complete : [];
   return {
     shape,
@@ -162,6 +165,7 @@ export async function layOut(request: LayoutRequest, generation: Generation, dat
     statement,
     reads,
     versioned: versionedIn(statement, generation),
+    day: [...foreseen, ...wanted].find(({ expression }) => days.has(expression))?.expression,
     traces: new Map(traces.map((alike) => [relationKey(alike[0].relation), alike])),
   };
 }

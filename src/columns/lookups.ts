@@ -22,8 +22,12 @@ export interface PendingLookup {
 const MOST_VALUES = 600_000;
 const KEPT_ITEMS = 2_000_000;
 
+function quoted(item: string): string {
+  return `"${item.includes('"') || item.includes('\\') ? item.replace(/["\\]/g, '\\$&') : item}"`;
+}
+
 export function listText(items: Items): string {
-  return `{${items.map((item) => (item === null ? 'NULL' : `"${item.replace(/["\\]/g, '\\$&')}"`)).join(',')}}`;
+  return `{${items.map((item) => (item === null ? 'NULL' : quoted(item))).join(',')}}`;
 }
 
 export function withLists(

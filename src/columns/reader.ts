@@ -12,12 +12,13 @@ import { type CopyColumn, columnKey } from '../plan/columns/copy-shape.ts';
 import type { AvailableColumns } from '../plan/context.ts';
 import type { CompiledPlan } from '../plan/plan.ts';
 import { certain } from '../query/collections.ts';
-import { catchUp, newsRequests, Outdated } from './catch-up.ts';
+import { catchUp, Outdated, readNews } from './catch-up.ts';
 import type { Copy } from './copy.ts';
 import { type Encoding, Unfit } from './encodings/encoding.ts';
 import { type Lookups, withLists } from './lookups.ts';
 import type { ScanSource, Table } from './scan-conditions.ts';
 import { runScans, TooManyRows } from './scan-results.ts';
+import type { Sizes } from './sizes.ts';
 import { isOutOfMemory } from './store.ts';
 
 export interface ReaderOptions {
@@ -27,6 +28,7 @@ export interface ReaderOptions {
   /** By the id of their shape. */
   readonly copies: ReadonlyMap<string, Copy>;
   readonly lookups: Lookups;
+  readonly sizes: Sizes;
   /** By a lookup's expression. */
   readonly lookupReads: ReadonlyMap<string, Reads>;
   onBehind(copy: Copy): void;
@@ -59,10 +61,9 @@ export function createReader(options: ReaderOptions): CopyReader {
   }
 
   async function bringToSnapshot(transaction: ReadTransaction): Promise<void> {
-    const requests = copies.map((copy) => newsRequests(copy, database));
-    const results = await transaction.send(requests.flat());
+    const allNews = await readNews(copies, transaction, database);
     for (const [index, copy] of copies.entries()) {
-      const news = results.splice(0, requests[index]?.length);
+      const news = certain(allNews[index], 'the news');
       try {
         if (!copy.isBehind && (await catchUp(copy, news, transaction, database, mostRowsForQuery(copy)))) continue;
         options.onBehind(copy);
@@ -116,7 +117,9 @@ export function createReader(options: ReaderOptions): CopyReader {
       const lists = scan.lists.map((list, place) => ({ ...list, table: certain(others[place], 'a table') }));
       return [scan, { table: certain(own, 'a table'), lists, lookups: found.splice(0, scan.lookups.length) }];
     });
-    const results = await runScans(new Map(sources), { store, connection: open, signal });
+    const isQuickerWithout = (rows: number): Promise<boolean> =>
+      options.sizes.isQuickerThanHanding(task.work.plans, rows, transaction);
+    const results = await runScans(new Map(sources), { store, connection: open, signal, isQuickerWithout });
     const listsOf = (scan: BoundScan): (readonly [number, string])[] =>
       scan.positions.flatMap((places, output) =>
         places.map((place) => [place, certain(results.get(scan)?.[output], 'a list')] as const),

@@ -4,16 +4,18 @@ import type { ColumnScan, Condition, Group } from '../plan/columns/column-scan.t
 import { remember } from '../query/collections.ts';
 import { type Reading, sizeOf } from './encodings/encoding.ts';
 import { conditionSql, itemsOf, type ScanSource, translated } from './scan-conditions.ts';
-import { type Finalists, finalistsSql, shortlistSql } from './scan-shortlist.ts';
+import { type Finalists, finalistsSql, type Guess, shortlistSql } from './scan-shortlist.ts';
 import { countDistinct, fitsInBits, type TakenTotal, takeTotal } from './scan-totals.ts';
 
 /** One of the lists that Postgres is to get. `places` is selected just after `value`. */
-export type Output = Pick<Reading, 'value' | 'places' | 'decode'>;
+export type Output = Pick<Reading, 'value' | 'places' | 'decode' | 'supports'>;
 
 export interface ScanQuery {
   /** The last gives the result. */
   readonly statements: readonly string[];
   readonly outputs: readonly Output[];
+  /** Its key is the result's last column. */
+  readonly guess?: Guess | undefined;
 }
 
 export interface ScanLimits {
@@ -22,6 +24,7 @@ export interface ScanLimits {
   readonly bytes: number;
   /** Given if the scan follows the leader of its contest. */
   readonly finalists: Finalists | undefined;
+  readonly mayGuess: boolean;
 }
 
 /** `value` and `places` are its names once the rows have been grouped. */
@@ -50,10 +53,11 @@ export function scanQuery(scan: ColumnScan, source: ScanSource, limits: ScanLimi
 
   const { totals, statements, grouped } = groupedRows(scan, groups, rows, source, limits);
   const outputs = [...groups, ...totals];
-  const shown = `select ${outputs.flatMap(namesOf).join(', ')} from grouped`;
-  const { isReadTwice, clauses } = shortlistSql(scan, groups, totals, source);
-  const last = `with grouped as ${isReadTwice ? '' : 'not '}materialized (${grouped}) ${shown} ${clauses} limit ${limits.rows}`;
-  return { statements: [...statements, last], outputs };
+  const { clauses, guess } = shortlistSql(scan, groups, totals, source, limits.mayGuess);
+  const shown = [...outputs.flatMap(namesOf), ...(guess ? [guess.key] : [])].join(', ');
+  // No WITH here: DuckDB 2.0 can wait for ever on a large one that is read twice.
+  const last = `select ${shown} from (${grouped}) ${clauses} limit ${Math.min(limits.rows, guess?.rows ?? Infinity)}`;
+  return { statements: [...statements, last], outputs, guess };
 }
 
 function namesOf({ value, places }: Output): string[] {

@@ -1,11 +1,11 @@
 // Runs one query's scans in DuckDB, and writes their results as the lists that Postgres is sent.
-import type { DuckDBConnection } from '@duckdb/node-api';
+import type { DuckDBConnection, DuckDBValue } from '@duckdb/node-api';
 import { PassedOver } from '../engine/column-copies.ts';
 import type { ColumnScan } from '../plan/columns/column-scan.ts';
 import { certain } from '../query/collections.ts';
 import { type Items, listText } from './lookups.ts';
 import type { ScanSource } from './scan-conditions.ts';
-import { type ScanQuery, scanQuery } from './scan-query.ts';
+import { type Output, type ScanQuery, scanQuery } from './scan-query.ts';
 import { type Finalists, finalistsOf } from './scan-shortlist.ts';
 import type { Store } from './store.ts';
 
@@ -13,10 +13,14 @@ export interface Session {
   readonly store: Store;
   readonly connection: DuckDBConnection;
   readonly signal: AbortSignal;
+  /** Whether Postgres would answer from the tables sooner than from so many rows. */
+  isQuickerWithout(rows: number): Promise<boolean>;
 }
 
 /** Beyond these, handing rows to Postgres costs more than it saves. */
 const MOST_RESULT = { rows: 600_000, characters: 48 * 2 ** 20 };
+/** Other callers get their turn after so many pieces of a list. */
+const PIECES_AT_ONCE = 16;
 
 export class TooManyRows extends PassedOver {
   constructor() {
@@ -34,56 +38,65 @@ export async function runScans(
   const leadersFirst = [...sources].sort(([a], [b]) => Number(!a.leading) - Number(!b.leading));
   for (const [scan, source] of leadersFirst) {
     const limits = { rows: MOST_RESULT.rows + 1, bytes: session.store.scanBytes, finalists: decided.get(scan.contest) };
-    const query = scanQuery(scan, source, limits);
-    const pieces = await run(query, session);
-    if (scan.contest && scan.leading)
-      decided.set(
-        scan.contest,
-        finalistsOf(
-          scan,
-          query.outputs,
-          pieces.map((each) => each.flat()),
-        ),
-      );
-    results.set(scan, await listsOf(pieces));
+    const attempt = (mayGuess: boolean): Promise<Found> =>
+      run(scanQuery(scan, source, { ...limits, mayGuess }), session);
+    const first = await attempt(true);
+    const { outputs, pieces } = first.isWhole ? first : await attempt(false);
+    if (scan.contest && scan.leading) {
+      const lists = pieces.map((each) => each.flat());
+      decided.set(scan.contest, finalistsOf(scan, outputs, lists));
+    }
+    results.set(scan, await listsOf(pieces, outputs));
   }
   return results;
 }
 
-/** For each output, its values in pieces. */
-async function run({ statements, outputs }: ScanQuery, { store, connection, signal }: Session): Promise<Items[][]> {
+interface Found {
+  readonly outputs: readonly Output[];
+  /** For each output, its values in pieces. */
+  readonly pieces: readonly (readonly Items[])[];
+  readonly isWhole: boolean;
+}
+
+async function run({ statements, outputs, guess }: ScanQuery, session: Session): Promise<Found> {
+  const { store, connection, signal } = session;
   const result = await store.scan(connection, signal, async () => {
     for (const statement of statements.slice(0, -1)) await connection.run(statement);
     return connection.run(certain(statements.at(-1), 'a statement'));
   });
   const pieces = outputs.map((): Items[] => []);
+  const keys: DuckDBValue[] = [];
   let characters = 0;
   try {
-    if (result.rowCount > MOST_RESULT.rows) throw new TooManyRows();
-    for await (const chunk of result) {
-      const cells = chunk.getColumns();
+    if (result.rowCount > MOST_RESULT.rows || (await session.isQuickerWithout(result.rowCount)))
+      throw new TooManyRows();
+    for (let number = 0; number < result.chunkCount; number++) {
+      if (number > 0) await new Promise(setImmediate);
+      const cells = result.getChunk(number).getColumns();
       for (const [index, { places, decode }] of outputs.entries()) {
         const [values = [], counts] = cells.splice(0, places ? 2 : 1);
         const texts = values.map((value, row) => (value === null ? null : decode(value, counts?.[row])));
         characters = texts.reduce((sum, text) => sum + (text?.length ?? 0), characters);
         pieces[index]?.push(texts);
       }
+      keys.push(...(cells[0] ?? []));
       if (characters > MOST_RESULT.characters) throw new TooManyRows();
     }
   } finally {
     result.closeSync();
   }
-  return pieces;
+  return { outputs, pieces, isWhole: guess?.wasRight(keys) ?? true };
 }
 
-async function listsOf(pieces: readonly (readonly Items[])[]): Promise<string[]> {
+async function listsOf(pieces: Found['pieces'], outputs: readonly Output[]): Promise<string[]> {
   const lists = [];
-  for (const own of pieces) {
+  for (const [place, own] of pieces.entries()) {
+    // Numbers and times need no quotes.
+    const isBare = outputs[place]?.supports !== undefined;
     const written = [];
     for (const [index, piece] of own.entries()) {
-      // Other callers get their turn during a long list.
-      if (index % 16 === 15) await new Promise(setImmediate);
-      written.push(listText(piece).slice(1, -1));
+      if (index % PIECES_AT_ONCE === PIECES_AT_ONCE - 1) await new Promise(setImmediate);
+      written.push(isBare ? piece.map((item) => item ?? 'NULL').join(',') : listText(piece).slice(1, -1));
     }
     lists.push(`{${written.join(',')}}`);
   }

@@ -94,7 +94,9 @@ export function createColumnService(options: KeeperOptions): ColumnService {
     const hasOperands = ({ where }: BoundScan): boolean =>
       leavesOfCondition(where).some(({ kind }) => kind === 'lookup' || kind === 'compare');
     const rows = scans.map(({ shape }) => work.generation.tables.get(shape.base)?.estimatedRows ?? 0);
-    return scans.every(hasOperands) && keeper.sizes.isSelective(work.plans, Math.max(...rows));
+    const keepsEachRow = scans.every(isGroupedByKey);
+    if (!keepsEachRow && !scans.every(hasOperands)) return false;
+    return keeper.sizes.isSelective(work.plans, Math.max(...rows), keepsEachRow);
   }
 
   async function readerFor(task: Task, rollups: AvailableRollups | undefined): Promise<CopyReader | PassedOver> {
@@ -106,7 +108,7 @@ export function createColumnService(options: KeeperOptions): ColumnService {
       return new PassedOver(plans.find((plan) => plan.columnsPassedOver)?.columnsPassedOver ?? 'a rollup is faster');
     const known = wasted.size > 0 ? wasted.get(keyOf(task)) : undefined;
     if (known) return new PassedOver(known);
-    if (await isSelective(task, scans)) return new PassedOver('an index finds its few rows faster');
+    if (await isSelective(task, scans)) return new PassedOver('Postgres finds its rows faster, as by an index');
     const expressions = new Set(scans.flatMap(({ lookups }) => lookups.map(({ expression }) => expression)));
     const lookupReads = new Map(
       await Promise.all([...expressions].map(async (each) => [each, (await tracker.track([each])).reads] as const)),
@@ -126,6 +128,7 @@ export function createColumnService(options: KeeperOptions): ColumnService {
       copies,
       lookups: keeper.lookups,
       lookupReads,
+      sizes: keeper.sizes,
       onBehind(copy) {
         copy.isBehind = true;
         keeper.wake();
@@ -147,6 +150,10 @@ export function createColumnService(options: KeeperOptions): ColumnService {
     settle: () => keeper.settle(),
     stop: () => keeper.stop(),
   };
+}
+
+function isGroupedByKey({ shape, groups }: BoundScan): boolean {
+  return shape.key?.held.every((each) => groups.some(({ column }) => column.expression === each)) ?? false;
 }
 
 function statusOf({ shape, views, copy, isDue, isCopying, lastFault, copyMs, queries }: Slot): CopyStatus {

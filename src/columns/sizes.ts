@@ -2,9 +2,11 @@
 import { LRUCache } from 'lru-cache';
 import type { Generation } from '../bind/generation.ts';
 import type { Database } from '../db/database.ts';
-import { firstValue } from '../db/send.ts';
+import { firstValue, type Request } from '../db/send.ts';
+import type { ReadTransaction } from '../engine/transaction.ts';
 import type { WorkPlan } from '../engine/work.ts';
 import { remember } from '../query/collections.ts';
+import type { Statement } from '../sql/print.ts';
 import { sql, text } from '../sql/tree.ts';
 
 /** A small table is counted again after this long. */
@@ -15,13 +17,22 @@ const ROWS_PER_COST = 1000;
 /** No plan costs less than this. */
 const LEAST_COST = 20;
 /** A statement that has once been selective is taken to be so, whatever its values, for this long. */
-const SELECTIVE_MS = 1000;
+const SELECTIVE_MS = 3000;
+/** In the same units, what it takes to get one row out of DuckDB and into Postgres. */
+const COST_OF_HANDING_ROW = 0.3;
+/** Fewer are handed over without asking Postgres for an estimate. */
+const MANY_HANDED_ROWS = 20_000;
+
+interface Estimate {
+  readonly cost: number;
+  readonly rows: number;
+}
 
 export class Sizes {
   readonly #database: Database;
   readonly #counts = new WeakMap<Generation, Map<string, { isLarge: boolean; at: number }>>();
   readonly #due = new Set<string>();
-  readonly #costs = new LRUCache<string, number>({
+  readonly #estimates = new LRUCache<string, Estimate>({
     maxSize: 4_000_000,
     sizeCalculation: (_, key) => key.length,
     ttl: 60_000,
@@ -59,25 +70,42 @@ export class Sizes {
     }
   }
 
-  /** Whether Postgres expects to answer sooner than a copy of so many rows is scanned. */
-  async isSelective(plans: readonly WorkPlan[], rows: number): Promise<boolean> {
-    const most = rows / ROWS_PER_COST;
-    if (most < LEAST_COST) return false;
+  /**
+   * Whether Postgres expects to answer sooner than a copy of so many rows is scanned. With `keepsEachRow`, the copy would
+   * also have to hand over at least the rows of the answer.
+   */
+  async isSelective(plans: readonly WorkPlan[], rows: number, keepsEachRow: boolean): Promise<boolean> {
+    if (rows / ROWS_PER_COST < LEAST_COST) return false;
     const { backend, reader } = this.#database;
-    let total = 0;
+    const explain = (request: Request) =>
+      firstValue(backend.withTimeLimit(reader, ASK_MS), request).catch(() => undefined);
+    let spare = rows / ROWS_PER_COST;
     for (const { statement } of plans) {
-      const key = JSON.stringify(statement);
-      let cost = this.#costs.get(statement.text) ?? this.#costs.get(key);
-      if (cost === undefined) {
-        const request = { text: `explain (format json) ${statement.text}`, values: statement.values };
-        const plan = await firstValue(backend.withTimeLimit(reader, ASK_MS), request).catch(() => undefined);
-        cost = plan ? Number(JSON.parse(plan)[0].Plan['Total Cost']) : Infinity;
-        this.#costs.set(key, cost);
-        if (cost < most) this.#costs.set(statement.text, cost, { ttl: SELECTIVE_MS });
-      }
-      total += cost;
-      if (total >= most) return false;
+      const estimate = this.#estimates.get(statement.text) ?? (await this.#estimate(statement, explain));
+      spare += (keepsEachRow ? estimate.rows * COST_OF_HANDING_ROW : 0) - estimate.cost;
+      if (spare <= 0) return false;
+      if (!this.#estimates.has(statement.text)) this.#estimates.set(statement.text, estimate, { ttl: SELECTIVE_MS });
     }
     return true;
+  }
+
+  /** Whether Postgres expects to answer from the tables sooner than from so many rows that a copy hands it. */
+  async isQuickerThanHanding(plans: readonly WorkPlan[], rows: number, transaction: ReadTransaction): Promise<boolean> {
+    if (rows < MANY_HANDED_ROWS) return false;
+    const explain = async (request: Request) => (await transaction.send([request]))[0]?.[0]?.[0] ?? undefined;
+    let spare = rows * COST_OF_HANDING_ROW;
+    for (const { statement } of plans) spare -= (await this.#estimate(statement, explain)).cost;
+    return spare > 0;
+  }
+
+  async #estimate(statement: Statement, explain: (request: Request) => Promise<string | undefined>): Promise<Estimate> {
+    const key = JSON.stringify(statement);
+    const known = this.#estimates.get(key);
+    if (known) return known;
+    const answer = await explain({ text: `explain (format json) ${statement.text}`, values: statement.values });
+    const plan = answer && JSON.parse(answer)[0].Plan;
+    const estimate = plan ? { cost: plan['Total Cost'], rows: plan['Plan Rows'] } : { cost: Infinity, rows: 0 };
+    this.#estimates.set(key, estimate);
+    return estimate;
   }
 }

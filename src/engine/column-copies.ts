@@ -12,7 +12,11 @@ export class PassedOver extends Error {
   readonly isBrief: boolean;
 
   constructor(reason: string, isBrief = false) {
+    // Most queries of small tables make one, and its stack would be 3% of their cost.
+    const { stackTraceLimit } = Error;
+    Error.stackTraceLimit = 0;
     super(reason);
+    Error.stackTraceLimit = stackTraceLimit;
     this.isBrief = isBrief;
   }
 }

@@ -184,7 +184,8 @@ test.each([
   const { copyMs } = copyOf('sales');
   await project.run(write);
   expect(await ask('sales', 'region revenue')).toMatchObject({ engine: 'COLUMNS', rows: await byRegion() });
-  expect(copyOf('sales').copyMs).toBe(copyMs);
+  const [[count]] = await project.rows('select count(*) from sales');
+  expect(copyOf('sales')).toMatchObject({ copyMs, rows: Number(count) });
 });
 
 test.each([

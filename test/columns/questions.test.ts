@@ -53,7 +53,7 @@ const project = await createProject({
     profiles:
       national: { views: [sales], rows: { customers: country = claims.country } }`,
 });
-const { server, plain, ask, fromCopy, serveWith, copyOf } = await servePair(project);
+const { server, plain, ask, fromCopy } = await servePair(project);
 const best = (field) => `orderBy: [{ field: ${field}, direction: DESC }, { field: customer }]`;
 
 test.each([
@@ -61,6 +61,7 @@ test.each([
   ['customer revenue waited fees', `${best('revenue')}, limit: 7`],
   ['customer revenue waited', `${best('waited')}, limit: 700`],
   ['customer revenue', 'orderBy: [{ field: revenue }], having: { revenue: { gt: 900 } }, limit: 4'],
+  ['customer order_count', `${best('order_count')}, limit: 3`],
   ['order revenue', 'orderBy: [{ field: order, direction: DESC }], limit: 3'],
   ['country customer revenue', `${best('revenue')}, limitPer: { fields: [country], count: 2 }`],
   ['kind at(grain: MONTH) revenue order_count fees buyers', ''],
@@ -100,7 +101,10 @@ test('a copy follows versions that start and end with no write', async () => {
   const before = (await fromCopy('sales', 'plan fees')).rows;
   await project.run(`update plans set until = now() + interval '1 second' where customer_id <= 20;
     insert into plans select customer_id, 'new', until from plans where customer_id <= 10`);
-  const [first, [[isEarly]]] = [await ask('sales', 'plan fees'), await project.rows('select now() < max(until) from plans')];
+  const [first, [[isEarly]]] = [
+    await ask('sales', 'plan fees'),
+    await project.rows('select now() < max(until) from plans'),
+  ];
   if (String(isEarly).startsWith('t')) expect(first.rows).toEqual(before);
   const made = server.runtime.copies.statuses().map(({ copyMs }) => copyMs);
   await eventually(async () => expect(await byPlan()).not.toEqual(before));

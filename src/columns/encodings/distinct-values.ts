@@ -33,13 +33,20 @@ export class DistinctValues {
     return code === EMPTY ? undefined : code;
   }
 
-  /** Adds the values that are new. */
-  codesOf({ bytes, starts, ends }: Cells): number[] {
+  /** Adds the values that are new. `beforeNew` is called before the first of them. */
+  codesOf({ bytes, starts, ends }: Cells, beforeNew?: () => void): number[] {
     const codes = new Array<number>(ends.length);
+    let pending = beforeNew;
     for (let row = 0; row < ends.length; row++) {
+      const start = starts[row] as number;
       const end = ends[row] as number;
       if (end < 0) this.nullCode ??= this.#append(bytes, 0, 0);
-      codes[row] = end < 0 ? (this.nullCode as number) : this.add(bytes, starts[row] as number, end);
+      const known = end < 0 ? (this.nullCode as number) : (this.#table[this.#placeOf(bytes, start, end)] as number);
+      if (known === EMPTY) {
+        pending?.();
+        pending = undefined;
+      }
+      codes[row] = known === EMPTY ? this.add(bytes, start, end) : known;
     }
     return codes;
   }

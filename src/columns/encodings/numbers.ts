@@ -72,7 +72,7 @@ export class Integers implements Encoding {
   }
 
   compare(operator: Comparison, operands: readonly string[]): string {
-    return compareScaled(this.#name, 0, operator, operands);
+    return compareScaled(this.#name, 0, operator, operands, this.#range.span);
   }
 
   isNull(): string {
@@ -146,8 +146,8 @@ export class Decimals implements Encoding {
   }
 
   compare(operator: Comparison, operands: readonly string[]): string {
-    const { value, scale = 0 } = this.reading();
-    return compareScaled(value, scale, operator, operands);
+    const { value, scale = 0, span } = this.reading();
+    return compareScaled(value, scale, operator, operands, span);
   }
 
   isNull(): string {
@@ -169,7 +169,13 @@ function decimalText(written: string, scale: number, places: number): string {
 }
 
 /** An operand with more places than the column is rounded to the side that keeps the comparison's outcome. */
-export function compareScaled(value: string, scale: number, operator: Comparison, operands: readonly string[]): string {
+export function compareScaled(
+  value: string,
+  scale: number,
+  operator: Comparison,
+  operands: readonly string[],
+  span?: Span,
+): string {
   const literals = operands.flatMap((operand) => {
     if (!/^-?\d/.test(operand)) return String(operand === '-Infinity' ? -BEYOND_ALL : BEYOND_ALL);
     const [whole = '', fraction = ''] = operand.split('.');
@@ -179,6 +185,7 @@ export function compareScaled(value: string, scale: number, operator: Comparison
       const below = operand.startsWith('-') ? scaled - 1n : scaled;
       scaled = operator === '<' || operator === '>=' ? below + 1n : below;
     }
+    if (span && operator === '=' && (scaled < span.least || scaled > span.most)) return [];
     return String(scaled > BEYOND_ALL ? BEYOND_ALL : scaled < -BEYOND_ALL ? -BEYOND_ALL : scaled);
   });
   return comparisonSql(value, operator, literals);

@@ -13,10 +13,9 @@ export type Equality = 'identical' | 'padded' | 'loose';
 const MOST_VALUES = 4_000_000;
 /** So many codes fit in one number, as its bits. */
 const MASK_BITS = 62;
-/** Days are put in order beforehand if the first rows have at least so many, over no longer than this. */
-const SCATTERED_DAYS = { least: 100, longest: 20 * 366 };
+/** So many days get codes before any row has them: ahead of the first day, and in a gap between two. */
+const DAYS_FILLED = { before: 30, between: 25 };
 const DAY_MS = 86_400_000;
-const MARGIN_DAYS = 100;
 
 let dictionaries = 0;
 
@@ -34,6 +33,7 @@ export class Dictionary implements Encoding {
   readonly #options: DictionaryOptions;
   readonly #values = new DistinctValues();
   readonly #lengths = new Set<number>();
+  #lastDay: number | undefined;
   readonly #conditions = new WeakMap<readonly unknown[], string>();
 
   constructor(name: string, options: DictionaryOptions) {
@@ -61,8 +61,7 @@ export class Dictionary implements Encoding {
   encode(cells: Cells): Encoded[] {
     const { equality, mostBytes, isOfDays } = this.#options;
     const known = this.size;
-    if (isOfDays && known === 0) this.#addDaysAround(textsOf(cells));
-    const values = this.#values.codesOf(cells);
+    const values = this.#values.codesOf(cells, isOfDays ? () => this.#addDays(textsOf(cells)) : undefined);
     if (this.bytes > mostBytes || this.size > MOST_VALUES)
       throw new Unfit('a field has too many distinct values', 'text');
     if (equality === 'padded')
@@ -70,15 +69,17 @@ export class Dictionary implements Encoding {
     return [{ type: 'INTEGER', values }];
   }
 
-  /** A range of days is then a range of codes, which DuckDB tests three times as fast as a set. */
-  #addDaysAround(texts: readonly (string | null)[]): void {
-    const days = [...new Set(texts)]
-      .flatMap((text) => (/^(19|2\d)\d\d-\d\d-\d\d$/.test(text ?? '') && text) || [])
-      .sort();
-    const [first = 0, last = 0] = [days[0], days.at(-1)].map((day) => Date.parse(day ?? '') / DAY_MS);
-    if (days.length < SCATTERED_DAYS.least || last - first > SCATTERED_DAYS.longest) return;
-    for (let day = first - MARGIN_DAYS; day <= last + MARGIN_DAYS; day++)
-      this.#values.add(Buffer.from(new Date(day * DAY_MS).toISOString()), 0, 'yyyy-mm-dd'.length);
+  /** Adds new days in order, with those between them. A range of days is then one of codes, which is far quicker to test. */
+  #addDays(texts: readonly (string | null)[]): void {
+    const written = [...new Set(texts)].filter((text) => /^(19|2\d)\d\d-\d\d-\d\d$/.test(text ?? ''));
+    const days = written.map((text) => Date.parse(text ?? '') / DAY_MS).sort((a, b) => a - b);
+    for (const day of days.filter((each) => each > (this.#lastDay ?? -Infinity))) {
+      const start = this.#lastDay === undefined ? day - DAYS_FILLED.before : this.#lastDay + 1;
+      const isNear = this.#lastDay === undefined || day - start <= DAYS_FILLED.between;
+      for (let each = isNear ? start : day; each <= day; each++)
+        this.#values.add(Buffer.from(new Date(each * DAY_MS).toISOString()), 0, 'yyyy-mm-dd'.length);
+      this.#lastDay = day;
+    }
   }
 
   reading(): Reading {

@@ -102,7 +102,7 @@ export class CopiedExpressions {
     const likes = columns.flatMap((column, index) =>
       'like' in column ? [sql`case when true then ${column.like} end as ${name(`v${index}`)}`] : [],
     );
-    const typing = sql`with ${types} as (${select({ columns: likes, from: this.#from, where: [text('false')] })})\n`;
+    const typing = sql`with ${types} as not materialized (${select({ columns: likes, from: this.#from, where: [text('false')] })})\n`;
     const names = join([...columns.map((_, index) => name(`v${index}`)), name('place')]);
     const rows = sql`select * from unnest(${join(lists)}) with ordinality as lists (${names})`;
     return { query: likes.length > 0 ? sql`${typing}${rows}` : rows, parameters };

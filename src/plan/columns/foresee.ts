@@ -16,7 +16,8 @@ import { offerColumns } from './serve.ts';
 /** Of a wider view, only this many fields are copied before a query asks for them, and the rules of this many profiles. */
 const MOST = { fields: 60, profiles: 20 };
 
-/** The columns that the view's other fields and callers would need of a copy, so that the next question finds them there. */
+/** The columns that the view's other fields and callers would need of a copy, so that the next question finds them there.
+ * The view's `time` comes first. */
 export function foreseenColumns(generation: Generation, view: string, shape: CopyShape): CopyColumn[] {
   const profiles = [...generation.profiles.values()].filter(({ always, views }) => !always && views.includes(view));
   const ofProfile = (profile: Profile): CopyColumn[] =>
@@ -28,7 +29,8 @@ export function foreseenColumns(generation: Generation, view: string, shape: Cop
 function columnsFor(access: Access, view: string, shape: CopyShape, mostFields: number): CopyColumn[] {
   const columns = offerColumns(new Map());
   const found: CopyColumn[][] = [];
-  for (const field of access.views.get(view)?.fields.values() ?? []) {
+  const { fields, time } = access.views.get(view) ?? {};
+  for (const field of [...(fields?.values() ?? [])].sort((a, b) => Number(b.name === time) - Number(a.name === time))) {
     if (found.length === mostFields) break;
     try {
       const context = new Context({ view, columns: [] }, access);
