@@ -209,7 +209,7 @@ test('what has no counterpart is listed with its place, and grants nothing', asy
       /^cubes.yml:23:\d+: access policy of orders: "row_level" is not a map/,
       /^cubes.yml:24:\d+: access policy of orders: .*foreign/,
       /^cubes.yml:28:\d+: cube mine: its SQL uses SECURITY_CONTEXT/,
-      /^loop.yml.*Jinja/,
+      /^loop.yml:2:\d+: .*Jinja/,
       /^old.js.*only YAML/,
     ].map((line) => expect.stringMatching(line)),
   );

@@ -12,6 +12,8 @@ const SQL = `create schema analytics;
   create table analytics.orders (order_id int, customer_id int, ordered_at timestamp, paid_on date, order_total int, status text);
   create table analytics.visits (customer_id int, at timestamp, channel text);
   create table analytics.balances (customer_id int, day date, kind text, balance int);
+  create schema analytics_marts;
+  create table analytics_marts.stock (units int);
   insert into analytics.customers values (1, 'new'), (2, 'returning'), (3, 'new');
   insert into analytics.plans values (1, 'free', '2024-01-01', '2024-02-10 15:00'), (1, 'pro', '2024-02-10 15:00', null);
   insert into analytics.orders values (1, 1, '2024-01-10 09:00', '2024-02-01', 10, 'paid'), (2, 1, '2024-02-10 09:00', '2024-02-12', 20, null),
@@ -24,7 +26,7 @@ const time = (name: string, more = '') =>
 const OLDER = `semantic_models:
   - name: customers
     model: ref('customers')
-    entities: [{ name: customer, type: primary, expr: customer_id }]
+    entities: [{ name: customer, type: primary, expr: abs(customer_id) }]
     dimensions: [{ name: customer_type, type: categorical }]
   - name: plans
     model: ref('plans')
@@ -66,6 +68,7 @@ metrics:
   - { name: even, type: simple, type_params: { measure: orders }, filter: "{{ Dimension('order__size') }} % 20 = 0" }
   - { name: first_visits, type: simple, type_params: { measure: visits }, filter: "{{ Metric('orders', ['customer']) }} < 2" }
   - { name: savings, type: simple, type_params: { measure: balance }, filter: "{{ Dimension('account__kind') }} = 'savings'" }
+  - { name: monthly, type: simple, time_granularity: month, type_params: { measure: orders } }
   - { name: each, type: ratio, type_params: { numerator: order_total, denominator: orders } }
   - name: gain
     type: derived
@@ -78,6 +81,10 @@ metrics:
 saved_queries:
   - name: by_type
     query_params: { metrics: [order_total], group_by: ["Dimension('customer__customer_type')"], order_by: ["Metric('order_total').descending(True)"] }
+  - name: by_usual_grain
+    query_params: { metrics: [monthly, closing], group_by: ["TimeDimension('metric_time')"] }
+  - name: by_weekday
+    query_params: { metrics: [orders], group_by: ["TimeDimension('order__ordered_at', 'day').date_part('dow')"] }
 `;
 const UNMAPPABLE = `# These are left out.
 metrics:
@@ -135,6 +142,16 @@ const project = await createProject({
       nodes: { a: node('customers', 'customers'), b: node('sales', 'orders') },
     }),
     'tested/models.yml': TESTED,
+    'placed/dbt_project.yml':
+      'name: shop\nmodels: { shop: { +schema: other, marts: { +schema: marts }, steps: { +materialized: ephemeral } } }',
+    'placed/models/marts/stock.sql': 'select 1',
+    'placed/models/marts/sales.sql': "{{ config(materialized='table', alias='orders') }} select 1",
+    'placed/models/marts/unbuilt.sql': 'select 1',
+    'placed/models/steps/visits.sql': 'select 1',
+    'placed/dbt_packages/extra/dbt_project.yml': 'name: extra',
+    'placed/dbt_packages/extra/models/steps.yml': 'models: [{ name: plans }]',
+    'placed/dbt_packages/extra/models/metrics.yml': `models:
+  - { name: balances, semantic_model: true, metrics: [{ name: balance, type: simple, agg: max }] }`,
   },
 });
 
@@ -164,7 +181,8 @@ const MONTH = { name: 'metric_time', grain: 'month' };
 describe('the older spelling', () => {
   let older: Awaited<ReturnType<typeof imported>>;
   beforeAll(async () => {
-    older = await imported('jaffle-shop', 'analytics');
+    // The tables for conversions, for metrics in filters and for joins to an expression must all follow the variable.
+    older = await imported('jaffle-shop', '${MARTS:-analytics}');
   });
 
   test.each([
@@ -224,11 +242,31 @@ describe('the older spelling', () => {
     expect(await older.ask({ fields })).toEqual(rows);
   });
 
-  test('maps a saved query', async () => {
-    expect(await older.ask(older.model.queries.get('by_type').input)).toEqual([
-      ['returning', 40],
-      ['new', 30],
-    ]);
+  test.each([
+    [
+      'by_type',
+      [
+        ['returning', 40],
+        ['new', 30],
+      ],
+    ],
+    [
+      'by_usual_grain',
+      [
+        ['2024-01-01', 1, 10],
+        ['2024-02-01', 2, 70],
+      ],
+    ],
+    [
+      'by_weekday',
+      [
+        [3, 1],
+        [6, 1],
+        [7, 1],
+      ],
+    ],
+  ])('maps the saved query %s', async (name, rows) => {
+    expect(await older.ask(older.model.queries.get(name).input)).toEqual(rows);
   });
 
   test("refuses a total that would be only the first day's", async () => {
@@ -274,6 +312,16 @@ test('a project with no metrics gets keys, joins and views from its tests', asyn
     ['returning', 1],
   ]);
   await expect(imported('tested')).rejects.toThrow(/none of the project's tables, such as public.customers.*--schema/);
+});
+
+test("models are found by the project's settings and their own, and packages bring their metrics", async () => {
+  const { ask, omitted, model } = await imported('placed', 'analytics');
+  expect(Object.fromEntries([...model.tables].map(([name, { config }]) => [name, config.from]))).toEqual({
+    balances: 'analytics.balances',
+    sales: 'analytics.orders',
+    stock: 'analytics_marts.stock',
+  });
+  expect([omitted, await ask({ fields: ['balance'] })]).toEqual([[], [[100]]]);
 });
 
 test("the manual's three commands give an answer", async () => {

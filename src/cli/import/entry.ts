@@ -21,6 +21,8 @@ export class Unmappable extends Error {
 interface Source extends YamlSource {
   /** For a tool that takes a key in several spellings, the one by which the importer asks for it. */
   readonly usualSpelling?: (key: string) => string;
+  /** The one place that stands for a file that is not read as YAML. */
+  readonly offset?: number;
 }
 
 /** A value in a YAML file, or the absence of one. A reader that finds another kind of value throws `Unmappable`. */
@@ -41,7 +43,8 @@ export class Entry {
 
   /** `file:line:column`. */
   get place(): string {
-    return formatLocation(locateIn(this.#source, this.#path, 'key'));
+    const { file, offset } = this.#source;
+    return formatLocation(offset === undefined ? locateIn(this.#source, this.#path, 'key') : { file, offset });
   }
 
   /** The value under these keys, one inside the other. */
@@ -69,6 +72,8 @@ export class Entry {
   }
 
   optionalText(): string | undefined {
+    // To YAML, `{{ name }}` without quotes is a map whose key is a map.
+    if (this.keys()[0]?.startsWith('{')) this.refuse(`"${this.key}" holds Jinja, which the import cannot fill in`);
     if (typeof this.value === 'object') this.refuse(`"${this.key}" is not text`);
     return this.exists ? String(this.value) : undefined;
   }
@@ -101,9 +106,9 @@ export class Entry {
   }
 }
 
-/** For pointing at a file that is not read as YAML. */
-export function wholeFile(path: string): Entry {
-  return new Entry(undefined, { file: { path, text: '' }, document: new Document() });
+/** For pointing at a file that is not read as YAML, or at the place in its text that is the reason. */
+export function wholeFile(path: string, text = '', offset = 0): Entry {
+  return new Entry(undefined, { file: { path, text }, document: new Document(), offset });
 }
 
 /** Every document in the folder's YAML files. */

@@ -122,6 +122,8 @@ function valueAt(entry: Entry, sqlAt: SqlAt): string {
 
 function measure(entry: Entry, sqlAt: SqlAt): Meaning {
   const type = snakeCase(entry.at('type').text());
+  if (!Object.hasOwn(AGGREGATES, type) && !CALCULATED.includes(type))
+    entry.at('type').refuse(`the type ${type} has no counterpart`);
   const sql = type === 'count' && !entry.at('sql').exists ? '*' : sqlAt(entry.at('sql'));
   const filters = entry.at('filters').items();
   const window = type === 'running_total' ? { to_date: 'all' } : windowOf(entry);
@@ -134,7 +136,6 @@ function measure(entry: Entry, sqlAt: SqlAt): Meaning {
     return { sql, window, over: { fields: finer.map((field) => field.text()), take: type } };
   }
   if (isOverMeasures) return { sql, window };
-  if (!Object.hasOwn(AGGREGATES, type)) entry.at('type').refuse(`the type ${type} has no counterpart`);
   const condition = joined(
     filters.map((filter) => sqlAt(filter.at('sql'))),
     'and',

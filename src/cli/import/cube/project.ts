@@ -43,11 +43,13 @@ export async function readProject(folder: string, omissions: Omissions): Promise
 }
 
 /** Jinja that only fills in a value is refused with that value. Jinja that writes YAML takes its whole file along. */
-function documentsOf(file: ModelFile, omissions: Omissions): Entry[] {
-  const writesYaml = /\{[%#]|^\s*\{\{|(?:^\s*(?:- )?\w+:|^\s*-) +\{\{.*\}\} *\S/m.exec(file.text);
+function documentsOf({ path, text }: ModelFile, omissions: Omissions): Entry[] {
+  // Jinja's comments go, and their lines stay.
+  const file = { path, text: text.replace(/\{#.*?#\}/gs, (comment) => comment.replace(/.+/g, '')) };
+  const writesYaml = /\{[%#]|^ *\{\{|(?:^ *(?:- )?\w+:|^ *-) +\{\{.*\}\} *\S/m.exec(file.text);
   if (!writesYaml) return entriesOf(file, snakeCase);
   omissions.add(
-    { entry: wholeFile(file.path), what: 'the file' },
+    { entry: wholeFile(path, file.text, writesYaml.index), what: 'the file' },
     'it is a Jinja template, which only Cube can fill in',
   );
   return [];
@@ -70,8 +72,9 @@ async function findQueryRewrite(folders: readonly string[]): Promise<Entry | und
   for (const folder of folders) {
     for (const name of (await readdir(folder)).filter((each) => CONFIGURATION.includes(each))) {
       const path = join(folder, name);
-      const code = (await readFile(path, 'utf8')).replace(/^\s*(\/\/|#).*/gm, '');
-      if (/query_?(rewrite|transformer)/i.test(code)) return wholeFile(path);
+      const code = (await readFile(path, 'utf8')).replace(/^[ \t]*(\/\/|#).*/gm, '');
+      const offset = code.search(/query_?(rewrite|transformer)/i);
+      if (offset >= 0) return wholeFile(path, code, offset);
     }
   }
   return undefined;

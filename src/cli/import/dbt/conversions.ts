@@ -57,7 +57,13 @@ function addTable(
   const description = `A row of ${base.table.name} for each row of ${conversions.base.table.name} that it led to.`;
   const model = { ...base.table.model, ...metric, description, measures: [measure] };
   const name = view.tableNames.take(`${metric.name}_events`);
-  const table = new Table(view.draft, name, model, { key: [], references: [], columns: new Map() }, query);
+  const table = new Table(
+    { draft: view.draft, names: view.tableNames },
+    name,
+    model,
+    { key: [], references: [], columns: new Map() },
+    query,
+  );
   return { base: view.addBase(view.joins.root(table, base.time)), measure };
 }
 
@@ -97,9 +103,9 @@ function creditQuery(
     'select distinct on (conversion_row) event.*, conversion_value',
     'from (',
     `  select ${selected.join(',\n    ')}`,
-    `  from ${conversions.base.table.model.relation.from}${kept && ` where ${kept}`}`,
+    `  from ${identifier(conversions.base.table.name)}${kept && ` where ${kept}`}`,
     ') conversion',
-    `join ${events.base.table.model.relation.from} event on ${matches.join('\n  and ')}`,
+    `join ${identifier(events.base.table.name)} event on ${matches.join('\n  and ')}`,
     // dbt takes any one of several events at the same time. This takes the same one in every query.
     `order by conversion_row, ${eventTime.stored} desc, event::text`,
   ].join('\n');

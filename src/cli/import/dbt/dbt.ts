@@ -11,7 +11,7 @@ import { readMetrics } from './definitions.ts';
 import { differencesOf } from './differences.ts';
 import { Joins, type Node } from './joins.ts';
 import { Metrics } from './metrics.ts';
-import { describe, probed } from './probe.ts';
+import { describe, probed, relationsIn } from './probe.ts';
 import { nameOf, Project, type Relation } from './project.ts';
 import { importSavedQueries } from './saved-queries.ts';
 import { type Dimension, type Reading, readSemanticModels, type SemanticModel } from './semantic-models.ts';
@@ -21,7 +21,7 @@ import { MetricsView } from './view.ts';
 
 export async function importDbt(job: Import): Promise<string[]> {
   const { folder, schema, draft, omissions } = job;
-  const reading = { project: await Project.read(folder, schema), omissions };
+  const reading = { project: await Project.read(folder, { schema, has: await relationsIn(job.database) }), omissions };
   const names = new Names();
   const tables = await importTables(job, reading, names);
   const joins = new Joins(draft, names, tables, usualTime);
@@ -64,6 +64,7 @@ async function importTables({ database, draft }: Import, reading: Reading, names
   }
   for (const reference of [...properties.values()].flatMap(({ references }) => references))
     addPlain(reference, reference.parent);
+  for (const [entry, relation] of project.undocumented()) addPlain({ entry, what: `model ${relation.name}` }, relation);
   const semantic = readSemanticModels(reading);
   const others = uniqueBy(plain, ({ relation }) => relation.from).filter(
     ({ relation }) => !semantic.some((model) => model.relation.from === relation.from),
@@ -77,7 +78,7 @@ async function importTables({ database, draft }: Import, reading: Reading, names
     const own = properties.get(model.relation.from) ?? { key: [], references: [], columns: new Map() };
     const stored = database && (await describe(database, model.relation));
     const name = names.take(plainName(model.relation.name, 'table'), plainName(model.name, 'table'));
-    tables.push(new Table(draft, name, model, stored ? withinColumns(own, stored) : own));
+    tables.push(new Table({ draft, names }, name, model, stored ? withinColumns(own, stored) : own));
   }
   if (tables.length === 0 && semantic.length + others.length > 0) {
     const { from } = (semantic[0] ?? (others[0] as SemanticModel)).relation;
@@ -123,7 +124,7 @@ function listCustomGrains({ project, omissions }: Reading): void {
   )) {
     omissions.add(
       { entry, what: `granularity ${nameOf(entry)}` },
-      'declare it under "grains" of a date table (docs/model.md)',
+      'declare it under "grains" of a date table (docs/calendars.md)',
     );
   }
 }

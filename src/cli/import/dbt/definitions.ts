@@ -82,6 +82,8 @@ export function readMetrics(project: Project): Map<string, Metric> {
 }
 
 function definitionOf(metric: Entry): Definition {
+  if (metric.at('model').exists || metric.at('calculation_method').exists)
+    metric.refuse('it is written for the dbt_metrics package, which dbt 1.6 replaced');
   const settings = metric.at('type_params').or(metric);
   const filters = filtersAt(metric.at('filter'));
   const type = metric.at('agg').exists ? 'simple' : metric.at('type').text().toLowerCase();

@@ -81,7 +81,7 @@ export class MetricDimensions {
     const kept = this.#view.ownConditions(base, filters).join(' and ');
     const sql = [
       `select ${this.#ownSql(base, group)} as entity, ${whenEmpty === undefined ? call : `coalesce(${call}, ${whenEmpty})`} as value`,
-      `from ${base.table.model.relation.from}${kept && ` where ${kept}`} group by 1`,
+      `from ${identifier(base.table.name)}${kept && ` where ${kept}`} group by 1`,
     ].join('\n');
     return remember(this.#tables, sql, () => {
       const table = this.#view.tableNames.take(plainName(`${name}_per_${group}`, 'table'));

@@ -10,7 +10,7 @@ import { type Call, callsIn } from './filters.ts';
 import type { Node } from './joins.ts';
 import { MetricDimensions } from './metric-dimensions.ts';
 import type { Reading } from './semantic-models.ts';
-import { isFiner, withNames } from './sql.ts';
+import { grainAt, isFiner, withNames } from './sql.ts';
 import { type MetricsView, PARTS, type Source } from './view.ts';
 
 /** A view's field, and what its users must know of it. */
@@ -50,6 +50,12 @@ export class Metrics {
     return this.#named(name).bases;
   }
 
+  /** The grain by which dbt groups `metric_time` for this metric, if the metric sets one. */
+  usualGrainOf(name: string): string | undefined {
+    const grain = this.#metrics.get(name)?.entry.at('time_granularity');
+    return grain?.exists ? grainAt(grain) : undefined;
+  }
+
   where(
     filters: readonly Entry[],
     bases: readonly Node[],
@@ -71,7 +77,13 @@ export class Metrics {
         const [label, description] = ['label', 'description'].map((key) => project.prose(entry.at(key)));
         this.#view.add(
           name,
-          { ...result.field, label, description, group: entry.at('hidden').value ? PARTS : undefined },
+          {
+            ...result.field,
+            label,
+            description,
+            meta: metaOf(entry),
+            group: entry.at('hidden').value ? PARTS : undefined,
+          },
           metric,
         );
         this.imported.push(definition);
@@ -206,6 +218,11 @@ export class Metrics {
     if (definition?.type !== 'simple') throw new Unmappable(`${input.name} is not a simple metric`);
     return this.#events(definition.input, [...definition.filters, ...filters]);
   }
+}
+
+function metaOf(metric: Entry): object | undefined {
+  const meta = metric.at('config', 'meta').or(metric.at('meta'));
+  return meta.keys().length > 0 ? (meta.value as object) : undefined;
 }
 
 /** In dbt, a filter on the time of such a metric picks the periods that are shown. In a field, it would pick the rows. */

@@ -12,14 +12,25 @@ import type { Omissions } from '../omissions.ts';
 import type { Relation } from './project.ts';
 import { type Dimension, type Element, requireJoinTimes, type SemanticModel } from './semantic-models.ts';
 
+/** Gives a test of whether the database has a relation. Without a database, none is known to be there. */
+export async function relationsIn(database: Database | undefined): Promise<(from: string) => boolean> {
+  if (!database) return () => false;
+  const rows = await database.sql<{ schema: string; name: string }[]>`
+    select nspname as schema, relname as name from pg_class c join pg_namespace n on n.oid = c.relnamespace
+    where relkind in ('r', 'p', 'v', 'm', 'f')`;
+  const known = new Set(rows.map(({ schema, name }) => quoteName(schema, name)));
+  return (from) => known.has(quotedRelation(from));
+}
+
+function quotedRelation(from: string): string {
+  const { schema, name = from } = parseRelationName(fillVariables(from, process.env)) ?? {};
+  return schema ? quoteName(schema, name) : quoteName(name);
+}
+
 /** The names and type ids of what is selected. */
 export async function describe({ sql }: Database, { from }: Relation, selected = '*'): Promise<Map<string, number>> {
-  const { schema, name = from } = parseRelationName(fillVariables(from, process.env)) ?? {};
   try {
-    const { columns } = await describeStatement(
-      sql,
-      `select ${selected} from ${schema ? quoteName(schema, name) : quoteName(name)}`,
-    );
+    const { columns } = await describeStatement(sql, `select ${selected} from ${quotedRelation(from)}`);
     return new Map(columns.map((column) => [column.name, column.type]));
   } catch (error) {
     throw error instanceof PostgresError ? new Unmappable(error.message) : error;

@@ -1,10 +1,11 @@
 // Finds a dbt project's properties, and the relation that each model is built as.
 import { existsSync, readFileSync } from 'node:fs';
-import { join, relative } from 'node:path';
+import { dirname, join, relative } from 'node:path';
 import { globSync } from 'tinyglobby';
 import { z } from 'zod';
 import { identifier } from '../../init/naming.ts';
 import { type Entry, entriesOf, readEntries } from '../entry.ts';
+import { type Config, configAt, foldersOf, readSourceFiles, type SourceFile } from './source-files.ts';
 
 const manifestSchema = z.object({
   nodes: z.record(
@@ -28,7 +29,7 @@ const manifestSchema = z.object({
 });
 
 const RELATION_KINDS = ['model', 'seed', 'snapshot'];
-const PATH_KEYS = { 'model-paths': 'models', 'seed-paths': 'seeds', 'snapshot-paths': 'snapshots' };
+const SEMANTIC_KEYS = ['semantic_models', 'metrics', 'saved_queries'];
 const REFERENCE = /^(?:\{\{\s*)?(ref|source)\((.*)\)(?:\s*\}\})?$/s;
 const DOCS_BLOCK = /\{%-?\s*docs\s+(\w+)\s*-?%\}(.*?)\{%-?\s*enddocs/gs;
 
@@ -40,53 +41,63 @@ export interface Relation {
   readonly from: string;
 }
 
+/** Where to look for the relations. */
+export interface Target {
+  /** `--schema`. */
+  readonly schema: string | undefined;
+  /** Whether the database has a relation, which is given as a table's `from`. */
+  has(from: string): boolean;
+}
+
+interface Contents {
+  readonly documents: readonly Entry[];
+  readonly files: ReadonlyMap<string, SourceFile>;
+  readonly manifest: ReadonlyMap<string, string>;
+  readonly docs: ReadonlyMap<string, string>;
+}
+
 export class Project {
-  readonly #documents: readonly Entry[];
-  readonly #manifest: ReadonlyMap<string, string>;
-  readonly #docs: ReadonlyMap<string, string>;
-  readonly #schema: string;
+  readonly #documents: Contents['documents'];
+  readonly #files: Contents['files'];
+  readonly #manifest: Contents['manifest'];
+  readonly #docs: Contents['docs'];
+  readonly #target: Target;
   /** The properties of models, seeds and snapshots, by name. */
   readonly models: ReadonlyMap<string, Entry>;
 
-  private constructor(
-    documents: readonly Entry[],
-    manifest: ReadonlyMap<string, string>,
-    docs: ReadonlyMap<string, string>,
-    schema: string,
-  ) {
+  private constructor({ documents, files, manifest, docs }: Contents, target: Target) {
     this.#documents = documents;
+    this.#files = files;
     this.#manifest = manifest;
     this.#docs = docs;
-    this.#schema = schema;
-    const models = this.list('models', 'seeds', 'snapshots').filter(
-      (model) => model.at('config', 'materialized').value !== 'ephemeral',
-    );
-    this.models = new Map(models.map((model) => [nameOf(model), model]));
+    this.#target = target;
+    const models = this.list('models', 'seeds', 'snapshots').map((model) => [nameOf(model), model] as const);
+    this.models = new Map(models.filter(([name, model]) => isBuilt(this.#configOf(name, model))));
   }
 
   /** A folder with no dbt_project.yml is read whole, which suits MetricFlow's own files. */
-  static async read(folder: string, schema = 'public'): Promise<Project> {
-    const path = join(folder, 'dbt_project.yml');
-    const [settings] = existsSync(path) ? entriesOf({ path, text: readFileSync(path, 'utf8') }) : [];
-    const pathsUnder = ([key, usual]: [string, string]): string[] =>
-      settings?.at(key).exists
-        ? settings
-            .at(key)
-            .items()
-            .map((each) => join(folder, each.text()))
-        : [join(folder, usual)];
-    const folders = settings ? [...new Set(Object.entries(PATH_KEYS).flatMap(pathsUnder))] : [folder];
-    const outermost = folders.filter(
-      (inner) => !folders.some((outer) => outer !== inner && !relative(outer, inner).startsWith('..')),
-    );
-    const documents = (await Promise.all(outermost.map(readEntries))).flat();
+  static async read(folder: string, target: Target): Promise<Project> {
+    const settings = readSettings(folder);
+    const documents = settings
+      ? [...(await readPackages(folder, settings)), ...(await readProperties(folder, settings))]
+      : await readEntries(folder);
     const manifest = join(folder, settings?.at('target-path').optionalText() ?? 'target', 'manifest.json');
-    return new Project(
+    const contents = {
       documents,
-      readManifest(manifest, settings?.at('name').optionalText()),
-      readDocs(folder),
-      schema,
-    );
+      files: settings ? readSourceFiles(folder, settings) : new Map(),
+      manifest: readManifest(manifest, settings?.at('name').optionalText()),
+      docs: readDocs(folder),
+    };
+    return new Project(contents, target);
+  }
+
+  /** The models that have no properties, and that the database has. */
+  undocumented(): [Entry, Relation][] {
+    const listed = new Set(this.list('models', 'seeds', 'snapshots').map(nameOf));
+    return [...this.#files]
+      .filter(([name]) => !listed.has(name) && isBuilt(this.#configOf(name)))
+      .map(([name, { entry }]): [Entry, Relation] => [entry, this.relationOf(name)])
+      .filter(([, { from }]) => this.#target.has(from));
   }
 
   get hasManifest(): boolean {
@@ -121,13 +132,25 @@ export class Project {
       properties?.at('latest_version').optionalText() ?? versions.sort((a, b) => Number(a) - Number(b)).at(-1);
     const version = wanted ?? latest;
     const versioned = version === undefined ? model : `${model}_v${version}`;
-    const alias = properties?.at('config', 'alias').optionalText() ?? versioned;
-    // This is how dbt names a custom schema, unless the project overrides that; then only the manifest knows.
-    const schema = [this.#schema, properties?.at('config', 'schema').optionalText() ?? []].flat().join('_');
+    const { alias = versioned, schema: custom } = this.#configOf(model, properties);
+    const built = this.#manifest.get(versioned);
+    // dbt joins a custom schema to the target's, unless the project overrides that; then `--schema` must be the whole name.
+    const schemas =
+      built && !this.#target.schema ? [] : [custom ? `${this.#schema}_${custom}` : [], this.#schema].flat();
+    const places = [built ?? [], schemas.map((schema) => qualified(schema, alias))].flat();
     return {
       name: version === latest ? model : versioned,
-      from: this.#manifest.get(versioned) ?? qualified(schema, alias),
+      from: places.find((from) => this.#target.has(from)) ?? (places[0] as string),
     };
+  }
+
+  get #schema(): string {
+    return this.#target.schema ?? 'public';
+  }
+
+  #configOf(model: string, properties?: Entry): Config {
+    const file = this.#files.get(model);
+    return { ...file?.inherited, ...(properties && configAt(properties.at('config'))), ...file?.own };
   }
 
   /** MetricFlow's own files name a relation outright, with a placeholder for the schema. */
@@ -161,6 +184,42 @@ export class Project {
       reference.refuse(`there is no source ${sourceName}.${name}`);
     return { name: `${sourceName}_${name}`, from };
   }
+}
+
+function isBuilt({ materialized, enabled }: Config): boolean {
+  return materialized !== 'ephemeral' && enabled !== 'false';
+}
+
+function readSettings(folder: string): Entry | undefined {
+  const path = join(folder, 'dbt_project.yml');
+  return existsSync(path) ? entriesOf({ path, text: readFileSync(path, 'utf8') })[0] : undefined;
+}
+
+async function readProperties(root: string, settings: Entry): Promise<Entry[]> {
+  const folders = [...new Set(foldersOf(root, settings).map(([, folder]) => folder))];
+  const outermost = folders.filter(
+    (inner) => !folders.some((outer) => outer !== inner && !relative(outer, inner).startsWith('..')),
+  );
+  return (await Promise.all(outermost.map(readEntries))).flat();
+}
+
+/** The metrics of installed packages are the project's too. Their other models are only steps on the way. */
+async function readPackages(root: string, settings: Entry): Promise<Entry[]> {
+  const home = join(root, settings.at('packages-install-path').optionalText() ?? 'dbt_packages');
+  const packages = globSync('*/dbt_project.yml', { cwd: home })
+    .map((path) => join(home, dirname(path)))
+    .sort();
+  const documents = packages.map((folder) => {
+    const own = readSettings(folder);
+    return own ? readProperties(folder, own) : [];
+  });
+  const isSemantic = (document: Entry): boolean =>
+    SEMANTIC_KEYS.some((key) => document.at(key).exists) ||
+    document
+      .at('models')
+      .items()
+      .some((model) => model.at('semantic_model').exists);
+  return (await Promise.all(documents)).flat().filter(isSemantic);
 }
 
 /** For messages and look-ups. It does not throw. */

@@ -1,10 +1,20 @@
 import type { Draft } from '../draft.ts';
 import type { Entry } from '../entry.ts';
+import { METRIC_TIME } from './dimensions.ts';
 import { type Call, filtersAt, readCall } from './filters.ts';
 import type { Metrics } from './metrics.ts';
 import { nameOf } from './project.ts';
 import type { Reading } from './semantic-models.ts';
+import { GRAINS, isFiner } from './sql.ts';
 import { type MetricsView, VIEW } from './view.ts';
+
+const PARTS: Readonly<Record<string, string>> = {
+  year: 'year',
+  quarter: 'quarter',
+  month: 'month',
+  day: 'day_of_month',
+  dow: 'day_of_week',
+};
 
 export function importSavedQueries(
   draft: Draft,
@@ -23,14 +33,30 @@ export function importSavedQueries(
         .items()
         .map((metric) => metric.text().toLowerCase());
       const bases = [...new Set(measures.flatMap((name) => metrics.basesOf(name)))];
+      const callAt = (each: Entry): Call => {
+        const call = readCall(each.text(), each);
+        if (call.groupBy || measures.includes(call.name)) return call;
+        const own = view.use(call.name, bases).map(({ element }) => ('grain' in element ? element.grain : undefined));
+        const usual = call.name === METRIC_TIME ? measures.map((name) => metrics.usualGrainOf(name) ?? 'day') : [];
+        return call.part
+          ? { ...call, grain: undefined }
+          : { ...call, grain: call.grain ?? coarsest([...own, ...usual]) };
+      };
       const groups = asked.at('group_by').items().map(callAt);
-      const aliasOf = ({ name, grain }: Call): string =>
-        groups.filter((each) => each.name === name).length > 1 && grain ? `${name}__${grain}` : name;
+      const aliasOf = ({ name, grain, part }: Call): string => {
+        if (part) return `${name}__extract_${part}`;
+        return groups.filter((each) => each.name === name).length > 1 && grain ? `${name}__${grain}` : name;
+      };
       const dimensions = groups.map((call) => {
-        view.use(call.name, bases);
-        return call.grain
-          ? { name: call.name, grain: call.grain, alias: aliasOf(call) === call.name ? undefined : aliasOf(call) }
-          : call.name;
+        const { name, grain, part } = call;
+        if (!grain && !part) return name;
+        const alias = aliasOf(call) === name ? undefined : aliasOf(call);
+        return {
+          name,
+          grain,
+          part: part && (PARTS[part] ?? entry.refuse(`the date part "${part}" has no counterpart`)),
+          alias,
+        };
       });
       const orderBy = asked
         .at('order_by')
@@ -58,7 +84,8 @@ export function importSavedQueries(
   }
 }
 
-function callAt(entry: Entry): Call {
-  const call = readCall(entry.text(), entry);
-  return call.part === undefined ? call : entry.refuse('it groups or sorts by a part of a date');
+/** A time with no grain is grouped by the coarsest that its measures have. One finer than a minute is cut to it already. */
+function coarsest(grains: readonly (string | undefined)[]): string | undefined {
+  const grain = GRAINS.findLast((each) => grains.includes(each));
+  return grain && !isFiner(grain, 'minute') ? grain : undefined;
 }

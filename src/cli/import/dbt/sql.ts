@@ -66,7 +66,7 @@ export function grainAt(entry: Entry, written = entry.text()): string {
   const grain = written.toLowerCase().replace(/s$/, '');
   return GRAINS.includes(grain)
     ? grain
-    : entry.refuse(`"${written}" is a custom granularity; declare it under "grains" (docs/model.md)`);
+    : entry.refuse(`"${written}" is a custom granularity; declare it under "grains" (docs/calendars.md)`);
 }
 
 /** Reads `7 days`. */

@@ -18,6 +18,12 @@ export interface Properties {
   readonly columns: ReadonlyMap<string, string | undefined>;
 }
 
+/** `names` are those of the model's tables and aliases. */
+interface Shared {
+  readonly draft: Draft;
+  readonly names: Names;
+}
+
 export class Table {
   readonly name: string;
   /** For a dbt model that has no semantic model, one with no elements. */
@@ -26,7 +32,9 @@ export class Table {
   readonly key: readonly string[];
   readonly isVersioned: boolean;
   readonly #draft: Draft;
-  readonly #query: string | undefined;
+  readonly #tableNames: Names;
+  /** What follows `from` in the query that adds columns. */
+  #rows: string | undefined;
   readonly #measureNames = new Map<string, string>();
   readonly #fields = new Map<string, string>();
   /** The columns that the table adds to its relation's, by their SQL. */
@@ -35,12 +43,13 @@ export class Table {
   readonly #names: Names;
 
   /** `query` is for a table that has other rows than the model's relation, with the same columns. */
-  constructor(draft: Draft, name: string, model: SemanticModel, properties: Properties, query?: string) {
+  constructor({ draft, names }: Shared, name: string, model: SemanticModel, properties: Properties, query?: string) {
     this.name = name;
     this.model = model;
     this.properties = properties;
     this.#draft = draft;
-    this.#query = query;
+    this.#tableNames = names;
+    this.#rows = query && `(${query}) q`;
     const read = [...model.entities, ...model.dimensions, ...model.measures].flatMap(({ sql }) => identifiersIn(sql));
     const tested = [properties.key, ...properties.references.map(({ by }) => by)].flat();
     this.#names = new Names([
@@ -90,7 +99,8 @@ export class Table {
           .map(([each, as]) => `${each} as ${identifier(as)}`)
           .join(', ');
         this.#set(['from'], undefined);
-        this.#set(['sql'], `select *, ${list} from ${this.#query ? `(${this.#query}) q` : this.model.relation.from}`);
+        this.#rows ??= identifier(this.#addSource());
+        this.#set(['sql'], `select *, ${list} from ${this.#rows}`);
         return name;
       })
     );
@@ -142,6 +152,13 @@ export class Table {
       this.#set(['measures', name], { sql: 'count(*)' }, this.model);
       return name;
     });
+  }
+
+  /** The relation as a table of its own, since only a `from` can name a variable. */
+  #addSource(): string {
+    const name = this.#tableNames.take(`${this.name}_source`);
+    this.#draft.set(['tables', name], { from: this.model.relation.from }, this.model);
+    return name;
   }
 
   #elementNamed(name: string): Element {
