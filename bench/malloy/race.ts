@@ -33,7 +33,7 @@ export interface Course {
 
 const SETTINGS = 'settings: { track_changes: true, cache_megabytes: 0, query_timeout: 10 minutes }';
 const WRITES_A_SECOND = 40;
-/** Under writes, a query waits for two of them, so that none finds the copies already current. */
+/** Every timed query follows this pause. Under writes it holds two of them, so that no query finds the copies current. */
 const PAUSE_MS = 2000 / WRITES_A_SECOND;
 
 /** Gives the server, with its copies made. */
@@ -47,10 +47,10 @@ export async function race(bench: Bench, course: Course): Promise<BenchServer> {
   const tokenFor = ({ claims }: Question): string => server.token(claims);
   await measureCopying(bench, course, server, questions);
 
-  const timing = { runs: bench.scale ? 3 : 7, warmUps: 1 };
-  const timeOurs = (question: Question, pauseMs = 0): Promise<number> => {
+  const timing = { runs: 5, warmUps: 1, pauseMs: PAUSE_MS };
+  const timeOurs = (question: Question): Promise<number> => {
     const token = tokenFor(question);
-    return bench.median(() => server.ask(`{ ${question.graphql} }`, undefined, token), { ...timing, pauseMs });
+    return bench.median(() => server.ask(`{ ${question.graphql} }`, undefined, token), timing);
   };
   const peer = await loadPeer(project, course.schema);
   const compiled = peer.sqlOf(
@@ -69,7 +69,7 @@ export async function race(bench: Bench, course: Course): Promise<BenchServer> {
   }
   peer.close();
   for (const result of results)
-    result.underWrites = await whileWriting(course.write, WRITES_A_SECOND, () => timeOurs(result.question, PAUSE_MS));
+    result.underWrites = await whileWriting(course.write, WRITES_A_SECOND, () => timeOurs(result.question));
   await assertFresh(course, server);
 
   const rows = results.map(({ question, engine, ours, malloy, byHand, underWrites }) => ({

@@ -7,7 +7,7 @@ import { Decimals, Floats, Integers } from './encodings/numbers.ts';
 import { Dictionary, Texts } from './encodings/texts.ts';
 import { Times } from './encodings/times.ts';
 import { isReal, type LaidOutColumn, type Layout } from './layout.ts';
-import type { Store } from './store.ts';
+import { type Store, TABLE } from './store.ts';
 import type { Period } from './versions.ts';
 
 interface StoredColumn extends LaidOutColumn {
@@ -27,7 +27,8 @@ let copies = 0;
 /** One table in DuckDB, which has a database of its own so that it can be measured, compressed and dropped alone. */
 export class Copy {
   readonly number = ++copies;
-  readonly table = `copy_${this.number}.copied`;
+  readonly database = `copy_${this.number}`;
+  readonly table = `${this.database}.${TABLE}`;
   readonly layout: Layout;
   readonly store: Store;
   /** The snapshot whose rows it holds. It is set once they have been read. */
@@ -63,7 +64,7 @@ export class Copy {
   static async create(store: Store, layout: Layout, options: CopyOptions): Promise<Copy> {
     const copy = new Copy(store, layout, options);
     const columns = copy.#columns.flatMap(({ stored }) => stored.map(({ name, type }) => `${name} ${type}`));
-    await store.rows(`attach ':memory:' as copy_${copy.number} (compress);
+    await store.rows(`attach ':memory:' as ${copy.database} (compress);
       create table ${copy.table} (${columns.join(', ')})`);
     return copy;
   }
@@ -84,7 +85,7 @@ export class Copy {
   /** Adds rows of `layout.statement`. Outside a transaction, the event loop waits for their commit. */
   async append(connection: DuckDBConnection, batch: Buffer): Promise<void> {
     const { library } = this.store;
-    const appender = await connection.createAppender('copied', 'main', `copy_${this.number}`);
+    const appender = await this.store.appender(connection, this.database);
     try {
       let isFirst = true;
       for (const cells of chunksOf(batch, this.#columns.length)) {
@@ -126,9 +127,8 @@ export class Copy {
 
   async compress(): Promise<void> {
     this.churn.recent = 0;
-    const name = `copy_${this.number}`;
-    await this.store.rows(`checkpoint ${name}`);
-    this.#tableBytes = await this.store.measure(name);
+    await this.store.rows(`checkpoint ${this.database}`);
+    this.#tableBytes = await this.store.measure(this.database);
   }
 
   /** Waits until nobody else is moving it to a snapshot. Gives the function that lets the next one in. */
@@ -147,7 +147,7 @@ export class Copy {
 
   async release(): Promise<void> {
     // This fails only if DuckDB has been closed, and the copy with it.
-    if (--this.#users === 0) await this.store.detach(`copy_${this.number}`).catch(() => undefined);
+    if (--this.#users === 0) await this.store.detach(this.database).catch(() => undefined);
   }
 }
 

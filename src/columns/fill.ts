@@ -1,7 +1,7 @@
 // Reads a copy's rows from Postgres.
 //
 // A table is read in pieces, each in a short transaction, so that copying holds up neither a migration nor the embedded
-// database's one session. The pieces are from different moments, and the copy gets the stamp of the first. That is safe:
+// database's one session. The pieces are from different moments, and the copy gets a stamp from before them all. That is safe:
 // whatever differs in a later piece is in the change log, and is read again before the copy answers anything.
 import { addAbortSignal } from 'node:stream';
 import { type ISql, PostgresError } from 'postgres';
@@ -31,7 +31,7 @@ const STORED_COLUMN = /^"\w+"\."[^"]+"$/;
 
 function inSnapshot<Result>({ reads }: Layout, source: Source, use: (tx: ISql) => Promise<Result>): Promise<Result> {
   source.signal.throwIfAborted();
-  // One core of the database is enough for work that nobody waits for.
+  // Work that nobody waits for should leave the database's other cores alone.
   const settings = { ...evaluationSettings(source.settings), max_parallel_workers_per_gather: '0' };
   return source.database.builds.begin('isolation level repeatable read read only', async (tx) => {
     if (reads.lock) await run(tx, reads.lock).signal(source.signal);
@@ -52,15 +52,18 @@ export async function fill(copy: Copy, source: Source, afterBatch: () => Promise
     .flat()
     .map((each) => columns.findIndex(({ column }) => column.expression === each) + 1);
   const order = sorted.length > 0 ? `order by ${sorted.join(', ')}` : '';
-  const readPiece = (tx: ISql, where: string): Promise<void> =>
+  /** Postgres starts on the piece at once, and its rows wait for `turn`. */
+  const readPiece = (tx: ISql, where: string, turn?: Promise<void>): Promise<void> =>
     copy.store.using(async (connection) => {
       const stream = addAbortSignal(source.signal, await copyOut(tx, `${statement}\n${where} ${order}`));
       for await (const batch of batchesOf(stream)) {
+        await turn;
         await connection.run('begin');
         await copy.append(connection, batch);
         await connection.run('commit');
         await afterBatch();
       }
+      await turn;
     });
 
   const pieces = await inSnapshot(layout, source, async (tx) => {
@@ -72,11 +75,25 @@ export async function fill(copy: Copy, source: Source, afterBatch: () => Promise
       if ((await run(tx, check).signal(source.signal)).length > 0) throw new CannotCopy("a parent's key is not unique");
     }
     if (layout.versioned.length > 0) copy.period = periodIn(await run(tx, periodRequest(layout.versioned)));
-    const [first = '', ...others] = await piecesOf(layout, tx, source.database);
-    await readPiece(tx, first);
-    return others;
+    const found = await piecesOf(layout, tx, source.database);
+    if (found.length === 0) await readPiece(tx, '');
+    return found;
   });
-  for (const piece of pieces) await inSnapshot(layout, source, (tx) => readPiece(tx, piece));
+  // Postgres joins and sorts one piece while the last is being stored.
+  const ahead = source.database.backend.singleSession ? 1 : 2;
+  const reading: Promise<void>[] = [];
+  try {
+    for (const piece of pieces) {
+      await reading[reading.length - ahead];
+      const turn = reading.at(-1);
+      const read = inSnapshot(layout, source, (tx) => readPiece(tx, piece, turn));
+      read.catch(() => undefined);
+      reading.push(read);
+    }
+    await reading.at(-1);
+  } finally {
+    await Promise.allSettled(reading);
+  }
   copy.churn.total = 0;
 }
 

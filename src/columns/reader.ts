@@ -97,9 +97,8 @@ export function createReader(options: ReaderOptions): CopyReader {
     const scans = plans.flatMap(({ columnScans }) => columnScans);
     await bringToSnapshot(transaction);
     const tables = scans.map(tablesOf);
-    const open = await store.connect();
+    const open = await store.snapshot(copies.map((copy) => copy.database));
     connection = open;
-    await open.run(['begin', ...copies.map(({ table }) => `describe ${table}`)].join(';'));
     letOthersIn();
 
     const found = await lookups.run(

@@ -1,10 +1,12 @@
 // The embedded DuckDB. It lives in this process's memory alone: it has no file, reads none, and loads no extension.
 import { availableParallelism } from 'node:os';
-import type { DuckDBConnection, DuckDBInstance, DuckDBValue } from '@duckdb/node-api';
+import type { DuckDBAppender, DuckDBConnection, DuckDBInstance, DuckDBValue } from '@duckdb/node-api';
 import pLimit from 'p-limit';
 
 export type DuckDb = typeof import('@duckdb/node-api');
 
+/** The one table of each copy's database. */
+export const TABLE = 'copied';
 /** Each statement takes one of Node's four worker threads, and a scan uses every core anyway. */
 const SCANS_AT_ONCE = 2;
 /** DuckDB forgets an interrupt that comes before the statement has started. */
@@ -46,6 +48,24 @@ export class Store {
 
   connect(): Promise<DuckDBConnection> {
     return this.#instance.connect();
+  }
+
+  /** A connection that goes on seeing these databases as they are now. */
+  async snapshot(databases: readonly string[]): Promise<DuckDBConnection> {
+    const connection = await this.connect();
+    try {
+      await connection.run('begin');
+      // A transaction starts in a database when it first looks a table up there. An appender is the cheapest way to do that.
+      for (const database of databases) (await this.appender(connection, database)).closeSync();
+      return connection;
+    } catch (error) {
+      connection.closeSync();
+      throw error;
+    }
+  }
+
+  appender(connection: DuckDBConnection, database: string): Promise<DuckDBAppender> {
+    return connection.createAppender(TABLE, 'main', database);
   }
 
   /** Closing the connection rolls back a transaction that is still open. */

@@ -1,4 +1,4 @@
-import { isOutOfMemory, Store } from '../../src/columns/store.ts';
+import { isOutOfMemory, Store, TABLE } from '../../src/columns/store.ts';
 import { afterFile } from '../support/index.ts';
 
 const store = await Store.open(32 * 2 ** 20);
@@ -8,6 +8,14 @@ test.each([`select * from read_text('${import.meta.filename}')`, 'install inet',
   'DuckDB refuses %s',
   (statement) => expect(store.rows(statement)).rejects.toThrow(/disabled|Cannot (change|enable)/),
 );
+
+test('a snapshot does not see later writes', async () => {
+  await store.rows(`attach ':memory:' as kept; create table kept.${TABLE} as select 1 as n`);
+  const connection = await store.snapshot(['kept']);
+  await store.rows(`delete from kept.${TABLE}; insert into kept.${TABLE} values (2)`);
+  expect((await connection.runAndReadAll(`from kept.${TABLE}`)).getRows()).toEqual([[1]]);
+  connection.closeSync();
+});
 
 test('it runs out of memory sooner than write to disk', async () => {
   const error = await store.rows('select count(*) from (select distinct * from range(50000000))').catch((each) => each);
