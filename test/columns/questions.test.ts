@@ -50,6 +50,9 @@ const project = await createProject({
             orders_placed: customers.orders_placed, is_past: orders.is_past, order: orders.id, order_count: orders.order_count,
             fees: orders.fees, buyers: orders.buyers, repeated: orders.repeated, revenue: items.revenue, bulk: items.bulk,
             waited: tickets.waited, last_month: { sql: revenue, ago: 1 month }, gain: revenue - last_month }
+      rolled: { base: items, fields: { kind: items.kind, revenue: items.revenue, fees: orders.fees, buyers: orders.buyers } }
+    rollups:
+      by_kind: { view: rolled, dimensions: [kind], measures: [revenue, fees, buyers] }
     profiles:
       national: { views: [sales], rows: { customers: country = claims.country } }`,
 });
@@ -84,6 +87,21 @@ test.each([
   expect(expected.rows.length).toBeGreaterThan(0);
   expect((await fromCopy('sales', fields, rest)).text).toBe(expected.text);
 });
+
+test.each(['fees', 'buyers'])(
+  '%s counts once among the values that a segment keeps, on a copy and a rollup',
+  async (field) => {
+    const [[fees, buyers]] = await project.rows(`select sum(fee), count(distinct customer_id) from orders where id in (
+    select order_id from items where kind in (select kind from items where kind <> 'i0' group by 1 order by sum(amount) desc limit 3))`);
+    const rows = [{ [field]: Number({ fees, buyers }[field]) }];
+    const keep = 'where: { kind: { ne: "i0" } }, keep: [{ field: kind, top: { by: revenue, count: 3 } }]';
+    expect((await fromCopy('sales', field, keep)).rows).toEqual(rows);
+    await eventually(async () => {
+      expect((await server.result(`rolled { rows { kind ${field} } meta { rollup } }`)).meta.rollup).toBe('by_kind');
+    });
+    expect((await ask('rolled', field, keep)).rows).toEqual(rows);
+  },
+);
 
 test('a restricted caller filters by a list on the copies', async () => {
   const as = { profiles: ['national'], country: 'k2' };

@@ -1,7 +1,7 @@
 import { ADMIN } from '../../src/access/caller.ts';
 import { createDatabase } from '../support/index.ts';
 import { onCopies, Share, writeRandomly } from './on-copies.ts';
-import { aimedQuery, MARKS } from './oracle/aimed.ts';
+import { aimedQuery, MARKS, regroupedQuery } from './oracle/aimed.ts';
 import { withForeignKeys } from './oracle/claims.ts';
 import { evaluate, Refusal } from './oracle/evaluate.ts';
 import { fieldOf } from './oracle/fields.ts';
@@ -94,7 +94,7 @@ test('on random schemas, data, profiles and queries, the planner agrees with the
     await forAllRandom(8, async (random) => {
       const world = randomWorld(random);
       const asked = random.times(36, 36, (index) => [
-        (index < 30 ? randomQuery : aimedQuery)(random, world),
+        (index < 26 ? randomQuery : index < 32 ? aimedQuery : regroupedQuery)(random, world),
         random.chance(55) ? ADMIN : randomCaller(random),
       ]);
       const check = (index, answer) => {

@@ -101,11 +101,12 @@ function isBlindToRepeats({ aggregation }: Scan['aggregates'][number]): boolean 
 
 /** A distinct count, and a parent's measure, are right only if the copy's groups are the scan's own. */
 function takeAll(scan: Scan, raw: Stream, areGroupsExact: boolean, reading: Reading): TakenCall[] | undefined {
-  const { base, once, regrouped, dimensions, aggregates } = scan;
+  const { base, once, regrouped, mergedFields = [], dimensions, aggregates } = scan;
   const { copied, context } = reading;
   const times = dimensions.flatMap(fieldsIn).filter((field) => context.isTime(field));
   if (raw.identity) {
-    const mayMeetAgain = regrouped && !times.every((field) => isDecidedByHome(field, base, once ?? [], context));
+    const merged = regrouped ? [...times, ...mergedFields] : [];
+    const mayMeetAgain = !merged.every((field) => isDecidedByHome(field, base, once ?? [], context));
     if (!areGroupsExact || mayMeetAgain || raw.repeats === 'unlike') return undefined;
   }
   const [lookupCount, listCount] = [copied.lookups.length, copied.lists.length];

@@ -73,15 +73,18 @@ export interface Groups {
 }
 
 /** What is read to get a branch's rows, before its segments and its window are applied. */
-export function rowsScan<Rows extends MeasureRows>(branch: Rows, context: Context): Rows & Pick<Scan, 'regrouped'> {
+export function rowsScan<Rows extends MeasureRows>(
+  branch: Rows,
+  context: Context,
+): Rows & Pick<Scan, 'regrouped' | 'mergedFields'> {
   const { keeps, window } = branch;
   const flags = keeps.map(keptNullFlag);
   const own = beforeWindow(branch).filter((each) => !hasDimension(flags, each));
   const tested = uniqueBy(keeps.map(keptDimension), dimensionKey).filter((each) => !hasDimension(own, each));
-  const isRegrouped = window !== undefined || tested.length > 0 || gathering(keeps, own).length > 0;
-  if (!isRegrouped) return branch;
+  const mergedFields = [...tested.flatMap(fieldsIn), ...gathering(keeps, own).map(({ field }) => field)];
+  if (!window && mergedFields.length === 0) return branch;
   const filters = [...branch.filters, ...(window ? coveringFilters(withFirstPeriods(window, context), context) : [])];
-  return { ...branch, regrouped: true, dimensions: [...tested, ...own], filters };
+  return { ...branch, regrouped: true, mergedFields, dimensions: [...tested, ...own], filters };
 }
 
 /** A window reads a wider range than the query shows, and keeps each row's own time in place of the period. */

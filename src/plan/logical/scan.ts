@@ -40,6 +40,8 @@ export interface Scan {
   readonly aggregates: readonly Aggregate[];
   /** Its groups will be added up into larger ones, so a rollup's finished distinct count or median cannot serve it. */
   readonly regrouped?: boolean;
+  /** The fields, besides times, whose groups will be added together so. */
+  readonly mergedFields?: readonly string[];
   /** Its groups are the answer's own, and `having` will test them. */
   readonly hasHaving?: boolean;
 }

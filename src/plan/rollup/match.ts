@@ -127,6 +127,7 @@ function fieldsAddedOver({ fields, time }: RollupPart, scan: Scan, context: Cont
 
   const isGroupedBy = (field: string, grain?: Grain): boolean =>
     !(scan.regrouped && isTime(field)) &&
+    !scan.mergedFields?.includes(field) &&
     scan.dimensions.some((each) => {
       if (each.kind === 'formula' || each.kind === 'part' || each.name !== field) return false;
       return grain ? grainOf(each, context) === grain : each.kind === 'field';

@@ -21,6 +21,23 @@ const field = (table, name) => ({ kind: 'field', name: `${table}_${name}` });
 const measure = (table, name, args = {}) => ({ kind: 'measure', name: `${table}_${name}`, arguments: args });
 const test = (subject, operator, value) => ({ kind: 'test', subject, test: { operator, value } });
 
+/** Its groups are added up again after a segment, while one row of a parent may lie under several of the kept values. */
+export function regroupedQuery(random, world) {
+  const base = random.pick(world.bases);
+  const tables = reachable(world).filter((table) => plainPath(world, base, table));
+  const kept = field(base, random.pick(['id', 'id', 'kind']));
+  const top = { by: `${base}_count`, count: random.pick([1, 10]), descending: true };
+  const columns = [
+    ...random.times(0, 1, () => kept),
+    ...tables.map((table) => measure(table, random.pick(['count', 'sum', 'kinds']))),
+  ];
+  return {
+    view: 'v',
+    columns: columns.map((expression, index) => ({ alias: `c${index}`, expression })),
+    keep: [{ field: kept.name, top, ...(columns.includes(kept) && { other: 'a' }) }],
+  };
+}
+
 export function aimedQuery(random, world) {
   const base = random.pick(world.bases);
   const tables = reachable(world).filter((table) => plainPath(world, base, table));
