@@ -182,7 +182,7 @@ describe('the older spelling', () => {
   let older: Awaited<ReturnType<typeof imported>>;
   beforeAll(async () => {
     // The tables for conversions, for metrics in filters and for joins to an expression must all follow the variable.
-    older = await imported('jaffle-shop', '${MARTS:-analytics}');
+    older = await imported('jaffle-shop', `\${MARTS:-analytics}`);
   });
 
   test.each([

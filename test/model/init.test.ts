@@ -95,6 +95,10 @@ describe('a database that declares few keys', () => {
     create table campaigns as select n + 100 as id, 'K' || n as name from generate_series(1, 4) n;
     create table fct_orders as select n as order_id, 1 + n % 10 as customer_id, 'sku' || 1 + n % 2 as sku, n % 2 as store_id,
       n % 4 as campaign_id, timestamp '2024-01-01 03:00' as created_at, n as amount from generate_series(1, 20) n;
+    create table dim_date as select 20240100 + n as date_key, date '2023-12-31' + n as full_date from generate_series(1, 9) n;
+    create table carts as select 'c' || n as cart_id, n > 1 as is_open from generate_series(1, 3) n;
+    create table fct_clicks as select 'c' || 1 + n % 3 as cart_id, 20240101 as click_date_key, 20240102 as load_date_key,
+      case when n < 10 then n else -1 end as customer_id, 'C' as customer_name from generate_series(1, 20) n;
     create table payers (id int primary key, name text);
     create table payments (at date, payer int, amount int) partition by range (at);
     create table payments_all partition of payments (foreign key (payer) references payers) default;
@@ -115,6 +119,22 @@ describe('a database that declares few keys', () => {
     expect(written('fct_orders').joins).toEqual({ dim_customers: 'customer_id', products: 'sku' });
     expect(written('stores').key).toBeUndefined();
     expect(output).toContain('marts.fct_orders.customer_id → marts.dim_customers, which has 90% of its values');
+  });
+
+  onRealServer.test('joins in spite of a placeholder key, and gives each field a name of its own', () => {
+    const { fields } = parse(readFileSync(join(project.folder, 'marts', 'fct_clicks.yml'), 'utf8')).views.fct_clicks;
+    expect(fields).toEqual({
+      cart_id: 'fct_clicks.cart_id',
+      click_date_key: 'fct_clicks.click_date_key',
+      load_date_key: 'fct_clicks.load_date_key',
+      customer_name: 'fct_clicks.customer_name',
+      cart_is_open: 'carts.is_open',
+      click_date: 'click_date.full_date',
+      load_date: 'load_date.full_date',
+      dim_customers_name: 'dim_customers.name',
+      region_name: 'dim_regions.region_name',
+      click_count: 'fct_clicks.click_count',
+    });
   });
 
   onRealServer.test('gets the joins that only partitions declare', () => {

@@ -83,7 +83,9 @@ function acrossBridges(base: DraftTable, ancestors: readonly Stop[]): Stop[] {
 
 /** A parent that has no label is known by its key, which the base may have already. */
 function columnsAt({ path, table: { surveyed }, isBrief }: Stop): Set<SurveyedColumn> {
-  const described = isBrief ? [] : descriptiveColumns(surveyed);
+  const isInBase = ({ name }: SurveyedColumn): boolean =>
+    path.length === 1 && !isKnownByLabel(surveyed) && surveyed.primaryKey.join() === name;
+  const described = isBrief ? [] : descriptiveColumns(surveyed).filter((column) => !isInBase(column));
   const needsKey = path.length > 1 && !isBrief && !isKnownByLabel(surveyed);
   const key = surveyed.columns.filter(
     (column) => needsKey && surveyed.primaryKey.join() === column.name && isServable(column),
@@ -107,9 +109,15 @@ function reference(qualifiers: readonly string[], field: string): string {
 /** `customer_city` if it is free, and else the whole way there: `customer_address_city`. */
 function fieldNames(roles: readonly string[], column: string): string[] {
   const last = roles.at(-1) ?? '';
-  const own = column === last || column.startsWith(`${last}_`) ? column : `${last}_${column}`;
   const way = roles.slice(0, -1);
-  return [way.slice(0, 1), way].map((steps) => [...steps, own].join('_'));
+  return [way.slice(0, 1), way].map((steps) => [...steps, withRole(last, column)].join('_'));
+}
+
+/** No word is said twice: a `manager_staff` has a `manager_staff_id`, and the date of an `order_date` is just that. */
+function withRole(role: string, column: string): string {
+  if (column === role || column.startsWith(`${role}_`)) return column;
+  if (/(^|_)date$/.test(role) && /^(full_|calendar_)?date(_day)?$/.test(column)) return role;
+  return `${role}_${column.replace(new RegExp(`^${role.split('_').at(-1)}_`), '')}`;
 }
 
 function draftView(base: DraftTable, name: string, graph: JoinGraph): DraftView {
@@ -140,8 +148,11 @@ function draftView(base: DraftTable, name: string, graph: JoinGraph): DraftView 
   for (const stop of [...ancestors, ...acrossBridges(base, ancestors)]) {
     const qualifiers = spelled(graph, base.name, stop.path);
     const roles = (qualifiers[0] === base.name ? qualifiers.slice(1) : qualifiers).map(entityOf);
-    for (const column of columnsAt(stop))
-      add(qualifiers, column, ...fieldNames(roles, stemOf(column, stop.table.surveyed)));
+    for (const column of columnsAt(stop)) {
+      const stem = stemOf(column, stop.table.surveyed);
+      // A mart often repeats its parent's column under the same name.
+      add(qualifiers, column, ...fieldNames(roles, stem), `${qualifiers.at(-1)}_${stem}`);
+    }
   }
   return { name, time: times[0], dimensions, measures };
 }

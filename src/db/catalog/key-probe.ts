@@ -7,7 +7,10 @@ import type { SurveyedTable } from './survey.ts';
 export interface KeyProbe {
   /** Whether the table has rows, and the column a different value in each. */
   isKey(table: SurveyedTable, column: string): Promise<boolean>;
-  /** The share of the child's values that the parent has, going by the child's first rows. It is 0 if there are none. */
+  /**
+   * The share of the child's values that the parent has, going by the child's first rows. It is 0 if there are none. Values
+   * count by their rows or once each, whichever gives more: a placeholder such as -1 can fill many rows.
+   */
   matchedShare(child: SurveyedTable, column: string, parent: SurveyedTable, key: string): Promise<number>;
   /** What could not be asked in time, or at all, and so counts as not confirmed. */
   readonly unanswered: readonly string[];
@@ -44,9 +47,12 @@ export function createKeyProbe(sql: Sql): KeyProbe {
     },
     async matchedShare(child, column, parent, key) {
       const [own, theirs] = [quoteName(column), quoteName(key)];
-      const query = `select count(parent.${theirs})::float / nullif(count(*), 0)
-        from (select ${own} from ${child.from} where ${own} is not null limit ${SAMPLE_ROWS}) as child
-        left join ${parent.from} as parent on parent.${theirs} = child.${own}`;
+      const query = `select greatest(avg(is_found::int), sum(uses * is_found::int) / sum(uses))::float from (
+        select child.uses, parent.${theirs} is not null as is_found from (
+          select value, count(*) as uses
+          from (select ${own} as value from ${child.from} where ${own} is not null limit ${SAMPLE_ROWS}) as sample group by 1
+        ) as child left join ${parent.from} as parent on parent.${theirs} = child.value
+      ) as checked`;
       return Number((await ask(`${child.from}.${column}`, query)) ?? 0);
     },
   };
