@@ -2,6 +2,7 @@
 
 import { unknownName } from '../model/suggest.ts';
 import { ownerOf } from '../model/table-kind.ts';
+import { remember } from '../query/collections.ts';
 import type { Identifier } from '../sql/expression.ts';
 import type { Binder } from './binder.ts';
 import { Fault, fault, isFailure, type Place } from './faults.ts';
@@ -94,7 +95,7 @@ export function plainPathAlong(binder: Binder, from: string, route: Path, place:
 /** The names whose rules, hides and masks hold for a table: its own, and those of what it is an alias or a history of. */
 export function governingNames({ outlines }: Binder, table: string): string[] {
   const outline = outlines.get(table);
-  return [table, outline?.aliasOf ?? [], outline?.inheritsFrom ?? []].flat();
+  return [table, outline?.aliasOf, outline?.inheritsFrom].filter((name) => name !== undefined);
 }
 
 /** The tables whose rules hide rows of this one. */
@@ -103,9 +104,13 @@ export function rulesOver(binder: Binder, table: string, ruled: readonly string[
   return ruled.filter((each) => over.has(each));
 }
 
+/** Every profile asks about every table. */
+const namesAbove = new WeakMap<Binder, Map<string, Set<string>>>();
+
 /** Those of them that hide the table's children too. The rules of an alias's table hide only the alias's own rows. */
 export function rulesHidingChildren(binder: Binder, table: string, ruled: readonly string[]): string[] {
   const inherited = (name: string) => (binder.outlines.get(name)?.aliasOf ? [name] : governingNames(binder, name));
-  const above = new Set(binder.graph.owners(table).flatMap(inherited));
+  const known = remember(namesAbove, binder, () => new Map<string, Set<string>>());
+  const above = remember(known, table, () => new Set(binder.graph.owners(table).flatMap(inherited)));
   return ruled.filter((each) => above.has(each));
 }

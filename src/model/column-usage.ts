@@ -10,6 +10,7 @@ import { readsOfQuery, writtenGraph } from './inputs.ts';
 import type { Model } from './model.ts';
 import type { TableConfig } from './schema/tables.ts';
 import { ownerOf, parseCompanionName, readableCompanions, tablesOf } from './table-kind.ts';
+import { mayName, withReaders } from './words.ts';
 import { ruledTables, type WrittenSql, writtenSql } from './written-sql.ts';
 
 export interface ColumnUse {
@@ -32,7 +33,7 @@ function allUses(model: Model): ReadonlyMap<string, TableUses> {
   return remember(usesByModel, model, () => new UsageFinder(model).uses);
 }
 
-/** Nothing if the model does not read the column. `table` is a table of the model, or a list of a webhook table. */
+/** Nothing if the model does not read the column. `table` is one that Baseview fills, or a list of a webhook table. */
 export function usageOfColumn(model: Model, table: string, column: string): ColumnUse | undefined {
   return allUses(model).get(table.toLowerCase())?.get(column.toLowerCase());
 }
@@ -43,6 +44,25 @@ export function usesOfColumns(model: Model, table: string): Map<string, Readonly
   const isOwn = (name: string) => name === lower || (name.startsWith(`${lower}__`) && !model.tables.has(name));
   const own = [...allUses(model)].filter(([name]) => isOwn(name));
   return new Map(own.map(([name, uses]) => [table + name.slice(lower.length), uses]));
+}
+
+/** The model without the application's tables, and the views, that cannot lead to a table that Baseview fills. */
+function nearFilledTables(model: Model): Model {
+  const tables = [...model.tables.values()];
+  const spellings = tables.flatMap((table) =>
+    [table.name, ...readableCompanions(table)].map((name) => ({ name, table })),
+  );
+  const filled = spellings.filter(({ table }) => table.origin !== 'from').map(({ name }) => name);
+  const near = withReaders(
+    [...filled, ...model.additions.keys(), ...model.aliases.keys()],
+    spellings,
+    ({ table }, names) => mayName(table.config, names),
+  );
+  return {
+    ...model,
+    tables: new Map([...model.tables].filter(([name]) => near.has(name.toLowerCase()))),
+    views: new Map([...model.views].filter(([, view]) => mayName(view, near))),
+  };
 }
 
 class UsageFinder {
@@ -60,7 +80,8 @@ class UsageFinder {
     const names = [...model.tables.keys(), ...model.additions.keys(), ...model.aliases.keys()];
     this.#spellings = new Map(names.map((name) => [name.toLowerCase(), name]));
     const ruledAbove = this.#tablesUnderRules();
-    for (const written of writtenSql(model)) {
+    const near = nearFilledTables(model);
+    for (const written of writtenSql(near)) {
       const { role, name = '', description } = written;
       const carriesRule = role === 'join' && ruledAbove(name);
       const use = {
@@ -71,7 +92,7 @@ class UsageFinder {
       this.#expression(written, use);
       if (role === 'join') this.#joinedColumns(written, use);
     }
-    for (const [table, { config }] of model.tables) {
+    for (const [table, { config }] of near.tables) {
       const named = [
         ...(config.key ?? []),
         ...(config.valid ?? []),

@@ -1,4 +1,5 @@
 // Views that are written in terms of others (`extends`) or of whole tables (`include`).
+import { remember } from '../query/collections.ts';
 import { dependencyOrder } from './graph.ts';
 import { isLeftOut } from './model.ts';
 import type { ViewConfig, WrittenView } from './schema/views.ts';
@@ -58,8 +59,11 @@ export function withExtendedViews(
   return new Map(asWritten);
 }
 
+/** A view that a reload leaves alone stays the same object, by which it is known to be unchanged. */
+const plainViews = new WeakMap<WrittenView, ViewConfig>();
+
 function extended(name: string, view: WrittenView, parent: ViewConfig | undefined, findings: Findings): ViewConfig {
-  if (!parent) return { ...view, base: view.base ?? [] };
+  if (!parent) return remember(plainViews, view, () => ({ ...view, base: view.base ?? [] }));
   const { leftOut } = findings;
   for (const [section, owner, ...part] of [...leftOut]) {
     if (section === 'views' && owner === view.extends) leftOut.push(['views', name, ...part]);

@@ -22,6 +22,8 @@ tables:
       wait: avg(shipped - paid)
   orders__lines: { measures: { weight: sum(grams) } }
   copy: { sql: select * from orders, measures: { tips: sum(tip) } }
+  visits: { from: public.visits, joins: { customers: { by: login, to: email } }, dimensions: { town: customers.city } }
+  clicks: { from: public.clicks, joins: { visits: visit_id }, measures: { ages: sum(customers.age) } }
 aliases: { buyer: customers }
 views:
   sales:
@@ -59,6 +61,9 @@ test.each([
   ['customers.tier', 'shown'],
   ['customers.region', 'computed,rule'],
   ['customers.id', 'computed,rule'],
+  ['customers.email', 'computed,rule'],
+  ['customers.city', 'computed'],
+  ['customers.age', 'computed,number'],
   ['grants.login', 'computed,rule'],
   ['grants.customer', 'computed,rule'],
   ['grants.level', 'computed,number,rule'],

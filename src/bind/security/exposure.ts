@@ -4,6 +4,7 @@ import type { ProfileConfig } from '../../model/schema/profiles.ts';
 import { repeatsOrigin, sharesEvents } from '../../model/shared-origins.ts';
 import { companionNames, ownerOf, readableCompanions } from '../../model/table-kind.ts';
 import { type FieldName, splitField } from '../../model/written-sql.ts';
+import { remember } from '../../query/collections.ts';
 import type { QualifiedName } from '../../sql/parse.ts';
 import { namedBy } from '../../sql/statement.ts';
 import type { Binder } from '../binder.ts';
@@ -21,7 +22,6 @@ export class Exposure {
   readonly #ruled: readonly string[];
   readonly #fields: readonly FieldName[];
   readonly #withFields: ReadonlySet<string>;
-  readonly #byRelation = new Map<string, { table: string; schema?: string }[]>();
   readonly #origins = new Map<string, string | undefined>();
   #protectedFilled: readonly ModelTable[] | undefined;
 
@@ -30,25 +30,6 @@ export class Exposure {
     this.#ruled = ruled;
     this.#fields = [...hide, ...mask.keys()].flatMap((field) => splitField(field) ?? []);
     this.#withFields = new Set(this.#fields.map(({ table }) => table));
-    for (const { name: table, aliasOf, physical, modelTable } of binder.outlines.values()) {
-      if (aliasOf) continue;
-      // A table that has a fault, such as a key column that is gone, still protects the rows of its relation.
-      const named =
-        modelTable.origin === 'from' && modelTable.name === table
-          ? spellings(modelTable.from)
-          : [{ schema: binder.dataSchema, name: table }];
-      for (const { schema, name } of isFailure(physical) ? named : [physical.relation ?? []].flat())
-        this.#note(table, schema, name);
-    }
-    // A changes table, or a history that an earlier model kept, is not in the model, but SQL can still read it.
-    for (const table of binder.model.tables.keys()) {
-      for (const name of companionNames(table))
-        if (!binder.outlines.has(name)) this.#note(table, binder.dataSchema, name);
-    }
-  }
-
-  #note(table: string, schema: string | undefined, name: string): void {
-    this.#byRelation.set(name, [...(this.#byRelation.get(name) ?? []), { table, schema }]);
   }
 
   /** How this table shows protected rows, in words for a message. */
@@ -140,8 +121,34 @@ export class Exposure {
     const isModelTable = relation.schema === undefined && this.#binder.outlines.has(relation.name);
     if (isModelTable) return governingNames(this.#binder, relation.name);
     return this.#binder.relationsBehind(relation).flatMap(({ schema, name }) => {
-      const namesakes = this.#byRelation.get(name) ?? [];
+      const namesakes = remember(readersByBinder, this.#binder, () => readersOf(this.#binder)).get(name) ?? [];
       return namesakes.filter((each) => !schema || !each.schema || schema === each.schema).map(({ table }) => table);
     });
   }
+}
+
+/** By a relation's name, the model's tables whose rows it holds. */
+type Readers = Map<string, { table: string; schema?: string }[]>;
+
+const readersByBinder = new WeakMap<Binder, Readers>();
+
+function readersOf({ outlines, model, dataSchema }: Binder): Readers {
+  const readers: Readers = new Map();
+  const note = (table: string, schema: string | undefined, name: string): unknown =>
+    remember(readers, name, () => []).push({ table, schema });
+  for (const { name: table, aliasOf, physical, modelTable } of outlines.values()) {
+    if (aliasOf) continue;
+    // A table that has a fault, such as a key column that is gone, still protects the rows of its relation.
+    const named = (): QualifiedName[] =>
+      modelTable.origin === 'from' && modelTable.name === table
+        ? spellings(modelTable.from)
+        : [{ schema: dataSchema, name: table }];
+    for (const { schema, name } of isFailure(physical) ? named() : [physical.relation ?? []].flat())
+      note(table, schema, name);
+  }
+  // A changes table, or a history that an earlier model kept, is not in the model, but SQL can still read it.
+  for (const table of model.tables.keys()) {
+    for (const name of companionNames(table)) if (!outlines.has(name)) note(table, dataSchema, name);
+  }
+  return readers;
 }
