@@ -5,20 +5,13 @@ import type { BenchServer } from '../server.ts';
 const SMALL = 'sales(where: { customer_id: { eq: $n } }) { rows { status order_count order_total } META }';
 const LARGE =
   'sales(where: { order_id: { gt: $n } }, limit: 50000) { rows { order_id status created_at order_total } META }';
-const EXPORTED_ROWS = 5_000_000;
 /** Stands for the filter's value while the SQL is fetched. */
 const MARK = 4242;
 
 const documentOf = (field: string, meta = ''): string => `query ($n: Int) { ${field.replace('META', meta)} }`;
 
-/** What GraphQL and export add to the time of the same SQL sent straight to Postgres. */
+/** What GraphQL adds to the time of the same SQL sent straight to Postgres. */
 export async function run(bench: Bench): Promise<void> {
-  await compareWithSql(bench);
-  await bench.stopServers();
-  await timeExports(bench);
-}
-
-async function compareWithSql(bench: Bench): Promise<void> {
   const project = await bench.star();
   const server = await bench.serve(project);
   const sql = postgres(project.url as string, { max: 16 });
@@ -51,7 +44,7 @@ async function compareWithSql(bench: Bench): Promise<void> {
     { Work: 'HTTP alone: a request with no SQL', 'Baseview, ms': httpMs },
     await beside('Small query, new variable', small.variable, small.direct, 1500),
     await beside('Small query, new document', small.literal, small.direct, 1000),
-    await beside('50,000 rows', large.variable, large.direct, 5),
+    await beside('50,000 rows', large.variable, large.direct, 11),
     await beside('50,000 rows, repeated', large.repeated, large.direct, 5),
   ]);
   const rate = async (Work: string, step: () => Promise<unknown>) => ({
@@ -70,33 +63,4 @@ async function statementOf(server: BenchServer, field: string): Promise<{ text: 
   const { meta } = await server.result(documentOf(field, 'meta { sql }'), { variables: { n: MARK } });
   const [text = '', ...parameters] = (meta.sql as string).split(/\n-- \$\d+ = /);
   return { text, values: parameters.map((parameter) => JSON.parse(parameter)) };
-}
-
-async function timeExports(bench: Bench): Promise<void> {
-  const names = ['id', 'name', 'amount', 'at'];
-  const project = await bench.project({
-    sql: `create unlogged table events as select id, 'Customer ' || id % 1000 as name, (id % 99999 * 0.01)::numeric(12, 2) as amount,
-            timestamptz '2024-01-01' + id * interval '1 second' as at from generate_series(1, ${EXPORTED_ROWS}) id;
-          alter table events add primary key (id); analyze events`,
-    model: `tables: { events: { from: public.events } }
-views: { events: { base: events, fields: { ${names.map((name) => `${name}: events.${name}`).join(', ')} } } }`,
-  });
-  const server = await bench.serve(project);
-  const rows = [];
-  for (const format of ['csv', 'jsonl', 'parquet']) {
-    let bytes = 0;
-    const ms = await bench.timed(async () => {
-      const body = JSON.stringify({ view: 'events', fields: names, records: true, format });
-      const response = await server.post('/export', body, { authorization: `Bearer ${server.token()}` });
-      if (!response.ok) throw new Error(await response.text());
-      for await (const chunk of response.body ?? []) bytes += chunk.length;
-    });
-    rows.push({
-      'Export of 5 million rows': format,
-      Seconds: ms / 1000,
-      'File, MB': bytes / 2 ** 20,
-      "Server's peak so far, MB": server.peakMegabytes(),
-    });
-  }
-  bench.table(rows);
 }
