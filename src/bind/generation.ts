@@ -5,7 +5,7 @@ import type { ReportedProblem } from '../model/problems.ts';
 import type { Presentation } from '../model/schema/fields.ts';
 import type { ParameterConfig } from '../model/schema/parameters.ts';
 import type { DataType } from '../query/data-type.ts';
-import type { MeasureArguments } from '../query/query.ts';
+import type { MeasureArguments, ParameterReference } from '../query/query.ts';
 import type { Sql, Template } from '../sql/tree.ts';
 import type { OwnCalendar } from './calendars/own-calendars.ts';
 
@@ -45,19 +45,13 @@ export interface ModelProblems {
   readonly served: readonly ReportedProblem[];
 }
 
-export type { Path };
+export type { ParameterReference, Path };
 
 export interface ClaimUse {
   readonly path: readonly string[];
   /** The type of the value, or of each value of a list. */
   readonly type: DataType;
   readonly list: boolean;
-}
-
-/** One of `model.parameters`. Each query gives it a value, which is bound. */
-export interface ParameterReference {
-  readonly kind: 'parameter';
-  readonly name: string;
 }
 
 export type RowReference =
@@ -153,8 +147,6 @@ export interface Sequence extends Pick<Join, 'by' | 'to' | 'comparedAs'> {
   readonly ties: readonly string[];
   /** The child's row is among the parent's, and must not find itself. */
   readonly isWithinTable: boolean;
-  /** A parameter moves its start or its limit. */
-  readonly isSteered: boolean;
   /** Each of `by` has a type with which an index on its column can be searched. */
   readonly suitsIndex: boolean;
 }

@@ -44,6 +44,12 @@ export interface Span {
   readonly unit: TimeUnit;
 }
 
+/** One of the model's parameters. Each query gives it a value, which is bound. */
+export interface ParameterReference {
+  readonly kind: 'parameter';
+  readonly name: string;
+}
+
 /** A bound value inside SQL that the SQL port printed. */
 export interface Literal {
   readonly kind: 'literal';
@@ -122,7 +128,7 @@ export interface NamedMeasure {
 export interface Calculation {
   readonly kind: 'calculation';
   /** Printed from allow-listed nodes, like `PrintedSql`. */
-  readonly formula: readonly (string | NamedMeasure | Literal)[];
+  readonly formula: readonly (string | NamedMeasure | Literal | ParameterReference)[];
   readonly type: DataType;
   readonly arguments?: MeasureArguments;
 }

@@ -113,6 +113,10 @@ test.each([
   ['v: { base: orders, include: [customers.*, "!customers.emial"] }', /no field "emial"/],
   ['v: { base: orders, include: [custmers.*] }', /custmers/],
   ['v: { extends: w }, w: { extends: v }', /extend each other/],
+  [
+    'v: { base: orders, include: [customers.*], fields: { twice: customer_count * 2 } }, w: { extends: v, include: ["!customer_count"] }',
+    /"twice" reads "customer_count", which this view leaves out/,
+  ],
   ['v: { extends: nothing }', /nothing/],
   ['v: { base: orders, include: [customers.*], hierarchies: { h: [region, town] } }', /town/],
 ])('the model says what is wrong with { %s }', async (views, message) => {

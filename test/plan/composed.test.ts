@@ -109,6 +109,11 @@ test.each([
       having sum(quantity)::numeric / count(distinct o.id) > 1.25 order by 2 desc, 1`,
   ],
   [
+    "a formula reads times in the query's zone",
+    'sales(timeZone: "Asia/Tokyo") { rows { _formula(of: "extract(hour from last_at)") } }',
+    "select extract(hour from max(ordered_at) at time zone 'Asia/Tokyo') from store.orders",
+  ],
+  [
     'a rank is decided before having and paging',
     'sales(having: { revenue: { lt: 1500 } }, offset: 1, limit: 3) { rows { product place } }',
     `select name, n from (select name, sum(amount) r, rank() over (order by sum(amount) desc) n from ${ITEMS} group by 1) x
@@ -215,6 +220,7 @@ test.each([
   ['_formula(of: "(select count(*) from store.orders)")', /a subquery is not supported/],
   ['_formula(of: "pg_sleep(1)")', /function pg_sleep is not available/],
   ['_formula(of: "1) from store.orders where (true")', /cannot be read/],
+  ['_formula(of: "order_items.revenue")', /Write a measure's name alone/],
   ['_formula(of: "sum(revenue)")', /aggregate/],
   ['_formula(of: "revenue + customer")', /customer, which is a dimension/],
   ['_formula(of: "now() - last_at")', /reading the clock/],

@@ -69,6 +69,8 @@ rollups:
   by_category: { view: sales, dimensions: [category], measures: [bulk] }
 profiles:
   clerk: { views: [sales], hide: [products.unit_cost] }
+  # A join may compare a parameter with one value and a hidden field with another.
+  abroad: { views: [sales], hide: [orders.currency] }
 `;
 const project = await createProject({ sql: STORE + RATES, model: MODEL });
 const server = await serve(project, { sqlPort: 0 });
@@ -107,6 +109,11 @@ test.each([
     'a measure that is a dimension',
     'sales(with: { markup: 2 }, where: { worth: { gt: 150 } }) { rows { revenue } }',
     `select sum(amount) from ${ITEMS} where c.id in (select c.id from ${ITEMS} group by 1 having sum(unit_cost) > 75)`,
+  ],
+  [
+    "a caller's formula",
+    'sales(with: { markup: 2.5 }) { rows { _formula(of: "revenue * parameters.markup / parameters.threshold") } }',
+    'select sum(amount) * 2.5 / 2 from store.order_items',
   ],
   [
     'one with no default',
@@ -204,6 +211,8 @@ test('a parameter that only hidden fields read is hidden too', async () => {
   expect(view.parameters).toContainEqual({ name: 'into', type: 'TEXT', default: 'EUR', values: ['EUR', 'USD'] });
   const naming = (name) =>
     messageOf(`query(view: "sales", fields: [{ name: "bulk" }], with: { ${name}: 1 }) { rows }`, as);
+  const reading = (name) => messageOf(`sales { rows { _formula(of: "revenue * parameters.${name}") } }`, as);
+  expect((await reading('markup')).replace('markup', 'pukram')).toBe(await reading('pukram'));
   expect((await naming('markup')).replace('markup', 'pukram')).toBe(await naming('pukram'));
 });
 
@@ -261,6 +270,22 @@ test.each([
   ['profiles: { p: { views: [bulk_sales], rows: { order_items: quantity > parameters.threshold } } }', /parameter/],
   ['profiles: { p: { views: [bulk_sales], rows: { order_items: is_bulk } } }', /parameter/],
   ['profiles: { p: { views: [bulk_sales], rows: { order_items: orders.rates.rate > 1 } } }', /parameter/],
+  [
+    'profiles: { p: { views: [bulk_sales], hide: [order_items.quantity] } }',
+    /in its filter, callers could find "order_items.quantity"/,
+  ],
+  [
+    'profiles: { p: { views: [sales], mask: { rates.target: "null" }, rows: { rates: true } } }',
+    /could find "rates.target"/,
+  ],
+  [
+    `aliases:
+      buyer: { of: customers, joins: { twin: { by: "case when email like parameters.needle then id end" } } }
+      twin: customers
+views: { v: { base: buyer, fields: { id: twin.id } } }
+profiles: { p: { views: [v], hide: [customers.email] } }`,
+    /"needle" in the join to "twin", callers could find "customers.email"/,
+  ],
   ['profiles: { p: { views: [bulk_sales], mask: { products.name: parameters.needle } } }', /parameter/],
 ])('the model says what is wrong with %s', async (text, message) => {
   const loaded = parseModel([

@@ -2,6 +2,7 @@
 import { isPartLeftOut } from '../../model/model.ts';
 import type { Presentation } from '../../model/schema/fields.ts';
 import { didYouMean, suggest } from '../../model/suggest.ts';
+import { parseInclusion } from '../../model/wide-views.ts';
 import type { NameSyntax } from '../../sql/expression.ts';
 import type { Binder } from '../binder.ts';
 import { Fault, fault, isFailure, type Pending } from '../faults.ts';
@@ -57,11 +58,19 @@ export function qualifiersOf(
 }
 
 function unqualified(binder: Binder, syntax: NameSyntax, site: Site): Fault {
-  const bases = binder.model.views.get(String(site.at[1]))?.base ?? [];
+  const [, viewName, section, field] = site.at;
+  const view = binder.model.views.get(String(viewName));
+  const bases = view?.base ?? [];
   const reached = bases
     .flatMap((base) => binder.graph.ancestors(base))
     .flatMap((name) => binder.outlines.get(name) ?? []);
   const name = fieldName(syntax, () => false);
+  if (view?.include.some((entry) => entry.startsWith('!') && parseInclusion(entry).name === name)) {
+    const reader = section === 'fields' ? `The field "${field}"` : 'The filter';
+    const hint =
+      section === 'fields' ? `Leave "${field}" out too, or write it anew.` : `Write "${name}" as table.field.`;
+    return fault(site, `${reader} reads "${name}", which this view leaves out`, hint);
+  }
   const owner = reached.find((outline) => hasDimension(outline, name) || outline.measures.has(name));
   const hint = owner ? `Did you mean "${owner.name}.${name}"?` : 'In a view, write each name as table.field.';
   return fault(site, `"${name}" needs the name of its table`, hint);

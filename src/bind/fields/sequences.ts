@@ -86,7 +86,6 @@ export async function bindSequence(
       isWithinTable:
         (child.aliasOf ?? child.name) === (parent.aliasOf ?? parent.name) ||
         (own !== undefined && own.schema === relation?.schema && own.name === relation.name),
-      isSteered: [start, time, within].some((each) => each?.uses.parameters.length),
       suitsIndex: by.every((each, index) => !comparedAs[index] && areAlike(each.type, columnType(index))),
     },
   };

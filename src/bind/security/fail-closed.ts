@@ -7,7 +7,7 @@ import type { Binder, Bound } from '../binder.ts';
 import type { Generation, View } from '../generation.ts';
 import { governingNames, rulesOver } from '../routes.ts';
 import { Exposure } from './exposure.ts';
-import { joinLeaks } from './join-leaks.ts';
+import { RealValues } from './real-values.ts';
 
 /** Reports each such table once, and gives all the views that could show too much, with the reason. */
 export function checkFailsClosed(
@@ -29,6 +29,7 @@ export function checkFailsClosed(
   }
   const ruled = ruledTables(config);
   const exposure = new Exposure(binder, config, ruled);
+  const realValues = new RealValues(binder, tables, config);
   const reported = new Set<string>();
   const requireRule = (table: string, view: View, risk: string | undefined): void => {
     if (risk === undefined || config.rows.has(table) || !outlines.has(table)) return;
@@ -49,8 +50,15 @@ export function checkFailsClosed(
       if (!governingNames(binder, table).some((name) => config.rows.has(name)))
         requireRule(table, view, exposure.of(table));
     }
-    for (const { table, risk } of joinLeaks(binder, tables, config, [...view.bases, ...uses.tables]))
-      requireRule(table, view, risk);
+    const used = [...view.bases, ...uses.tables];
+    for (const { table, risk } of realValues.datesShown(used)) requireRule(table, view, risk);
+    const probed = realValues.probed(view, used);
+    if (probed === undefined) continue;
+    // No row rule mends this one.
+    const message = `Profile "${profile}" cannot be granted view "${view.name}": ${probed}, which the profile protects`;
+    const hint = 'Give the profile a view without that parameter, or move the condition on that field to a row rule.';
+    binder.report.add({ at: ['profiles', profile, 'views'], within: 'key', message, hint });
+    unsafe.set(view.name, message);
   }
   return unsafe;
 }

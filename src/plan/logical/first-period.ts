@@ -26,7 +26,9 @@ export function checkFirstPeriod({ of }: FirstPeriod, axis: Axis, purpose: strin
   const { grain, field, hasRuns } = axis;
   if (!grain || hasRuns) throw badQuery(`${purpose} needs periods to take the first of. Select ${field} with a grain.`);
   if (!nestsIn(grain, of, calendar)) {
-    throw badQuery(`${purpose}: a ${of} is not made of whole ${grain}s, so it has no first one. Select another grain.`);
+    throw badQuery(
+      `${purpose}: one ${of} is not made of whole ${grain}s, so it has no first one. Select another grain.`,
+    );
   }
 }
 

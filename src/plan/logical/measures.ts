@@ -110,10 +110,10 @@ function ofCalculation({ formula, type, arguments: asked }: Calculation, context
     kind: 'formula',
     type,
     formula: formula.map((part) =>
-      typeof part === 'string' || part.kind === 'literal' ? part : servedValue(ofNamed(part, context).under(modifiers)),
+      typeof part === 'string' || part.kind !== 'measure' ? part : servedValue(ofNamed(part, context).under(modifiers)),
     ),
   });
-  return withArguments({ name: 'The formula', under }, asked);
+  return withArguments({ name: '_formula', under }, asked);
 }
 
 function ofField(field: ViewMeasure): Expansion {

@@ -152,7 +152,7 @@ export function checkUnevenAgo(ago: Span, axis: Axis, purpose: string, calendar:
     grain === 'WEEK'
       ? `Weeks start on another day than ${ago.unit}s do. Set settings.week_start to match, or count in WEEKs.`
       : `Count in ${isUneven(grain) ? `${grain}s, or in a unit that is made of them` : `${grain}s`}.`;
-  throw badQuery(`${purpose}: ${ago.count} ${ago.unit} back from a ${grain} is not a whole ${grain}. ${hint}`);
+  throw badQuery(`${purpose}: ${ago.count} ${ago.unit} back from one ${grain} is not a whole ${grain}. ${hint}`);
 }
 
 function landsOnPeriods(ago: Span, grain: Grain, calendar: Calendar): boolean {

@@ -98,7 +98,7 @@ function checkAgo(ago: Span, axis: Axis, purpose: string, { calendar }: Context)
   if (isUneven(ago.unit) || isUneven(grain)) checkUnevenAgo(ago, axis, purpose, calendar);
   else if (!movesWholePeriods(lengthOf(ago.count, ago.unit), GRAIN_LENGTHS[grain])) {
     throw badQuery(
-      `${purpose}: ${ago.count} ${ago.unit} back from a ${grain} is not a whole ${grain}. Count in ${grain}s.`,
+      `${purpose}: ${ago.count} ${ago.unit} back from one ${grain} is not a whole ${grain}. Count in ${grain}s.`,
     );
   }
 }

@@ -83,7 +83,7 @@ function formulaColumn(field: InputObject, at: string, readFormula: FormulaReade
   if (isAbsent(field.alias)) throw badQuery(`${at} is a formula, and needs an "alias" to name its column.`);
   const alias = readName(field.alias, `${at}.alias`);
   if (typeof field.formula !== 'string') throw badQuery(`The formula of ${alias} must be a string.`);
-  const calculation = readFormula(field.formula, `The formula of ${alias}`);
+  const calculation = readFormula(field.formula, `The formula "${alias}"`);
   return { alias, expression: defined({ ...calculation, arguments: measureArguments(alias, field) }) };
 }
 

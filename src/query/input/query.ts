@@ -48,13 +48,14 @@ function refuseFormula(_text: string, at: string): never {
 export function parseQueryInput(
   json: unknown,
   views: ViewKinds,
-  readFormula: (text: string, at: string, view: string) => Calculation = refuseFormula,
+  readFormula: (text: string, at: string, view: string, timeZone?: string) => Calculation = refuseFormula,
 ): Query {
   const input = readObject(json, 'The query', QUERY_KEYS);
   const view = readName(input.view, 'view');
   if (input.fields === undefined) throw badQuery('The query needs "fields": a list such as [{ name: "revenue" }].');
   const kinds = views.get(view)?.fields ?? new Map();
-  const columns = parseColumns(input.fields, kinds, (text, at) => readFormula(text, at, view));
+  const timeZone = optional(input.timeZone, 'timeZone', readName);
+  const columns = parseColumns(input.fields, kinds, (text, at) => readFormula(text, at, view, timeZone));
   const recordsOf = optional(input.recordsOf, 'recordsOf', readName);
   return defined({
     view,
@@ -70,7 +71,7 @@ export function parseQueryInput(
     fill: optional(input.fill, 'fill', readBoolean) || undefined,
     limit: optional(input.limit, 'limit', readCount),
     offset: optional(input.offset, 'offset', readCount),
-    timeZone: optional(input.timeZone, 'timeZone', readName),
+    timeZone,
     with: optional(input.with, 'with', readParameterValues),
   });
 }

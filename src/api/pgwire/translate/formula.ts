@@ -1,9 +1,11 @@
 // A caller's formula over measures, such as `revenue / buyers`. It is read like an expression on the SQL port, so only
 // allow-listed nodes are printed and none of the caller's text reaches the database.
-import type { View } from '../../../bind/generation.ts';
+import type { Parameter, View } from '../../../bind/generation.ts';
 import { didYouMean } from '../../../model/suggest.ts';
+import { parametersOf } from '../../../plan/parameters.ts';
 import { type DataType, TYPES } from '../../../query/data-type.ts';
 import { badQuery } from '../../../query/errors.ts';
+import { PARAMETER_TYPES } from '../../../query/parameters.ts';
 import type { Calculation } from '../../../query/query.ts';
 import { parseExpression } from '../../../sql/expression.ts';
 import { SqlSyntaxError } from '../../../sql/parse.ts';
@@ -16,19 +18,22 @@ import type { Context, Named } from './scope.ts';
 import { isNumber } from './typing.ts';
 
 const MAX_FORMULA_LENGTH = 2_000;
-const ONLY_MEASURES = "A formula can read only the view's measures.";
+const ONLY_MEASURES = "A formula can read only the view's measures and parameters.";
+const PARAMETERS = 'parameters';
 
-export function readFormula(text: string, at: string, view: View): Calculation {
+export function readFormula(text: string, at: string, view: View, zone: string | undefined): Calculation {
   if (text.length > MAX_FORMULA_LENGTH) throw badQuery(`${at} is over the limit of ${MAX_FORMULA_LENGTH} characters.`);
   try {
-    const context = contextOfFormula();
-    const scope = { context, commonTables: new Map(), ranges: [], columns: columnsOf(view) };
+    const context = contextOfFormula(zone);
+    const ranges = [{ name: PARAMETERS, columns: parametersOf(view).flatMap(asColumns) }];
+    const scope = { context, commonTables: new Map(), ranges, columns: columnsOf(view) };
     const read = settled(readExpression(parseExpression(text).tree, scope));
     check(read, at);
     const { expr, type } = asServed(withTrueDivision(read));
     const formula = context.output.print(expr).map((part) => {
       if (typeof part === 'string' || part.kind === 'literal') return part;
-      return { kind: 'measure', name: 'name' in part ? part.name : '' } as const;
+      const [name = '', parameter] = 'name' in part ? part.name.split('.') : [];
+      return parameter ? ({ kind: 'parameter', name: parameter } as const) : ({ kind: 'measure', name } as const);
     });
     return { kind: 'calculation', formula, type };
   } catch (error) {
@@ -37,19 +42,19 @@ export function readFormula(text: string, at: string, view: View): Calculation {
 }
 
 /** A formula has no session. Whatever would read the clock, the catalog or a table is refused when it asks for them. */
-function contextOfFormula(): Context {
+function contextOfFormula(zone: string | undefined): Context {
   const refuse = (what: string) => (): never => {
     throw unsupported(what, ONLY_MEASURES);
   };
   const [clock, catalog] = [refuse('reading the clock'), refuse('reading the catalog')];
   return {
-    output: new Output(undefined),
+    output: new Output(zone),
     expression: readExpression,
     select: refuse('a subquery'),
     views: new Map(),
     parameters: [],
     chosen: {},
-    zone: undefined,
+    zone,
     get now() {
       return clock();
     },
@@ -74,6 +79,21 @@ function columnsOf({ fields }: View): Named[] {
     const folded = field.name.toLowerCase();
     return [field.name, ...(fields.has(folded) ? [] : [folded])].map((name) => ({ name, expr: fieldValue(field) }));
   });
+}
+
+/** To the checker, a parameter is a measure whose name has a dot, as no field's can. */
+function asColumns({ name, label, type: kind }: Parameter): Named[] {
+  const { type } = PARAMETER_TYPES[kind];
+  const field = {
+    kind: 'measure',
+    name: `${PARAMETERS}.${name}`,
+    label,
+    type,
+    formula: [],
+    tableMeasures: [],
+  } as const;
+  const expr = { ...fieldValue(field), ...(kind === 'interval' && { type: 'interval' }) };
+  return [...new Set([name, name.toLowerCase()])].map((spelled) => ({ name: spelled, expr }));
 }
 
 function check(expr: Expr, at: string): void {
@@ -111,9 +131,11 @@ function explained(error: unknown, at: string, view: View): unknown {
   if (error instanceof SqlSyntaxError) return badQuery(`${at} cannot be read: ${error.message.slice(0, 200)}.`);
   if (!(error instanceof SqlStateError || error instanceof RangeError)) return error;
   const { state, message, extras } = toSqlStateError(error, false);
+  if (state === '42P01') return badQuery(`${at} names a table. ${ONLY_MEASURES} Write a measure's name alone.`);
   const unknown = state === '42703' ? /"(.*)"/s.exec(message)?.[1]?.slice(0, 100) : undefined;
   if (unknown === undefined) return badQuery(`${at} is refused: ${message}. ${extras.hint ?? ''}`.trim());
   const measures = [...view.fields.values()].flatMap(({ kind, name }) => (kind === 'measure' ? name : []));
-  const hint = didYouMean(unknown, measures) ?? 'The catalog lists its measures.';
-  return badQuery(`${at} names "${unknown}", and view ${view.name} has no such measure. ${hint}`);
+  const known = [...measures, ...parametersOf(view).map(({ name }) => `${PARAMETERS}.${name}`)];
+  const hint = didYouMean(unknown, known) ?? 'The catalog lists them.';
+  return badQuery(`${at} names "${unknown}", and view ${view.name} has no such measure or parameter. ${hint}`);
 }
