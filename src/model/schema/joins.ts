@@ -23,7 +23,8 @@ const longJoin = z
     };
     if (!isSequence(join)) {
       refuse(['time', 'within'], 'this needs "after" or "before"');
-      if (!join.by) context.addIssue({ code: 'custom', message: 'a join needs "by"' });
+      // A misspelt "by" has been reported already.
+      if (!join.by && context.issues.length === 0) context.addIssue({ code: 'custom', message: 'a join needs "by"' });
       return;
     }
     refuse(['between', 'as_of'], 'this cannot be used with "after" or "before"');
