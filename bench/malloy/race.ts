@@ -32,6 +32,7 @@ export interface Course {
 }
 
 const SETTINGS = 'settings: { track_changes: true, cache_megabytes: 0, query_timeout: 10 minutes }';
+const WARM_UPS = 8;
 const WRITES_A_SECOND = 40;
 /** Every timed query follows this pause. Under writes it holds two of them, so that no query finds the copies current. */
 const PAUSE_MS = 2000 / WRITES_A_SECOND;
@@ -47,7 +48,7 @@ export async function race(bench: Bench, course: Course): Promise<BenchServer> {
   const tokenFor = ({ claims }: Question): string => server.token(claims);
   await measureCopying(bench, course, server, questions);
 
-  const timing = { runs: 5, warmUps: 1, pauseMs: PAUSE_MS };
+  const timing = { runs: bench.scale ? 3 : 7, warmUps: 1, pauseMs: PAUSE_MS };
   const timeOurs = (question: Question): Promise<number> => {
     const token = tokenFor(question);
     return bench.median(() => server.ask(`{ ${question.graphql} }`, undefined, token), timing);
@@ -57,6 +58,9 @@ export async function race(bench: Bench, course: Course): Promise<BenchServer> {
     course.malloyModel,
     questions.map(({ malloy }) => malloy),
   );
+  // A server in use has compiled its JavaScript.
+  for (const question of questions)
+    for (let round = 0; round < WARM_UPS; round++) await server.answer(question.graphql, tokenFor(question));
   const results = [];
   for (const [index, question] of questions.entries()) {
     const { rows, engine } = await server.answer(question.graphql, tokenFor(question));

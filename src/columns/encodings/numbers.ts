@@ -32,13 +32,16 @@ function digitsOf({ bytes, starts, ends }: Cells): { values: (number | null)[]; 
 class Range implements Span {
   least = Infinity;
   most = -Infinity;
+  hasNull = false;
 
   cover(numbers: readonly (number | null)[]): void {
     let { least, most } = this;
     for (const number of numbers) {
-      if (number === null) continue;
-      if (number < least) least = number;
-      if (number > most) most = number;
+      if (number === null) this.hasNull = true;
+      else {
+ if (number < least) least = number;
+ if (number > most) most = number;
+}
     }
     [this.least, this.most] = [least, most];
   }
@@ -76,7 +79,7 @@ export class Integers implements Encoding {
   }
 
   isNull(): string {
-    return `${this.#name} is null`;
+    return this.#range.hasNull ? `${this.#name} is null` : 'false';
   }
 }
 
@@ -151,7 +154,7 @@ export class Decimals implements Encoding {
   }
 
   isNull(): string {
-    return `${this.#name} is null`;
+    return this.#range.hasNull ? `${this.#name} is null` : 'false';
   }
 }
 

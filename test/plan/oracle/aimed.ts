@@ -34,6 +34,7 @@ export function regroupedQuery(random, world) {
   return {
     view: 'v',
     columns: columns.map((expression, index) => ({ alias: `c${index}`, expression })),
+    where: { kind: 'and', filters: [] },
     keep: [{ field: kept.name, top, ...(columns.includes(kept) && { other: 'a' }) }],
   };
 }
