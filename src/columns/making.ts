@@ -18,13 +18,13 @@ export interface Workshop {
 }
 
 /** The shares of `column_megabytes`. What the copies leave is for DuckDB to group rows in. */
-const SHARES = { copies: 0.5, oneDictionary: 0.125, uncompressed: 0.08 };
+const SHARES = { copies: 0.6, oneDictionary: 0.125, uncompressed: 0.08 };
 /** About what a value takes in DuckDB until it is compressed. */
 const VALUE_BYTES = 12;
 
 class NoRoom extends CannotCopy {
   constructor() {
-    super('it does not fit in half of column_megabytes beside the copies that are used more');
+    super("it does not fit in the copies' share of column_megabytes, beside the copies that are used more");
   }
 }
 

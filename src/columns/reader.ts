@@ -2,7 +2,7 @@
 // never gets ahead of a reader. A transaction in DuckDB then keeps that state for the scans, and the next reader is let in.
 import type { DuckDBConnection } from '@duckdb/node-api';
 import type { Database } from '../db/database.ts';
-import { type CopyReader, PassedOver, type Scanned } from '../engine/column-copies.ts';
+import { type CopyReader, PassedOver, type Scanned, Wasted } from '../engine/column-copies.ts';
 import { timedOut } from '../engine/errors.ts';
 import type { Task } from '../engine/executor.ts';
 import type { ReadTransaction } from '../engine/transaction.ts';
@@ -17,7 +17,7 @@ import type { Copy } from './copy.ts';
 import { type Encoding, Unfit } from './encodings/encoding.ts';
 import { type Lookups, withLists } from './lookups.ts';
 import type { ScanSource, Table } from './scan-conditions.ts';
-import { runScans, TooManyRows } from './scan-results.ts';
+import { runScans } from './scan-results.ts';
 import type { Sizes } from './sizes.ts';
 import { isOutOfMemory } from './store.ts';
 
@@ -156,7 +156,7 @@ export function createReader(options: ReaderOptions): CopyReader {
       } catch (error) {
         const isFull = isOutOfMemory(error);
         if (isFull) throw new PassedOver('the query needs more memory than column_megabytes leaves');
-        if (error instanceof TooManyRows) options.onWasted(error.message);
+        if (error instanceof Wasted) options.onWasted(error.message);
         throw error instanceof Unfit ? new PassedOver(error.message) : error;
       } finally {
         clearTimeout(timer);

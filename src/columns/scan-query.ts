@@ -6,6 +6,7 @@ import { type Reading, sizeOf } from './encodings/encoding.ts';
 import { conditionSql, itemsOf, type ScanSource, translated } from './scan-conditions.ts';
 import { type Finalists, finalistsSql, type Guess, shortlistSql } from './scan-shortlist.ts';
 import { countDistinct, fitsInBits, type TakenTotal, takeTotal } from './scan-totals.ts';
+import { decodeOnce, requireOneSpelling } from './spellings.ts';
 
 /** One of the lists that Postgres is to get. `places` is selected just after `value`. */
 export type Output = Pick<Reading, 'value' | 'places' | 'decode' | 'supports'>;
@@ -64,10 +65,14 @@ function namesOf({ value, places }: Output): string[] {
   return places ? [value, places] : [value];
 }
 
-function readGroup({ column, through }: Group, name: string, source: ScanSource): ReadGroup {
+function readGroup({ column, through, shown }: Group, name: string, source: ScanSource): ReadGroup {
   const stored = source.table.encodingOf(column).reading();
-  if (through === undefined)
-    return { ...stored, value: name, places: stored.places && `${name}_places`, stored, through };
+  const own = { ...stored, value: name, places: stored.places && `${name}_places`, stored, through: undefined };
+  if (shown) {
+    requireOneSpelling(stored, shown.ranks === undefined ? [] : itemsOf(shown.ranks, source));
+    return { ...own, isExact: true, decode: decodeOnce(stored) };
+  }
+  if (through === undefined) return own;
   const numbers = new Map<string | null, number>();
   const codes = itemsOf(through, source).map((item) => remember(numbers, item, () => numbers.size));
   const values = [...numbers.keys()];

@@ -1,6 +1,6 @@
 // Runs one query's scans in DuckDB, and writes their results as the lists that Postgres is sent.
 import type { DuckDBConnection, DuckDBValue } from '@duckdb/node-api';
-import { PassedOver } from '../engine/column-copies.ts';
+import { Wasted } from '../engine/column-copies.ts';
 import type { ColumnScan } from '../plan/columns/column-scan.ts';
 import { certain } from '../query/collections.ts';
 import { type Items, listText } from './lookups.ts';
@@ -19,14 +19,9 @@ export interface Session {
 
 /** Beyond these, handing rows to Postgres costs more than it saves. */
 const MOST_RESULT = { rows: 600_000, characters: 48 * 2 ** 20 };
+const TOO_MANY = 'it would hand Postgres too many rows';
 /** Other callers get their turn after so many pieces of a list. */
 const PIECES_AT_ONCE = 16;
-
-export class TooManyRows extends PassedOver {
-  constructor() {
-    super('it would hand Postgres too many rows');
-  }
-}
 
 /** Gives each scan's lists, as Postgres's text for arrays. */
 export async function runScans(
@@ -69,7 +64,7 @@ async function run({ statements, outputs, guess }: ScanQuery, session: Session):
   let characters = 0;
   try {
     if (result.rowCount > MOST_RESULT.rows || (await session.isQuickerWithout(result.rowCount)))
-      throw new TooManyRows();
+      throw new Wasted(TOO_MANY);
     for (let number = 0; number < result.chunkCount; number++) {
       if (number > 0) await new Promise(setImmediate);
       const cells = result.getChunk(number).getColumns();
@@ -80,7 +75,7 @@ async function run({ statements, outputs, guess }: ScanQuery, session: Session):
         pieces[index]?.push(texts);
       }
       keys.push(...(cells[0] ?? []));
-      if (characters > MOST_RESULT.characters) throw new TooManyRows();
+      if (characters > MOST_RESULT.characters) throw new Wasted(TOO_MANY);
     }
   } finally {
     result.closeSync();

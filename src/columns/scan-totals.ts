@@ -5,6 +5,7 @@ import type { Total } from '../plan/columns/column-scan.ts';
 import { type Reading, sizeOf } from './encodings/encoding.ts';
 import { Dictionary } from './encodings/texts.ts';
 import { dictionaryOf, itemsOf, type ScanSource, translated } from './scan-conditions.ts';
+import { requireOneSpelling, twoSpellings } from './spellings.ts';
 
 /** A column of DuckDB's result, with the aggregate that takes it from rows and the one that combines pieces of a group. */
 export interface Part {
@@ -13,7 +14,7 @@ export interface Part {
   readonly combined: string;
 }
 
-/** `value` and `places` name its parts. */
+/** `value` and `places` read its parts. */
 export interface TakenTotal extends Pick<Reading, 'value' | 'places' | 'decode' | 'scale' | 'supports'> {
   readonly parts: readonly Part[];
 }
@@ -27,6 +28,7 @@ export interface Taking {
   readonly mostBits: number;
 }
 
+const MORE_THAN_PLACES = 64;
 const COUNT = { decode: String, scale: 0, supports: 'sum' } as const;
 
 /** DuckDB is quicker at CASE than at FILTER. */
@@ -61,19 +63,37 @@ export function takeTotal(total: Total, taking: Taking): TakenTotal {
   }
 
   const { kind, ranks } = total as Extract<Total, { ranks: number }>;
-  const atEnd = (own: string, shown: string, by: string, byName: string): Part => ({
-    name: own,
-    taken: `arg_${kind}(${shown}, ${onlyIf(condition, by)})`,
-    combined: `arg_${kind}(${own}, ${byName})`,
-  });
+  requireOneSpelling(reading, itemsOf(ranks, source));
+  if (supports && !places) return { ...named, parts: [part(kind, value)], decode };
   if (supports) {
-    const parts = [part(kind, value), ...(places ? [atEnd(`${name}_places`, places, value, name)] : [])];
-    return { ...named, parts, decode };
+    // These two find the most and the fewest places that the extreme value is written with.
+    const widened = (each: string): string => `${each}::hugeint * ${MORE_THAN_PLACES}`;
+    const parts = [
+      part(kind, value),
+      part(kind, `${widened(value)} + ${places}`, '_up'),
+      part(kind, `${widened(value)} - ${places}`, '_down'),
+    ];
+    const count = `${name}_up - ${widened(name)}`;
+    const decodeAgreed: Reading['decode'] = (found, agreed) => {
+      if (agreed === null) throw twoSpellings();
+      return decode(found, agreed);
+    };
+    return {
+      ...named,
+      parts,
+      places: `case when ${count} = ${widened(name)} - ${name}_down then ${count} end`,
+      decode: decodeAgreed,
+    };
   }
   const { nullCode } = dictionaryOf(encoding);
   const order = itemsOf(ranks, source).map((rank, code) => (code === nullCode ? null : Number(rank)));
   const rank = translated(value, order);
-  return { value: name, parts: [atEnd(name, value, rank, `${name}_rank`), part(kind, rank, '_rank')], decode };
+  const atEnd = {
+    name,
+    taken: `arg_${kind}(${value}, ${onlyIf(condition, rank)})`,
+    combined: `arg_${kind}(${name}, ${name}_rank)`,
+  };
+  return { value: name, parts: [atEnd, part(kind, rank, '_rank')], decode };
 }
 
 export function fitsInBits({ span }: Reading, mostBits: number): boolean {

@@ -21,6 +21,9 @@ export class PassedOver extends Error {
   }
 }
 
+/** The same query would be passed over again, so it should not be tried on the copies for a while. */
+export class Wasted extends PassedOver {}
+
 /** The copies that one task is to read. */
 export interface CopyReader {
   readonly columns: AvailableColumns;

@@ -56,7 +56,8 @@ export async function adviseTrackingOfTables(
 function advice(names: readonly string[]): string | undefined {
   if (names.length === 0) return undefined;
   const more = names.length > MOST_NAMED ? ` and ${names.length - MOST_NAMED} more` : '';
-  const gain = 'It adds triggers to the tables, so that answers are reused until those change and rollups can be kept.';
+  const gain =
+    'It adds triggers to the tables, so that column copies, cached answers and rollups can follow their changes.';
   return `To speed up queries of ${names.slice(0, MOST_NAMED).join(', ')}${more}, add ${TRACK_ALL} to the model. ${gain}`;
 }
 

@@ -46,6 +46,7 @@ const project = await createProject({
           small_most: max(small)
           per_unit: sum(price / quantity) filter (where quantity > 0)
           latest: max(at)
+          longest: max(took)
           first_name: min(shops.name)
           best_mood: max(mood)
           all_paid: bool_and(paid)
@@ -66,7 +67,7 @@ const project = await createProject({
             free_most: sales.free_most, mean: sales.mean, thirds: sales.thirds, huge_total: sales.huge_total,
             weight_total: sales.weight_total, small_most: sales.small_most, per_unit: sales.per_unit, latest: sales.latest,
             first_name: sales.first_name, best_mood: sales.best_mood, all_paid: sales.all_paid, notes: sales.notes,
-            durations: sales.durations, median: sales.median, shop_count: shops.shop_count }
+            longest: sales.longest, durations: sales.durations, median: sales.median, shop_count: shops.shop_count }
       visits: { base: visits, fields: { day: visits.day, page_count: visits.page_count } }
       slow: { base: slow, fields: { units: slow.units } }
       people: { base: people, fields: { name: people.name, people_count: people.people_count } }
@@ -86,7 +87,7 @@ test.each([
   ['shop code count', 'where: { shop: { gt: "Z" } }'],
   ['code shop_count notes', 'where: { code: { eq: "c1" } }'],
   ['took count', ''],
-  ['free count', 'where: { free: { lt: 1.1435 } }'],
+  ['free count', 'where: { free: { lt: 0.8575 } }'],
   ['price count', 'where: { price: { gte: -20.005, lt: -15.001, ne: -18.75 } }'],
   ['weight count', 'where: { weight: { in: [0.25, 3] } }'],
   [
@@ -125,6 +126,12 @@ test('what a copy cannot be sure of goes to Postgres, and admins are told why', 
       return answer.rows;
     });
   expect(await passedOver('durations', '', 'only Postgres can tell')).toEqual([{ durations: 2 }]);
+  for (const fields of ['free', 'free_most', 'longest']) {
+    const few = 'where: { free: { lt: 1.1 } }';
+    expect(await passedOver(fields, few, 'written in two ways')).toEqual(
+      (await ask('sales', fields, few, {}, plain)).rows,
+    );
+  }
   expect(await passedOver('inverse', 'where: { half: { eq: 2 } }', 'a formula fails')).toEqual([{ inverse: 0 }]);
   expect((await ask('sales', 'count', '', {}, plain)).columnsPassedOver).toBe('column_megabytes is 0');
   const { columnCopies } = await server.result('admin { columnCopies { base views state rows bytes lagMs } }');

@@ -39,9 +39,9 @@ class Range implements Span {
     for (const number of numbers) {
       if (number === null) this.hasNull = true;
       else {
- if (number < least) least = number;
- if (number > most) most = number;
-}
+        if (number < least) least = number;
+        if (number > most) most = number;
+      }
     }
     [this.least, this.most] = [least, most];
   }
@@ -199,6 +199,8 @@ export class Floats implements Encoding {
   readonly stored: Encoding['stored'];
   readonly #name: string;
   readonly #parse: (text: string) => number;
+  /** DuckDB may drop its sign. */
+  #hasMinusZero = false;
 
   constructor(name: string, isReal: boolean) {
     this.#name = name;
@@ -207,12 +209,14 @@ export class Floats implements Encoding {
   }
 
   encode(cells: Cells): Encoded[] {
-    return [{ type: 'DOUBLE', values: textsOf(cells).map((text) => (text === null ? null : this.#parse(text))) }];
+    const texts = textsOf(cells);
+    this.#hasMinusZero ||= texts.includes('-0');
+    return [{ type: 'DOUBLE', values: texts.map((text) => (text === null ? null : this.#parse(text))) }];
   }
 
   reading(): Reading {
     const decode: Reading['decode'] = (value) => (Object.is(value, -0) ? '-0' : String(value));
-    return { value: this.#name, isExact: true, supports: 'sum', decode };
+    return { value: this.#name, isExact: !this.#hasMinusZero, supports: 'sum', decode };
   }
 
   compare(operator: Comparison, operands: readonly string[]): string {

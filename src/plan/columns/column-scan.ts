@@ -43,6 +43,8 @@ export interface Group {
   readonly column: CopyColumn;
   /** The lookup that turns the column's values into the group's, as days into months. */
   readonly through?: number;
+  /** Given if the caller is shown its values. `ranks` is the lookup that orders them, if two that differ could be equal. */
+  readonly shown?: { readonly ranks: number | undefined } | undefined;
 }
 
 export type Total = { readonly condition: Condition } & (

@@ -81,6 +81,11 @@ export class CopiedExpressions {
     return this.lookups.push({ statement, expression, column, list: this.#outer?.list, positions, isRelative }) - 1;
   }
 
+  /** Puts the distinct values in order. Those that Postgres takes as equal share a rank. */
+  ranks(value: Sql): number {
+    return this.lookUpOver([value], (each) => sql`dense_rank() over (order by ${each})`, true);
+  }
+
   /** Has Postgres read a test's operand, or list of them, and write it in its usual way. */
   operands(operand: Parameter): number {
     const list = operand.type?.endsWith('[]') ? operand : sql`array[${operand}]`;

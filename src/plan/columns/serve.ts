@@ -3,13 +3,13 @@
 // Where the copy can take all of a scan's aggregates, the lists hold their parts for each group. Otherwise they hold the
 // rows that pass the filters, and Postgres takes the aggregates, which pays if those are few.
 import { certain, remember } from '../../query/collections.ts';
-import { TYPES } from '../../query/data-type.ts';
+import { isTimeKind, TYPES } from '../../query/data-type.ts';
 import type { Dimension, Where } from '../../query/query.ts';
 import { fieldsIn } from '../../query/walk.ts';
 import { and, name, type Sql, sql } from '../../sql/tree.ts';
 import { ignoresRepeats } from '../aggregates.ts';
 import type { AvailableColumns, Context } from '../context.ts';
-import { dimensionSql, printedSql } from '../dimensions.ts';
+import { dimensionSql, dimensionType, printedSql } from '../dimensions.ts';
 import { decidedBy } from '../logical/axis.ts';
 import type { Scan } from '../logical/scan.ts';
 import { samePath, stepsOfFilter } from '../logical/steps.ts';
@@ -18,6 +18,7 @@ import type { Call, Stream } from '../operators/stream.ts';
 import { hasNone, isDecidedByHome } from '../rollup/match.ts';
 import { ViewRows } from '../rows/view-rows.ts';
 import type { ColumnScan, Group } from './column-scan.ts';
+import { canCompare } from './comparisons.ts';
 import { allOf, conditionOf, dayOf, filterCondition, type Reading } from './conditions.ts';
 import { NotCopyable } from './copied-rows.ts';
 import { CopiedExpressions, type ListedAs } from './expressions.ts';
@@ -135,7 +136,12 @@ class Result {
     if (dimension.kind === 'formula') return sql`(${printedSql(dimension.sql, (each) => this.dimension(each))})`;
     const value = view.dimension(dimension);
     const day = dimension.kind === 'field' ? undefined : dayOf(dimension.name, this.#reading);
-    if (!day) return copied.canCopy(value) ? this.#column(value) : this.computed(value);
+    if (!day && !copied.canCopy(value)) return this.computed(value);
+    if (!day) {
+      const type = dimensionType(dimension, context);
+      const isPlain = canCompare(type, '=') || isTimeKind(type.kind) || type.kind === 'boolean';
+      return this.#column(value, { ranks: isPlain ? undefined : copied.ranks(value) });
+    }
     const isDay = dimension.kind === 'grain' && dimension.grain === 'DAY';
     if (isDay || !decidedBy(dimension, dimension.name, 'DAY', context)) return this.#column(value);
     const periodOf = (each: Sql): Sql => dimensionSql(dimension, () => ({ sql: each, type: TYPES.date }), context);
@@ -170,10 +176,10 @@ class Result {
     };
   }
 
-  #column(value: Sql): Sql {
+  #column(value: Sql, shown?: Group['shown']): Sql {
     const column = this.#reading.copied.rows.column(value);
     return remember(this.#grouped, column.expression, () => {
-      this.groups.push({ column });
+      this.groups.push({ column, shown });
       return this.#list({ like: value });
     });
   }

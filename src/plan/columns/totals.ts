@@ -133,7 +133,7 @@ function extreme(
   condition: Condition,
   { copied }: Reading,
 ): TakenCall['totals'][number] {
-  const ranks = copied.lookUpOver([value], (each) => sql`row_number() over (order by ${each})`, true);
+  const ranks = copied.ranks(value);
   return { kind, column: copied.rows.column(value), ranks, condition, listedAs: { like: value } };
 }
 
