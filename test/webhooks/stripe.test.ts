@@ -1,4 +1,6 @@
+import { join } from 'node:path';
 import Stripe from 'stripe';
+import { diff } from '../../src/cli/diff/diff.ts';
 import { templateFiles } from '../../src/cli/init/write.ts';
 import { comparableRows } from '../plan/comparable.ts';
 import { createProject, docExamples, serve } from '../support/index.ts';
@@ -203,6 +205,26 @@ const ofCustomer = discount('di_customer', '2023-02-05', {
 emit('2023-04-05', 'customer.discount.deleted', ofCustomer);
 inEuros('older', [euros(1000)], { start_date: seconds('2020-01-01') }, 'updated');
 
+// Every run of three updates, in the second after two others. Some come back to a state that they have been in.
+const seats = (quantity) => ({ items: list(item(100, { currency: 'chf', quantity })) });
+const RUNS = [1, 2, 3].flatMap((a) => [1, 2, 3].flatMap((b) => [1, 2, 3].map((c) => [a, b, c])));
+for (const run of RUNS) {
+  const change = subscribe('2023-01-05', `run_${run.join('')}`, { currency: 'chf', ...seats(3) });
+  for (const quantity of [2, 1]) change('2023-01-06', seats(quantity));
+  for (const quantity of run) change('2023-01-07', seats(quantity));
+}
+// Of a nested object, only the part that changed is listed.
+const eve = (line1, country) => ({
+  id: 'eve',
+  object: 'customer',
+  name: 'Eve',
+  created: 1,
+  address: { line1, country },
+});
+emit('2023-01-10', 'customer.created', eve('A', 'DE'));
+emit('2023-01-10', 'customer.updated', eve('A', 'FR'), { address: { country: 'DE' } });
+emit('2023-01-10', 'customer.updated', eve('A', 'IT'), { address: { country: 'FR' } });
+
 const ada = { id: 'ada', object: 'customer', name: 'A', created: seconds('2023-01-10'), address: null };
 emit('2023-01-10', 'customer.created', ada);
 emit('2023-01-10', 'customer.updated', { ...ada, name: 'Ada' }, { name: 'A' });
@@ -288,7 +310,7 @@ test('churn and net retention', async () => {
 
 test('currencies, intervals, tiers and discounts', async () => {
   const rows = await server.rows(
-    '{ subscriptions(where: { currency: { ne: "usd" } }) { rows { customer_id currency mrr unpriced_count } } }',
+    '{ subscriptions(where: { currency: { notIn: ["usd", "chf"] } }) { rows { customer_id currency mrr unpriced_count } } }',
   );
   expect(Object.fromEntries(rows.map((row) => [row.customer_id, row.unpriced_count ? 'unpriced' : row.mrr]))).toEqual({
     yen: 1200,
@@ -313,6 +335,13 @@ test('currencies, intervals, tiers and discounts', async () => {
   });
 });
 
+test('the last update of a second counts, in whatever order they come', async () => {
+  await expectRows(
+    '{ subscriptions(where: { currency: { eq: "chf" } }) { rows { customer_id mrr } } }',
+    RUNS.map((run) => [`run_${run.join('')}`, run.at(-1)]),
+  );
+});
+
 test('what the events cannot tell is neither new nor churn, and a discount on a customer moves their MRR', async () => {
   const where =
     'customer_id: { in: ["older", "on_customer", "tiers_unknown"] }, month: { lte: "2023-04" }, movement: { ne: "none" }';
@@ -328,9 +357,10 @@ test('what the events cannot tell is neither new nor churn, and a discount on a 
 });
 
 test('customers, invoices and refunds', async () => {
-  await expectRows('customers { rows { name is_deleted } }', [
-    ['Ada L', false],
-    ['Bo', true],
+  await expectRows('customers { rows { name country is_deleted } }', [
+    ['Ada L', null, false],
+    ['Bo', null, true],
+    ['Eve', 'IT', false],
   ]);
   await expectRows('invoices { rows { currency invoice_count invoiced paid outstanding } }', [
     ['eur', 2, 78, 69, 9],
@@ -350,6 +380,14 @@ test.each(['mrr { rows { mrr } }', 'invoices { rows { paid } }'])(
     expect((await server.graphql(query)).errors[0].message).toMatch(/currency/);
   },
 );
+
+test('gives the same numbers to diff, which writes each table into the query that reads it', async () => {
+  for (const [path, text] of Object.entries(files))
+    project.write(`old/${path}`, text.replace('when status not in', "when currency = 'eur' or status not in"));
+  const changes = await diff(project.database, join(project.folder, 'old/semantic'), join(project.folder, 'semantic'));
+  const [{ mrr }] = await server.rows('{ subscriptions(where: { currency: { eq: "eur" } }) { rows { mrr } } }');
+  expect(changes.find(({ subject }) => subject === 'subscriptions.mrr').text).toContain(`(eur, 0) → (eur, ${mrr})`);
+});
 
 test.each(docExamples('docs/stripe.md', 'graphql'))('the example under "$heading"', async ({ code }) => {
   expect((await server.rows(code)).at(-1)).toMatchObject({ mrr: 310, net_retention: 1 });
