@@ -33,8 +33,8 @@ const MOST_SLOTS = 500;
 /** A larger change is quicker to take in by copying again. */
 const MOST_CHANGED_ROWS = 250_000;
 const COMPRESS_AFTER_ROWS = 250_000;
-/** A copy that keeps being made again rests for up to this many times as long as that takes. */
-const MOST_REST = 3;
+/** A copy that keeps being made again rests for up to this many times as long as that takes, and longer if it answers nothing. */
+const MOST_REST = { used: 3, unused: 16 };
 
 export class Keeper {
   readonly sizes: Sizes;
@@ -89,6 +89,9 @@ export class Keeper {
     const slot = this.#slots.get(copy.layout.shape.id);
     if (slot?.copy !== copy) return;
     this.#options.log.debug({ base: slot.shape.base, reason }, 'column copy dropped');
+    // Under steady writes that no key leads to, making it again and again would only load the database.
+    const restMs = (slot.copyMs ?? 0) * Math.min(MOST_REST.unused, 2 ** slot.unusedCopies - 2);
+    slot.restsUntil = Math.max(slot.restsUntil, performance.now() + restMs);
     void slot.replace(undefined);
     this.lookups.clear();
   }
@@ -217,8 +220,9 @@ export class Keeper {
       if (layout.reads.maxAgeMs < Infinity && this.#generation?.model !== generation.model)
         await slot.replace(undefined);
       slot.copyMs = performance.now() - startedAt;
-      slot.restsUntil = performance.now() + slot.copyMs * Math.min(MOST_REST, Math.max(0, slot.makings.count - 2));
+      slot.restsUntil = performance.now() + slot.copyMs * Math.min(MOST_REST.used, Math.max(0, slot.makings.count - 2));
       slot.makings.add();
+      slot.unusedCopies++;
       this.#lastSnapshot = undefined;
       log.info({ base: slot.shape.base, rows, bytes, durationMs: Math.round(slot.copyMs) }, 'column copy made');
     } catch (error) {

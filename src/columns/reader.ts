@@ -31,6 +31,7 @@ export interface ReaderOptions {
   readonly sizes: Sizes;
   /** By a lookup's expression. */
   readonly lookupReads: ReadonlyMap<string, Reads>;
+  onScanned(copy: Copy): void;
   onBehind(copy: Copy): void;
   onOutdated(copy: Copy, reason: string): void;
   /** The copies were scanned for nothing, and would be again. */
@@ -119,6 +120,7 @@ export function createReader(options: ReaderOptions): CopyReader {
     const isQuickerWithout = (rows: number): Promise<boolean> =>
       options.sizes.isQuickerThanHanding(task.work.plans, rows, transaction);
     const results = await runScans(new Map(sources), { store, connection: open, signal, isQuickerWithout });
+    for (const copy of copies) options.onScanned(copy);
     const listsOf = (scan: BoundScan): (readonly [number, string])[] =>
       scan.positions.flatMap((places, output) =>
         places.map((place) => [place, certain(results.get(scan)?.[output], 'a list')] as const),

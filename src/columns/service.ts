@@ -120,7 +120,6 @@ export function createColumnService(options: KeeperOptions): ColumnService {
     const missed = found.find((each) => each instanceof PassedOver);
     if (missed) return missed;
     const copies = new Map((found as Copy[]).map((copy) => [copy.layout.shape.id, copy]));
-    for (const { layout } of copies.values()) keeper.slotFor(layout.shape).queries++;
     return createReader({
       task,
       database: options.database,
@@ -137,6 +136,11 @@ export function createColumnService(options: KeeperOptions): ColumnService {
         keeper.drop(copy, reason);
         keeper.slotFor(copy.layout.shape).isDue = true;
         keeper.wake();
+      },
+      onScanned({ layout }) {
+        const slot = keeper.slotFor(layout.shape);
+        slot.queries++;
+        slot.unusedCopies = 0;
       },
       onWasted: (reason) => wasted.set(keyOf(task), reason),
     });

@@ -32,11 +32,14 @@ export class Slot {
   isCopying = false;
   /** Whether it may hold the columns of fields that no query has asked for yet. */
   foresees = true;
+  /** How many it has answered. */
   queries = 0;
   usedAt = performance.now();
   /** How long it last took to make, and when it may be made again. */
   copyMs: number | undefined;
   restsUntil = 0;
+  /** How many copies have been made since one last answered a query. */
+  unusedCopies = 0;
   /** How often it has been made lately. */
   readonly makings = new Tally();
   readonly uses = new Tally();

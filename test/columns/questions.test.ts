@@ -1,4 +1,6 @@
 // Questions whose scans are more than a filter and a sum, on enough rows for DuckDB's shortcuts to be taken.
+import { jest } from '@jest/globals';
+import { Store } from '../../src/columns/store.ts';
 import { createProject, eventually } from '../support/index.ts';
 import { servePair } from './asking.ts';
 
@@ -100,6 +102,15 @@ test.each(['fees', 'buyers'])(
       expect((await server.result(`rolled { rows { kind ${field} } meta { rollup } }`)).meta.rollup).toBe('by_kind');
     });
     expect((await ask('rolled', field, keep)).rows).toEqual(rows);
+  },
+);
+
+test.each(['kind at(grain: YEAR) fees order_count', 'kind buyers'])(
+  'with little memory, %s is taken in slices',
+  async (fields) => {
+    const spare = jest.spyOn(Store.prototype, 'scanBytes', 'get').mockReturnValue(500);
+    const answer = await fromCopy('sales', fields).finally(() => spare.mockRestore());
+    expect(answer.text).toBe((await ask('sales', fields, '', {}, plain)).text);
   },
 );
 
