@@ -128,7 +128,7 @@ export class Keeper {
   async #step(mayRest: boolean): Promise<void> {
     const generation = this.#options.models.current();
     this.follow(generation);
-    await this.sizes.count(generation);
+    await this.sizes.count(generation, this.#stopping.signal);
     await this.#forgetUnused(generation);
     await this.#takeInChanges(generation);
     for (const slot of this.slots.filter(({ isDue }) => isDue).sort((a, b) => b.uses.count - a.uses.count)) {

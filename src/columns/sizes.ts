@@ -2,12 +2,12 @@
 import { LRUCache } from 'lru-cache';
 import type { Generation } from '../bind/generation.ts';
 import type { Database } from '../db/database.ts';
-import { firstValue, type Request } from '../db/send.ts';
-import type { ReadTransaction } from '../engine/transaction.ts';
+import { firstValue, type Request, run } from '../db/send.ts';
+import { evaluationSettings, localSettingsSql, type ReadTransaction } from '../engine/transaction.ts';
 import type { WorkPlan } from '../engine/work.ts';
 import { remember } from '../query/collections.ts';
 import type { Statement } from '../sql/print.ts';
-import { sql, text } from '../sql/tree.ts';
+import { type Sql, sql, text } from '../sql/tree.ts';
 
 /** A small table is counted again after this long. */
 const RECOUNT_MS = 30_000;
@@ -55,19 +55,25 @@ export class Sizes {
     return this.#due.size > 0;
   }
 
-  async count(generation: Generation): Promise<void> {
+  async count(generation: Generation, signal: AbortSignal): Promise<void> {
     const least = generation.model.settings.column_min_rows;
     const counts = remember(this.#counts, generation, () => new Map());
     for (const base of this.#due) {
       const source = generation.tables.get(base)?.source;
       const statement = source && sql`select true from ${source} as counted offset ${text(String(least - 1))} limit 1`;
-      const { backend, builds } = this.#database;
       // A base that takes long to count takes long to query.
-      const isLarge =
-        !!statement && (await firstValue(backend.withTimeLimit(builds, ASK_MS), statement).catch(() => 't')) === 't';
+      const isLarge = !!statement && (await this.#givesRow(statement, generation, signal).catch(() => true));
       counts.set(base, { isLarge, at: performance.now() });
       this.#due.delete(base);
     }
+  }
+
+  #givesRow(statement: Sql, { model }: Generation, signal: AbortSignal): Promise<boolean> {
+    const settings = { ...evaluationSettings(model.settings), statement_timeout: String(ASK_MS) };
+    return this.#database.builds.begin('read only', async (tx) => {
+      await run(tx, `select ${localSettingsSql(settings)}`);
+      return (await run(tx, statement).signal(signal)).length > 0;
+    });
   }
 
   /**

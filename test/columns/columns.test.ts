@@ -1,5 +1,6 @@
+import { readFileSync } from 'node:fs';
 import pg from 'pg';
-import { createProject, eventually, onRealServer } from '../support/index.ts';
+import { createProject, eventually, onRealServer, serve } from '../support/index.ts';
 import { servePair } from './asking.ts';
 
 const project = await createProject({
@@ -264,6 +265,14 @@ test('purge drops the copy of a table that Baseview fills', async () => {
   await server.runtime.copies.settle();
   expect(copyOf('people')).toMatchObject({ state: 'UNAVAILABLE', bytes: 0 });
   expect((await fromCopy('people', 'name')).rows).toEqual([{ name: 'Ada' }]);
+});
+
+test('a base is copied once it has column_min_rows rows, even if Postgres has no estimate', async () => {
+  const model = readFileSync(`${project.modelDir}/model.yml`, 'utf8');
+  project.write('large/model.yml', model.replace('column_min_rows: 0', 'column_min_rows: 1000'));
+  const large = await serve(project, { model: 'large' });
+  await fromCopy('slow', 'units', '', {}, large);
+  expect((await ask('visits', 'page_count', '', {}, large)).columnsPassedOver).toContain('fewer than 1000 rows');
 });
 
 test('a copy that does not fit in column_megabytes is not kept', async () => {
