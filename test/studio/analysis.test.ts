@@ -1,5 +1,6 @@
 // What an analyst can do in Explore without writing GraphQL.
 import { beforeAll, expect, test } from '@jest/globals';
+import type { Locator } from 'playwright-core';
 import { createProject, eventually, needs, serve } from '../support/index.ts';
 import { chromiumPath } from './chromium.ts';
 import { openPage, userOf } from './page.ts';
@@ -109,6 +110,31 @@ needs('chromium on PATH', chromiumPath).describe('in a browser', () => {
     await sees(`${count} records`);
     await page.keyboard.press('Escape');
     expect((await server.result(await copy('GraphQL'))).rows).toEqual([{ large_count: Number(count) }]);
+  });
+
+  test('a parameter with no default is asked for', async () => {
+    await explore([]);
+    await field('Tax').click();
+    await sees('“Tax rate” needs a value');
+    await page.getByLabel('Tax rate').fill('0.19');
+    await page.keyboard.press('Enter');
+    await expectCells(await project.rows(`select ${dollars('sum(amount) * 0.19')} from orders`));
+  });
+
+  test('on a phone, the pages, a pivot table’s headings and the records’ values stay in sight', async () => {
+    await page.setViewportSize({ width: 375, height: 800 });
+    const expectInSight = async (part: Locator) => {
+      const { x, width } = await part.boundingBox();
+      expect(x).toBeGreaterThanOrEqual(0);
+      expect(x + width).toBeLessThanOrEqual(375);
+    };
+    await explore(['region', 'channel', 'revenue', 'profit', 'average'], { pivot: 'channel', chart: 'none' });
+    await expectInSight(page.getByRole('link', { name: 'GraphiQL' }));
+    await expectInSight(page.getByRole('columnheader').getByText('phone'));
+    await page.getByRole('row', { name: 'EMEA' }).getByRole('button', { name: '$' }).first().click();
+    await expectInSight(page.getByRole('dialog').getByRole('columnheader', { name: 'Revenue' }));
+    await page.keyboard.press('Escape');
+    await page.setViewportSize({ width: 1400, height: 1000 });
   });
 
   test('an own grain groups, compares and drills down', async () => {

@@ -39,6 +39,7 @@ settings: { time_zone: Europe/Berlin }
 
 parameters:
   large: { type: decimal, default: 1000, label: Large from }
+  rate: { type: decimal, label: Tax rate }
 
 tables:
   customers: { from: public.customers }
@@ -52,6 +53,7 @@ tables:
       web_count: count(*) filter (where channel = 'web')
       order_count: count(*)
       large_count: count(*) filter (where amount >= parameters.large)
+      tax: { sql: sum(amount) * parameters.rate, format: currency }
   items:
     from: public.items
     joins: { orders: order_id }
@@ -75,6 +77,7 @@ views:
       last_year: { sql: orders.revenue, ago: 1 year, format: currency }
       profit: orders.profit
       buyers: orders.buyers
+      tax: orders.tax
       average: { sql: orders.revenue / orders.order_count, format: currency }
       gain: revenue - last_year
       web_count: { sql: orders.web_count, group: Counts }

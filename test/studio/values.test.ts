@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { describe, expect, test } from '@jest/globals';
+import { REST } from '../../studio/src/api/answer.ts';
 import { conditionOfStep } from '../../studio/src/explore/query/hierarchy.ts';
 import { formatterFor } from '../../studio/src/results/format.ts';
 import { plotOf } from '../../studio/src/results/series.ts';
@@ -85,6 +86,18 @@ test.each([
   [[], '0'],
 ])('the sum of %j is %s', (cells, sum) => {
   expect(sumOf(cells)).toBe(sum);
+});
+
+test('a chart puts a segment’s rest after the top values, however large it is', () => {
+  const [shop, total] = [column('shop', { type: 'TEXT', isMeasure: false }), column('total', { isMeasure: true })];
+  const rows = [
+    [REST, '9'],
+    ['a', '2'],
+    ['b', '1'],
+  ];
+  expect(plotOf({ columns: [shop, total], rows }, total, 'bar', APRIL).positions).toEqual(['a', 'b', REST]);
+  const daily = { columns: [time('DAY'), shop, total], rows: rows.map((row) => ['2024-01-01', ...row]) };
+  expect(plotOf(daily, total, 'line', APRIL).series.map(({ name }) => name)).toEqual(['a', 'b', REST]);
 });
 
 test('a chart runs in time order, keeps gaps, and says what it leaves out', () => {

@@ -24,6 +24,14 @@ export interface Pin {
   readonly value: Cell;
 }
 
+/** The name of a segment's rest. "Other" is often a real value, from which the rest could not be told apart. */
+export const REST = '(all others)';
+
+/** The rest is often the largest group, but it is not one of the top. */
+export function restLast<Item>(items: readonly Item[], cellOf: (item: Item) => Cell | undefined): Item[] {
+  return items.toSorted((a, b) => Number(cellOf(a) === REST) - Number(cellOf(b) === REST));
+}
+
 export const COLUMNS = 'columns { name field label isMeasure type format grain part }';
 
 export function toRow(values: readonly unknown[], columns: readonly Column[]): Row {

@@ -1,5 +1,5 @@
 import './explore.css';
-import { EyeOff, Hourglass, Layers, Unlink } from 'lucide-react';
+import { EyeOff, Hourglass, Layers, SlidersHorizontal, Unlink } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { fieldCount, useCatalog } from '../api/catalog.ts';
 import { addressOf, navigate, useRoute } from '../shell/route.ts';
@@ -8,16 +8,23 @@ import { QueryBar } from './bar/query-bar.tsx';
 import { FieldPicker } from './field-picker.tsx';
 import { unknownNames } from './query/edits.ts';
 import { type Exploring, exploreAddress, readExploration } from './query/exploration.ts';
-import { questionOf } from './query/question.ts';
+import { type Question, questionOf, unsetParameters } from './query/question.ts';
 import { ResultPanel } from './result/panel.tsx';
 import { Starters } from './starters.tsx';
 import { useReasons } from './use-reasons.ts';
 
+function Outcome({ question, ...exploring }: Exploring & { question: Question }): ReactNode {
+  if (exploring.exploration.fields.length === 0) return <Starters {...exploring} />;
+  const [unset] = unsetParameters(exploring);
+  if (!unset) return <ResultPanel {...exploring} question={question} />;
+  const hint = 'This query reads it, and it has no default. Set it under Parameters, above.';
+  return <Empty icon={SlidersHorizontal} title={`“${unset.label}” needs a value`} hint={hint} />;
+}
+
 function Workspace(exploring: Exploring): ReactNode {
-  const { view, exploration } = exploring;
+  const { view } = exploring;
   const question = questionOf(exploring);
   const reasons = useReasons(view, question.query);
-  const started = exploration.fields.length > 0;
   return (
     <div className="with-sidebar">
       <FieldPicker {...exploring} reasons={reasons} />
@@ -27,7 +34,7 @@ function Workspace(exploring: Exploring): ReactNode {
         ) : (
           <>
             <QueryBar {...exploring} reasons={reasons} />
-            {started ? <ResultPanel {...exploring} question={question} /> : <Starters {...exploring} />}
+            <Outcome {...exploring} question={question} />
           </>
         )}
       </div>

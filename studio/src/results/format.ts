@@ -14,7 +14,7 @@ const CURRENCIES = new Set(Intl.supportedValuesOf('currency'));
 const MOST_DECIMALS = 4;
 
 export function sentenceCase(text: string): string {
-  return text.charAt(0).toUpperCase() + text.slice(1).toLowerCase().replaceAll('_', ' ');
+  return text.charAt(0).toUpperCase() + text.slice(1).toLowerCase().replaceAll(/_+/g, ' ');
 }
 
 export function formatCount(count: number | null, noun?: string): string {

@@ -59,7 +59,7 @@ export function Headings({ columns, ...sorting }: { columns: readonly SheetColum
         <tr className="across" aria-rowindex={1}>
           {groups.map(([under, group]) => (
             <th key={group.map(keyOf).join()} scope="colgroup" colSpan={group.length} title={under?.label}>
-              {under?.label}
+              <span>{under?.label}</span>
             </th>
           ))}
         </tr>

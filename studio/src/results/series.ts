@@ -1,4 +1,4 @@
-import type { Cell, Column, Row } from '../api/answer.ts';
+import { type Cell, type Column, type Row, restLast } from '../api/answer.ts';
 import { type Calendar, isNumber, isTime } from '../api/catalog.ts';
 import type { ChartKind } from '../explore/query/exploration.ts';
 import { formatCount, nameOfValue } from './format.ts';
@@ -51,7 +51,7 @@ export function fittingCharts(columns: readonly Column[]): ChartKind[] {
 }
 
 function positionsOf(cells: readonly Cell[], axis: Column, kind: ChartKind): { positions: Cell[]; notes: string[] } {
-  const all = [...new Set(cells)];
+  const all = restLast([...new Set(cells)], (cell) => cell);
   if (!isTime(axis.type)) {
     const notes = all.length > MOST_BARS ? [`First ${MOST_BARS} of ${formatCount(all.length)} values`] : [];
     return { positions: all.slice(0, MOST_BARS), notes };
@@ -73,7 +73,8 @@ function groupsBySize(rows: readonly Row[], splitAt: number, valueAt: number): {
     group.size += Math.abs(Number(row[valueAt]));
     groups.set(key, group);
   }
-  return [...groups.values()].sort((a, b) => b.size - a.size);
+  const largestFirst = [...groups.values()].sort((a, b) => b.size - a.size);
+  return restLast(largestFirst, ({ key }) => key);
 }
 
 /** One measure along time, or else along the first dimension. A second dimension splits it into series. */

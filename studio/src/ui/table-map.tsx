@@ -32,7 +32,9 @@ export function TableMap({ label, boxes, arrows, selected, addressOfTable, child
   const reach = chosenReach ?? (boxes.length > FEW_TABLES ? '1' : 'all');
   const near = reach === 'all' ? undefined : around(selected, arrows, Number(reach));
   const shown = boxes.filter(({ id }) => near?.shown.has(id) ?? true);
-  const found = boxes.filter(({ id }) => matches(search, id)).toSorted((a, b) => a.id.localeCompare(b.id));
+  const found = boxes
+    .filter(({ id }) => matches(search, id))
+    .toSorted((a, b) => a.id.localeCompare(b.id, 'en', { numeric: true }));
   const select = (name: string): void => navigate(addressOfTable(name));
   const openFirst = (): void => {
     const best = found.find(({ id }) => id === search.trim()) ?? found[0];

@@ -3,6 +3,7 @@ import { type Field, fieldOf } from '../../api/catalog.ts';
 import { aliasOf, isCalculated, newAlias, pick, withCalculations } from './columns.ts';
 import {
   type Changes,
+  type Exploration,
   type Explored,
   type Filter,
   type Picked,
@@ -57,6 +58,16 @@ const namesInFilter = (filter: Filter | undefined): string[] =>
 
 function namesInSegment({ field, having, top }: Segment): string[] {
   return [field, ...namesInFilter(having), ...(top ? [top.by] : [])];
+}
+
+/** Every name that may be a field which the exploration reads. Of a formula, that is each word. */
+export function namesUsed({ fields, filters, segments = [], trail = [] }: Exploration): string[] {
+  return [
+    ...fields.flatMap(({ name, formula }) => name ?? formula?.match(/\w+/g) ?? []),
+    ...filters.flatMap(namesInFilter),
+    ...segments.flatMap(namesInSegment),
+    ...trail.flatMap(({ from }) => from.name ?? []),
+  ];
 }
 
 /** The fields and parameters that a link names and the caller's view lacks, and the way to go on without them. */

@@ -1,15 +1,13 @@
-import type { Column } from '../../api/answer.ts';
-import { isTimeDimension, measureOf, type Parameter, type View } from '../../api/catalog.ts';
+import { type Column, REST } from '../../api/answer.ts';
+import { fieldOf, isTimeDimension, measureOf, type Parameter, type View } from '../../api/catalog.ts';
 import { aliasOf, dimensionsOf, labelOf, measuresOf } from './columns.ts';
 import { type Compared, comparedIn } from './comparisons.ts';
+import { namesUsed } from './edits.ts';
 import type { Exploration, Explored, Filter, Picked, Segment, Sort } from './exploration.ts';
 import { allOf, type Condition, conditionOf, isOnMeasures, operandOf } from './filters.ts';
 import { conditionOfStep } from './hierarchy.ts';
 
 export const DEFAULT_LIMIT = 10_000;
-
-/** The name of a segment's rest. "Other" is often a real value, from which the rest could not be told apart. */
-export const REST = '(all others)';
 
 export type Selection = Omit<Picked, 'label' | 'format'>;
 
@@ -127,6 +125,14 @@ export function parameterValues({ exploration, view }: Explored): object | undef
     return text === undefined ? [] : [[parameter.name, typed(parameter, text)]];
   });
   return given.length > 0 ? Object.fromEntries(given) : undefined;
+}
+
+/** The parameters that the query's fields read, and that have neither a value nor a default. */
+export function unsetParameters({ exploration, view }: Explored): Parameter[] {
+  const read = namesUsed(exploration).flatMap((name) => fieldOf(view, name)?.parameters ?? []);
+  return view.parameters.filter(
+    ({ name, default: usual }) => read.includes(name) && usual === null && exploration.with?.[name] === undefined,
+  );
 }
 
 export function whereOf(filters: readonly Filter[], explored: Explored): Condition | undefined {

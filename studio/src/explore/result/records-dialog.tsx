@@ -40,7 +40,8 @@ function RecordsTable({ view, cell, records }: RecordsProps & { records: Records
     <>
       {!hasValues && (
         <Notice tone="muted">
-          {label} has no value for a single record. These are the records behind the first part of its formula.
+          {label} has no value for a single record. If it is made of several measures, these are the first one’s
+          records.
         </Notice>
       )}
       {uncounted.length > 0 && (

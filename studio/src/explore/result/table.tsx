@@ -1,5 +1,6 @@
 import { SearchX } from 'lucide-react';
 import { type ReactNode, useMemo, useState } from 'react';
+import { REST, restLast } from '../../api/answer.ts';
 import type { Calendar } from '../../api/catalog.ts';
 import { Grid } from '../../results/grid.tsx';
 import { isSortedBy } from '../../results/headings.tsx';
@@ -7,10 +8,10 @@ import { pivotSheetOf } from '../../results/pivot.ts';
 import { type Line, pinsOf, type Sheet, type SheetColumn, sheetOf, totalsBy } from '../../results/sheet.ts';
 import { Empty } from '../../ui/states.tsx';
 import { aliasOf, isCalculated } from '../query/columns.ts';
-import type { Explored, Exploring, Picked } from '../query/exploration.ts';
-import { testsOf } from '../query/filters.ts';
+import { namesUsed } from '../query/edits.ts';
+import type { Exploring, Picked } from '../query/exploration.ts';
 import { canDrillInto, drillDown, levelBelow } from '../query/hierarchy.ts';
-import { listsRecords, REST } from '../query/question.ts';
+import { listsRecords } from '../query/question.ts';
 import { type OpenedCell, profilesGranting } from './records.ts';
 import { RecordsDialog } from './records-dialog.tsx';
 import { Summary } from './summary.tsx';
@@ -19,22 +20,7 @@ import type { Result } from './use-result.ts';
 function laidOut(result: Result, calendar: Calendar): Sheet {
   const { pivot, subtotalsBy, sort, query } = result.question;
   const sheet = pivot ? pivotSheetOf(result, { pivot, subtotalsBy, sort }, calendar) : sheetOf(result, subtotalsBy);
-  if (!query.keep || subtotalsBy) return sheet;
-  // The rest is often the largest group, but it is not one of the top.
-  const isRest = ({ cells }: Line): number => Number(cells[0] === REST);
-  return { ...sheet, lines: sheet.lines.toSorted((a, b) => isRest(a) - isRest(b)) };
-}
-
-/** The profiles whose rows an answer counted. One field that a profile hides takes its rows out of every part. */
-function profilesOf({ columns }: Result, { view, exploration }: Explored): string[] {
-  const { fields, filters, segments = [], trail = [] } = exploration;
-  return profilesGranting(view, [
-    ...columns.map(({ field }) => field),
-    ...fields.flatMap(({ formula }) => formula?.match(/\w+/g) ?? []),
-    ...[...filters, ...segments.flatMap(({ having }) => having ?? [])].flatMap(testsOf).map(({ field }) => field),
-    ...segments.flatMap(({ field, top }) => [field, top?.by ?? field]),
-    ...trail.flatMap(({ from }) => from.name ?? []),
-  ]);
+  return query.keep ? { ...sheet, lines: restLast(sheet.lines, ({ cells }) => cells[0]) } : sheet;
 }
 
 export function ResultTable({ result, ...exploring }: Exploring & { result: Result }): ReactNode {
@@ -66,7 +52,9 @@ export function ResultTable({ result, ...exploring }: Exploring & { result: Resu
   const open = (line: Line, column: SheetColumn): void => {
     const [picked, value] = [pickedAs(column), cellAt(line, column)];
     const pins = pinsOf(sheet, line, column);
-    if (column.isMeasure) setOpened({ measure: column, value, pins, query, profiles: profilesOf(result, exploring) });
+    // One field that a profile hides takes its rows out of every part of the answer.
+    const profiles = profilesGranting(view, namesUsed(exploration));
+    if (column.isMeasure) setOpened({ measure: column, value, pins, query, profiles });
     else if (picked) change(drillDown(picked, value, exploring));
   };
 
