@@ -68,8 +68,20 @@ const { go, button, field, explore, signIn, sees, expectCells } = userOf(page, n
 const deliver = (body: string) => server.post('/webhooks/app', body, { authorization: `Bearer ${env.APP_TOKEN}` });
 const visit = (id: number, seconds: number | string) =>
   deliver(`{"event": "v${id}", "type": "visit", "id": ${id}, "seconds": ${seconds}}`);
-const editModel = (old: string, edited: string) => project.write('semantic/model.yml', model.replace(old, edited));
 const LIVE_TRAFFIC = { view: 'traffic', live: true, chart: 'none' };
+
+/** Spares a test the wait for the studio's next poll. */
+const skipPause = () => page.clock.fastForward(3000);
+
+/** Makes a change, and waits until the server has bound the model again or refused it. */
+async function rebinding(change: () => unknown) {
+  const state = () => server.graphql('{ catalog { version } admin { modelProblems { refused { message } } } }');
+  const before = (await state()).data;
+  await change();
+  await eventually(async () => expect((await state()).data).not.toEqual(before));
+  await skipPause();
+}
+const writeModel = (file: string, text: string) => rebinding(() => project.write(`semantic/${file}`, text));
 
 async function newTab() {
   const tab = await page.context().newPage();
@@ -77,7 +89,10 @@ async function newTab() {
 }
 
 needs('chromium on PATH', chromiumPath).describe('in a browser', () => {
-  beforeAll(() => signIn());
+  beforeAll(async () => {
+    await page.clock.install();
+    await signIn();
+  });
 
   describe('Live', () => {
     test('follows new events, with every digit', async () => {
@@ -102,9 +117,11 @@ needs('chromium on PATH', chromiumPath).describe('in a browser', () => {
     test('says so when its view becomes unavailable, and goes on when that has passed', async () => {
       await explore(['space'], { live: true });
       await expectCells([['430']]);
-      await project.run('alter table shops rename size to area');
+      await rebinding(() => project.run('alter table shops rename size to area'));
       await sees('The database no longer fits the model');
-      await project.run('alter table shops rename area to size; update shops set size = 11 where id = 1');
+      await rebinding(() =>
+        project.run('alter table shops rename area to size; update shops set size = 11 where id = 1'),
+      );
       await expectCells([['431']]);
     });
 
@@ -119,13 +136,12 @@ needs('chromium on PATH', chromiumPath).describe('in a browser', () => {
       await visit(3, 10);
       await explore(['space']);
       await expectCells([['431']]);
+      await skipPause();
       for (const { expectCells: expectTheirs } of tabs) await expectTheirs([['13']]);
       for (const { tab } of tabs) await tab.close();
     });
 
     test('notices a network that has gone silent, and catches up when it is back', async () => {
-      await page.clock.install();
-      await page.reload();
       await explore(['time_spent'], LIVE_TRAFFIC);
       await expectCells([['13']]);
       network.goSilent();
@@ -134,6 +150,7 @@ needs('chromium on PATH', chromiumPath).describe('in a browser', () => {
       await sees('so these numbers may be old');
       await sees('Not current');
       network.comeBack();
+      await skipPause();
       await expectCells([['113']]);
       expect(await page.getByText('Not current').count()).toBe(0);
     });
@@ -143,7 +160,7 @@ needs('chromium on PATH', chromiumPath).describe('in a browser', () => {
     const other = await newTab();
     await other.go('/model?view=sales');
     await explore(['space']);
-    editModel('space: shops.space', 'space: shops.space, doubled: shops.space * 2');
+    await writeModel('model.yml', model.replace('space: shops.space', '$&, doubled: shops.space * 2'));
     await field('Doubled').click();
     await expectCells([['431', '862']]);
     await other.tab.getByRole('link', { name: 'Doubled' }).waitFor();
@@ -205,7 +222,7 @@ needs('chromium on PATH', chromiumPath).describe('in a browser', () => {
     });
 
     test('a failed run is found behind twenty newer ones, by paging and by its status', async () => {
-      editModel('tests: [{ not_null: size }]', '');
+      await writeModel('model.yml', model.replace('tests: [{ not_null: size }]', ''));
       await go('/pipeline?table=sizes');
       await page.getByRole('complementary', { name: 'Table' }).getByText('Skipped', { exact: true }).waitFor();
       await page.getByRole('complementary', { name: 'Table' }).locator('.notice.warning').waitFor();
@@ -227,7 +244,9 @@ needs('chromium on PATH', chromiumPath).describe('in a browser', () => {
       await sees('refuses every delivery, because CLOSED_TOKEN is not set');
       const before = await newest('signups').getAttribute('datetime');
       await deliver('{"event": "keyless", "type": "visit", "seconds": 12345678901234567.5}');
+      await server.result('traffic { rows { time_spent } }');
       await go('/pipeline?tab=set-aside');
+      await skipPause();
       await page
         .getByRole('row', { name: /visits keyless/ })
         .getByRole('button', { name: 'Body' })
@@ -244,7 +263,7 @@ needs('chromium on PATH', chromiumPath).describe('in a browser', () => {
     });
 
     test('a refused edit is shown, and a build says that it used the old model', async () => {
-      project.write('semantic/more.yml', 'views: { more: { base: shops, fields: { space: shops.spaec } } }');
+      await writeModel('more.yml', 'views: { more: { base: shops, fields: { space: shops.spaec } } }');
       await go('/pipeline?table=sizes');
       await button('Show 1 error').click();
       const error = page.getByRole('dialog').getByRole('alert');
@@ -259,7 +278,7 @@ needs('chromium on PATH', chromiumPath).describe('in a browser', () => {
         { length: 200 },
         (_, n) => `  t${n}: { from: public.shops${n ? `, joins: { t${(n - 1) >> 1}: id }` : ''} }`,
       );
-      project.write('semantic/more.yml', `tables:\n${links.join('\n')}`);
+      await writeModel('more.yml', `tables:\n${links.join('\n')}`);
       await go('/model?tab=joins');
       await page.getByRole('link', { name: 't199' }).waitFor();
       await page.getByLabel('Search tables').fill('t19');

@@ -232,17 +232,24 @@ needs('chromium on PATH', chromiumPath).describe('in a browser', () => {
     await project.run('delete from refunds where id = 4');
   });
 
-  test('a daily line draws the points that have no neighbour', async () => {
+  test('a daily line draws the points that have no neighbour, in both themes', async () => {
     await explore([{ name: 'ordered_at', grain: 'DAY' }, 'channel', 'revenue']);
     const canvas = page.getByRole('img', { name: 'A line chart of Revenue' }).locator('canvas');
-    // No channel sells on two days in a row, so all colour in the upper right, where the peaks are, is dots.
-    await eventually(async () => {
-      const coloured = await canvas.evaluate((drawn: HTMLCanvasElement) => {
-        const { data } = drawn.getContext('2d').getImageData(drawn.width * 0.8, 0, drawn.width * 0.2, drawn.height / 2);
-        return data.filter((red, at) => at % 4 === 0 && data[at + 3] > 200 && Math.abs(red - data[at + 2]) > 80).length;
+    for (const theme of ['dark', 'light']) {
+      await button(`Use the ${theme} theme`).click();
+      await page.locator(`html[data-theme=${theme}]`).waitFor();
+      // No channel sells on two days in a row, so all colour in the upper right, where the peaks are, is dots.
+      await eventually(async () => {
+        const coloured = await canvas.evaluate((drawn: HTMLCanvasElement) => {
+          const { data } = drawn
+            .getContext('2d')
+            .getImageData(drawn.width * 0.8, 0, drawn.width * 0.2, drawn.height / 2);
+          return data.filter((red, at) => at % 4 === 0 && data[at + 3] > 200 && Math.abs(red - data[at + 2]) > 80)
+            .length;
+        });
+        expect(coloured).toBeGreaterThan(300);
       });
-      expect(coloured).toBeGreaterThan(300);
-    });
+    }
   });
 
   test('a comparison outlives a new dimension and a change to weeks, or says why it is not shown', async () => {
