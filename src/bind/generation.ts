@@ -197,6 +197,8 @@ export interface Table {
   /** Postgres's own estimate at the time of binding, if it has one. */
   readonly estimatedRows?: number;
   readonly statistics?: Statistics;
+  /** The stored columns that begin an index and are null in no row. */
+  readonly neverNull?: readonly string[];
   readonly isCalendar: boolean;
   /** The zone in which its `timestamp` columns are written, if the model gives one. */
   readonly timestampZone?: string;

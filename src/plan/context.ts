@@ -70,6 +70,8 @@ export class Context {
   readonly sharedQueries: { name: string; query: Sql }[] = [];
   /** By alias, the parents that are joined along a foreign key. */
   readonly passedKeys = new Map<string, PassedKey>();
+  /** By the alias of a table that starts a FROM clause, its indexed columns that are never null. */
+  readonly neverNull = new Map<string, readonly string[]>();
   /** The name of the rollup behind each rollup table that is read. */
   readonly rollupsUsed = new Map<string, string>();
   readonly rollupsPassedOver = new Map<string, string>();

@@ -22,6 +22,11 @@ const project = await createProject({
     alter table orders add primary key (id);
     create index on orders (customer_id);
     create index on cards (customer_id);
+    create table visits (id int primary key, customer_id int not null references customers, day int not null, score int);
+    insert into visits select id, 1 + id % 3000, id / 2, nullif(id % 5000, 7) from generate_series(1, 20000) id;
+    create index on visits (customer_id);
+    create index on visits (day);
+    create index on visits (score);
     analyze`,
   model: `
 settings: { cache_megabytes: 0 }
@@ -37,7 +42,11 @@ tables:
     from: public.orders
     joins: { customers: customer_id, buyers: customer_id, cards: customer_id }
     measures: { total: sum(amount) }
+  visits: { from: public.visits, joins: { customers: customer_id }, measures: { n: count(*) } }
 views:
+  visits:
+    base: visits
+    fields: { id: visits.id, day: visits.day, score: visits.score, customer_id: customers.id, customer: customers.name, n: visits.n }
   suppliers: { base: suppliers, fields: { region_id: regions.id, n: suppliers.n } }
   lines: { base: lines, fields: { id: lines.id, product: offers.product, supplier_id: suppliers.id, supplier: suppliers.name } }
   customers: { base: customers, fields: { id: customers.id, spent: customers.spent } }
@@ -199,4 +208,36 @@ test('a table that has grown is planned for anew, and one that has only been ana
   expect(await models.refresh()).toBe(before);
   await project.run('insert into cards select id, 0 from generate_series(4000, 20000) id; analyze cards');
   expect((await models.refresh()).tables.get('cards').estimatedRows).toBeGreaterThan(18_000);
+});
+
+describe('a first page', () => {
+  const FROM = 'from visits v join customers c on c.id = customer_id';
+  const latest = (field) =>
+    `visits(orderBy: [{ field: ${field}, direction: DESC }], limit: 5) { records { id ${field} } }`;
+  const latestByHand = (field) => `select id, ${field} from visits order by 2 desc nulls last, 1 limit 5`;
+
+  test.each([
+    [
+      "by a parent's key",
+      'visits(limit: 9) { rows { customer_id customer n } }',
+      `select c.id, c.name, count(*) ${FROM} group by 1 order by 1 limit 9`,
+    ],
+    [
+      "by a parent's key, descending",
+      'visits(orderBy: [{ field: customer_id, direction: DESC }], limit: 9) { rows { customer_id customer n } }',
+      `select c.id, c.name, count(*) ${FROM} group by 1 order by 1 desc limit 9`,
+    ],
+    ['of the latest records', latest('day'), latestByHand('day')],
+  ])('%s reads about as many rows as it shows', async (_, query, reference) => {
+    const { rows, read } = await traced(query.replace('records {', 'rows: records {'), 'visits');
+    await expectRowsOf(project, rows, reference);
+    expect(read).toBeLessThan(200);
+  });
+
+  test('has no nulls where a column can hold them, or has just come to', async () => {
+    await expectRowsOf(project, (await server.result(latest('score'))).records, latestByHand('score'));
+    await server.result(latest('day'));
+    await project.run('alter table visits alter day drop not null; update visits set day = null where id = 3');
+    await expectRowsOf(project, (await server.result(latest('day'))).records, latestByHand('day'));
+  });
 });

@@ -12,6 +12,7 @@ export interface PhysicalTable {
   readonly relation?: Table['relation'];
   readonly estimatedRows?: number;
   readonly statistics?: Table['statistics'];
+  readonly neverNull?: Table['neverNull'];
   readonly columns: ReadonlyMap<string, DataType>;
   readonly key: readonly string[];
   /** Sets of columns that constraints prove unique. */

@@ -136,13 +136,14 @@ function physicalRelation(relation: CatalogRelation, types: ReadonlyMap<number, 
 }
 
 function describeRelation(relation: CatalogRelation, types: ReadonlyMap<number, DataType>): PhysicalTable {
-  const { schema, name, columns, primaryKey, unique, foreignKeys, estimatedRows, statistics } = relation;
+  const { schema, name, columns, primaryKey, unique, neverNull, foreignKeys, estimatedRows, statistics } = relation;
   const notNull = (column: string): boolean => columns.some((each) => each.name === column && each.notNull);
   return {
     source: sqlName(schema, name),
     relation: { schema, name },
     estimatedRows,
     statistics,
+    neverNull,
     foreignKeys,
     columns: new Map(
       columns.map(({ name, oid, looseCollation }) => [

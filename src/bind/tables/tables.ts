@@ -67,6 +67,7 @@ export async function bindTable(binder: Binder, outline: Outline): Promise<Table
     relation: physical.relation,
     estimatedRows: physical.estimatedRows,
     statistics: physical.statistics,
+    neverNull: physical.neverNull,
     isCalendar: modelTable.origin === 'calendar',
     timestampZone: timestampZoneOf(binder.model.settings),
     columns: physical.columns,

@@ -43,6 +43,8 @@ export interface CatalogRelation {
   readonly primaryKey: readonly string[];
   /** Sets of columns that no two rows can share, the primary key first. */
   readonly unique: readonly (readonly string[])[];
+  /** The columns that begin an index and are null in no row. */
+  readonly neverNull: readonly string[];
   readonly foreignKeys: readonly ForeignKeyEnd[];
   readonly estimatedRows?: number;
   readonly statistics: Statistics;
@@ -112,6 +114,10 @@ const FOREIGN_KEYS = `(
     and contype = 'f' and convalidated and conparentid = 0 and relation = c.oid and are_exact
     and not case when is_parent then c.relrowsecurity else ${MAY_CANCEL_CASCADE} end)`;
 
+/** Of a row of `pg_attribute`. From Postgres 18 on, `not null` can be added without checking the rows that are there. */
+const IS_NOT_NULL = `attnotnull and (current_setting('server_version_num')::int < 180000 or not exists (
+  select from pg_catalog.pg_constraint where conrelid = attrelid and contype = 'n' and not convalidated and attnum = any (conkey)))`;
+
 /** Of `c`, from `relationRows`. A negative `n_distinct` is a share of the rows. */
 const COMMONEST = `(
   select json_agg(json_build_array(attname, coalesce(most_common_freqs[1],
@@ -140,7 +146,7 @@ export async function readRelations(sql: Sql, wanted: RelationFilter | readonly 
       select *, relkind = 'r' and exists (select from pg_catalog.pg_inherits where inhparent = c.oid) as has_heirs
       from (${relationRows(sql, wanted)}) as c
     ), columns as (
-      select attrelid as oid, json_agg(json_build_array(attnum, attname, atttypid::int8, attnotnull,
+      select attrelid as oid, json_agg(json_build_array(attnum, attname, atttypid::int8, ${sql.unsafe(IS_NOT_NULL)},
         ${sql.unsafe(COLLATION_NAME)}) order by attnum) as list
       from pg_catalog.pg_attribute left join pg_catalog.pg_collation c on c.oid = attcollation and not collisdeterministic
       where attrelid = any (array(select oid from wanted)) and attnum > 0 and not attisdropped
@@ -170,17 +176,19 @@ function relationOf({ columns, hasHeirs, commonest, ...json }: RelationJson): Ca
   const indexes = json.indexes ?? [];
   const names = new Map(columns.map(([number, name]) => [number, name]));
   const named = (numbers: number[] = []): string[] => numbers.flatMap((number) => names.get(number) ?? []);
+  const indexed = indexes.flatMap(([numbers]) => named(numbers.slice(0, 1)));
   return {
     ...{ oid, schema, name, visible, readable },
     columns: columns.map(([, name, oid, notNull, looseCollation]) => ({ name, oid, notNull, looseCollation })),
     primaryKey: named(indexes.find(([, primary]) => primary)?.[0]),
     // A parent's indexes do not cover the rows of the tables that inherit from it.
     unique: indexes.filter(([, , unique]) => unique && !hasHeirs).map(([numbers]) => named(numbers)),
+    neverNull: columns.flatMap(([, name, , notNull]) => (notNull && !hasHeirs && indexed.includes(name) ? name : [])),
     foreignKeys: json.foreignKeys ?? [],
     estimatedRows: json.estimatedRows ?? undefined,
     statistics: {
       commonest: new Map(commonest),
-      indexed: indexes.flatMap(([numbers]) => named(numbers.slice(0, 1))),
+      indexed,
       indexes: indexes.map(([numbers]) => named(numbers)),
     },
   };

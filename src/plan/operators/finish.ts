@@ -2,6 +2,7 @@ import { badQuery } from '../../query/errors.ts';
 import type { Query } from '../../query/query.ts';
 import { join, parameter, type Select, type SelectClauses, type Sql, select, sql, text } from '../../sql/tree.ts';
 import type { Context } from '../context.ts';
+import { leadOrderBy } from '../rows/passed-keys.ts';
 import { partition } from './pick.ts';
 import { Subquery } from './stream.ts';
 
@@ -10,6 +11,8 @@ type PageArgument = 'limit' | 'offset';
 export interface SortKey {
   readonly value: Sql;
   readonly descending: boolean;
+  /** False where it is known never to be. */
+  readonly mayBeNull?: boolean;
 }
 
 /** The answer's rows, before they are sorted and paged. */
@@ -43,7 +46,8 @@ export function limitPer(rows: Unsorted, per: readonly Sql[], count: number, con
 export function finish(rows: Unsorted, query: Query, context: Context): Sql {
   const where = [...rows.where, ...context.conditions.values()];
   const hasSlots = context.options.slots !== undefined;
-  return { ...sortedPage({ ...rows, where }, query, hasSlots), with: context.sharedQueries };
+  const order = rows.order.map((key, index) => (index > 0 ? key : { ...key, ...leadOrderBy(key.value, context) }));
+  return { ...sortedPage({ ...rows, where, order }, query, hasSlots), with: context.sharedQueries };
 }
 
 /** With `hasSlots`, a cached plan can be given another limit and offset. */
@@ -70,8 +74,8 @@ export function sortedPage(rows: Unsorted, { limit, offset, countRows }: Query, 
   return select(clauses);
 }
 
-function sorted(value: Sql, { descending }: SortKey): Sql {
-  return descending ? sql`${value} desc nulls last` : value;
+function sorted(value: Sql, { descending, mayBeNull = true }: SortKey): Sql {
+  return descending ? sql`${value} ${text(mayBeNull ? 'desc nulls last' : 'desc')}` : value;
 }
 
 export function pageValue(count: number, argument: PageArgument): string {

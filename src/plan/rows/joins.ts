@@ -61,6 +61,9 @@ export class Joins {
     this.#context = context;
     this.#rules = rules;
     this.base = this.#node(base, this.#sourceOf(base), { clauses: [] });
+    // What stands in for a table has other rows.
+    if (base.neverNull && base.source === context.generation.tables.get(base.name)?.source)
+      context.neverNull.set(this.base.alias, base.neverNull);
   }
 
   /** Call it last: whatever is read afterwards would not be joined. */

@@ -16,6 +16,10 @@ export interface PassedKey {
   readonly columns: ReadonlyMap<string, Sql>;
   /** For the condition of each join that starts from part of the key, one that starts from the child. */
   readonly bypasses: Map<Sql, Sql>;
+  /** An index on the child begins with its column. */
+  readonly isIndexed?: boolean;
+  /** The answer is sorted by the key first, so the child's column is read even if the parent is joined. */
+  leadsOrder?: boolean;
 }
 
 export function notePassedKey(parent: Node, by: readonly Sql[], context: Context): void {
@@ -27,7 +31,23 @@ export function notePassedKey(parent: Node, by: readonly Sql[], context: Context
   if (isIndexed.includes(true) && isIndexed.includes(false)) return;
   if (isProtected(parent.table, child.table, own, context)) return;
   const columns = new Map(via.to.map((column, index) => [column, certain(by[index], 'a join column')]));
-  context.passedKeys.set(parent.alias, { clause: joined.clause, columns, bypasses: new Map() });
+  context.passedKeys.set(parent.alias, {
+    clause: joined.clause,
+    columns,
+    bypasses: new Map(),
+    isIndexed: !!isIndexed[0],
+  });
+}
+
+/**
+ * Lets an index give rows in the order of an answer's first sort key, so that a page reads only its own rows. No index
+ * orders what a left join gives, or puts nulls last in a descending order, so this also says whether there can be nulls.
+ */
+export function leadOrderBy(value: Sql, { passedKeys, neverNull }: Context): { mayBeNull: boolean } {
+  const passed = passedKeys.get(aliasIn(value));
+  const own = passed?.isIndexed && passed.columns.size === 1 ? passed.columns.get(columnIn(value)) : undefined;
+  if (passed && own) passed.leadsOrder = true;
+  return { mayBeNull: !neverNull.get(aliasIn(own ?? value))?.includes(columnIn(own ?? value)) };
 }
 
 /** No rule, mask or hide is made to rest on a foreign key, since a superuser can load rows past one. */
@@ -78,12 +98,13 @@ function withBypasses(statement: Sql, [alias, { clause, bypasses }]: [string, Pa
     : replaceNodes(statement, (node) => bypasses.get(node));
 }
 
-/** Reads the child's column for each parent of which the statement reads only a key of one column. */
+/** Reads the child's column for each parent of which the statement reads only a key of one column, or sorts by it. */
 function withChildColumns(statement: Sql, passedKeys: Context['passedKeys']): Sql {
   const unread = new Map([...passedKeys].filter(([, { columns }]) => columns.size === 1));
   if (unread.size === 0) return statement;
   someNode(statement, (node) => {
-    if (columnIn(node) && !unread.get(aliasIn(node))?.columns.has(columnIn(node))) unread.delete(aliasIn(node));
+    const passed = unread.get(aliasIn(node));
+    if (passed && !passed.leadsOrder && !passed.columns.has(columnIn(node))) unread.delete(aliasIn(node));
     return unread.size === 0;
   });
   const joined = new Map([...unread].map(([alias, { clause }]) => [clause, alias]));
