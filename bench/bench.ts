@@ -55,7 +55,7 @@ export async function createBench({ scale, size, only, postgres }: BenchOptions)
     /** The same, with the star schema and its model. */
     star: (rows = items) => projectWith(url, starData(rows), STAR_MODEL),
     /** The same, with data of TPC-H's shape and its model. */
-    tpch: () => projectWith(url, [[tpchData(tpchScale)]], TPCH_MODEL),
+    tpch: (scale = tpchScale) => projectWith(url, [[tpchData(scale)]], TPCH_MODEL),
 
     /** Runs the built `baseview serve` until the section ends. */
     async serve(project: Project, ...flags: string[]): Promise<BenchServer> {

@@ -1,14 +1,14 @@
 import postgres from 'postgres';
 import type { Bench } from '../bench.ts';
-import type { BenchServer } from '../server.ts';
+import { statementOf } from '../statement.ts';
 
-const SMALL = 'sales(where: { customer_id: { eq: $n } }) { rows { status order_count order_total } META }';
+const SMALL = 'sales(where: { customer_id: { eq: $n } }) { rows { status order_count order_total } }';
 const LARGE =
-  'sales(where: { order_id: { gt: $n } }, limit: 50000) { rows { order_id status created_at order_total } META }';
+  'sales(where: { order_id: { gt: $n } }, limit: 50000) { rows { order_id status created_at order_total } }';
 /** Stands for the filter's value while the SQL is fetched. */
 const MARK = 4242;
 
-const documentOf = (field: string, meta = ''): string => `query ($n: Int) { ${field.replace('META', meta)} }`;
+const documentOf = (field: string): string => `query ($n: Int) { ${field} }`;
 
 /** What GraphQL adds to the time of the same SQL sent straight to Postgres. */
 export async function run(bench: Bench): Promise<void> {
@@ -19,12 +19,12 @@ export async function run(bench: Bench): Promise<void> {
   let unused = 0;
   const next = (): number => ++unused;
   const steps = async (field: string) => {
-    const { text, values } = await statementOf(server, field);
+    const { text, values } = await statementOf(server, field.replace('$n', String(MARK)));
     const bound = (n: number) => values.map((value) => (value === String(MARK) ? String(n) : value));
     return {
       direct: () => sql.unsafe(text, bound(next()), { prepare: true }).values(),
       variable: () => server.ask(documentOf(field), { n: next() }),
-      literal: () => server.ask(`{ ${field.replace('META', '').replace('$n', String(next()))} }`),
+      literal: () => server.ask(`{ ${field.replace('$n', String(next()))} }`),
       repeated: () => server.ask(documentOf(field), { n: 1 }),
     };
   };
@@ -57,10 +57,4 @@ export async function run(bench: Bench): Promise<void> {
     await rate('Small query, new document', small.literal),
   ]);
   await sql.end();
-}
-
-async function statementOf(server: BenchServer, field: string): Promise<{ text: string; values: string[] }> {
-  const { meta } = await server.result(documentOf(field, 'meta { sql }'), { variables: { n: MARK } });
-  const [text = '', ...parameters] = (meta.sql as string).split(/\n-- \$\d+ = /);
-  return { text, values: parameters.map((parameter) => JSON.parse(parameter)) };
 }

@@ -1,4 +1,5 @@
 // Small jobs, each at one size and at ten times that size. A job's cost should follow the job, and not the size.
+import { setTimeout as sleep } from 'node:timers/promises';
 import { loadModel } from '../../src/model/load.ts';
 import { openRuntime, type Runtime } from '../../src/server/runtime.ts';
 import { token } from '../../test/support/client.ts';
@@ -6,6 +7,7 @@ import type { Project } from '../../test/support/project.ts';
 import type { Bench } from '../bench.ts';
 import { largeModel } from '../large-model.ts';
 import type { BenchServer } from '../server.ts';
+import { whileWriting } from '../writes.ts';
 
 /** By job, what it cost. */
 type Costs = Record<string, number>;
@@ -23,7 +25,7 @@ const inProcess = ({ folder, env }: Project): Promise<Runtime> =>
   openRuntime({ cwd: folder, env: { ...env, BENCH_TOKEN: SECRET, BASEVIEW_LOG_LEVEL: 'error' } });
 
 export async function run(bench: Bench): Promise<void> {
-  for (const jobs of [smallQueries, manyProfiles, changingModel, hotKeys, storedTables]) {
+  for (const jobs of [smallQueries, manyProfiles, changingModel, hotKeys, storedTables, idleSubscriptions]) {
     const small = await jobs(bench, 1);
     await bench.stopServers();
     const large = await jobs(bench, 10);
@@ -205,4 +207,34 @@ async function storedTables(bench: Bench, times: number): Promise<Costs> {
   };
   await close();
   return costs;
+}
+
+const IDLE_SECONDS = 8;
+
+/** Each subscription has a filter of its own, on a table that is not tracked. Each query that runs is one scan of it. */
+async function idleSubscriptions(bench: Bench, times: number): Promise<Costs> {
+  const project = await bench.project({ sql: shopSql(1000), model: SHOP });
+  const server = await bench.serve(project);
+  const headers = { authorization: `Bearer ${token()}`, accept: 'text/event-stream' };
+  const subscribe = (id: number) =>
+    server.post(
+      '/graphql',
+      JSON.stringify({ query: `subscription { orders(where: { id: { eq: ${id} } }) { rows { id } } }` }),
+      headers,
+    );
+  const streams = await Promise.all(range(10 * times).map(subscribe));
+  const scans = async (): Promise<number> =>
+    Number(
+      (await project.sql`select seq_scan + idx_scan as n from pg_stat_user_tables where relname = 'orders'`)[0]?.n,
+    );
+  const counted = await whileWriting(
+    () => project.run('insert into other values (1)'),
+    20,
+    async () => {
+      const before = await sleep(IDLE_SECONDS * 1000).then(scans);
+      return (await sleep(IDLE_SECONDS * 1000).then(scans)) - before;
+    },
+  );
+  await Promise.all(streams.map(({ body }) => body?.cancel()));
+  return { 'Queries a second that 10 subscriptions run while another table is written': counted / IDLE_SECONDS };
 }
