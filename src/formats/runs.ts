@@ -1,6 +1,6 @@
 import type { Row } from '../engine/api.ts';
 
-export const ROWS_IN_A_RUN = 100;
+const ROWS_IN_A_RUN = 100;
 
 /**
  * Turns rows into text a hundred at a time. The small strings of one such run are garbage before the next collection,

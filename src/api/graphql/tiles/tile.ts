@@ -1,16 +1,20 @@
 import type { View } from '../../../bind/generation.ts';
 import { fieldsBehind } from '../../../bind/views/measure-parts.ts';
-import type { Answer, Row } from '../../../engine/api.ts';
+import type { Answer } from '../../../engine/api.ts';
 import { MAX_RESPONSE_CHARACTERS, responseTooLarge } from '../../../engine/errors.ts';
 import { LARGE_BYTES } from '../../../engine/limits/allowance.ts';
+import type { JsonStyle } from '../../../formats/cells.ts';
+import { jsonRowBytes } from '../../../formats/json-bytes.ts';
 import { jsonRowWriter, type RowTemplate } from '../../../formats/json-rows.ts';
-import { inRuns, ROWS_IN_A_RUN } from '../../../formats/runs.ts';
 import type { Settings } from '../../../model/schema/settings.ts';
 import { badQuery } from '../../../query/errors.ts';
 import type { Query } from '../../../query/query.ts';
 import { concat, enclosed, type JsonText } from '../json-text.ts';
 import { LIMITS } from '../limits.ts';
 import { type Selected, TYPENAME } from '../selection.ts';
+
+/** Up to this many rows are written as a string, which is sent in one piece with the rest of the response. */
+const FEW_ROWS = 100;
 
 /** Writes a value of the response as JSON text, given an answer for each of its tile's queries. */
 export type Render = (answers: readonly Answer[]) => JsonText;
@@ -70,21 +74,17 @@ export function renderRows(answerOf: AnswerOf, layout: Layout, { exact_numbers }
     const template = layout((alias) => answer.columns.findIndex((column) => column.alias === alias));
     const style = { timeZone: answer.plan.timeZone, numbersAsStrings: exact_numbers === 'strings' };
     const key = `json ${exact_numbers} ${template.join('\n')}`;
-    const text = answer.rendered(key, () => joinRows(answer, jsonRowWriter(template, answer.columns, style)));
+    const text = answer.rendered(key, () => joinRows(answer, template, style));
     return typeof text === 'string' ? text : [text];
   };
 }
 
-function joinRows({ rows, bytes }: Answer, writeRow: (row: Row) => string): string | Buffer {
-  if (rows.length <= ROWS_IN_A_RUN && bytes < LARGE_BYTES) return rows.map(writeRow).join(',');
-  let size = 0;
-  const runs = inRuns(rows, (run) => {
-    const text = Buffer.from(run.reduce((before, row) => `${before},${writeRow(row)}`, ''));
-    size += text.length;
-    if (size > MAX_RESPONSE_CHARACTERS) throw responseTooLarge();
-    return text;
-  });
-  return Buffer.concat(runs).subarray(1);
+function joinRows({ rows, columns, bytes }: Answer, template: RowTemplate, style: JsonStyle): string | Buffer {
+  if (rows.length <= FEW_ROWS && bytes < LARGE_BYTES)
+    return rows.map(jsonRowWriter(template, columns, style)).join(',');
+  const text = jsonRowBytes(rows, template, columns, style, MAX_RESPONSE_CHARACTERS);
+  if (!text) throw responseTooLarge();
+  return text;
 }
 
 export function renderList(answerOf: AnswerOf, layout: Layout, settings: Settings): Render {
