@@ -4,6 +4,8 @@
 // database's one session. The pieces are from different moments, and the copy gets a stamp from before them all. That is safe:
 // whatever differs in a later piece is in the change log, and is read again before the copy answers anything.
 import { addAbortSignal } from 'node:stream';
+import { setTimeout as sleep } from 'node:timers/promises';
+import pLimit from 'p-limit';
 import { type ISql, PostgresError } from 'postgres';
 import type { Database } from '../db/database.ts';
 import { copyOut, run } from '../db/send.ts';
@@ -27,6 +29,8 @@ export interface Source {
 
 /** Each piece joins the parents anew, so there are not too many. A page has 8 kB. */
 const PIECES = { embedded: { pages: 64, most: 400 }, server: { pages: 16_384, most: 50 } };
+/** Postgres closes a connection whose rows nobody takes for a minute. Mixing two pieces only makes scans skip less. */
+const MOST_WAIT_MS = 20_000;
 const STORED_COLUMN = /^"\w+"\."[^"]+"$/;
 
 function inSnapshot<Result>({ reads }: Layout, source: Source, use: (tx: ISql) => Promise<Result>): Promise<Result> {
@@ -52,18 +56,24 @@ export async function fill(copy: Copy, source: Source, afterBatch: () => Promise
     .flat()
     .map((each) => columns.findIndex(({ column }) => column.expression === each) + 1);
   const order = sorted.length > 0 ? `order by ${sorted.join(', ')}` : '';
-  /** Postgres starts on the piece at once, and its rows wait for `turn`. */
-  const readPiece = (tx: ISql, where: string, turn?: Promise<void>): Promise<void> =>
+  const oneAtATime = pLimit(1);
+  const failures: unknown[] = [];
+  /** Postgres starts on the piece at once, and its rows wait for those of the piece before. */
+  const readPiece = (tx: ISql, where: string, before?: Promise<unknown>): Promise<void> =>
     copy.store.using(async (connection) => {
       const stream = addAbortSignal(source.signal, await copyOut(tx, `${statement}\n${where} ${order}`));
+      let turn: Promise<unknown> | undefined;
       for await (const batch of batchesOf(stream)) {
+        turn ??= Promise.race([before, sleep(MOST_WAIT_MS, undefined, { ref: false })]);
         await turn;
-        await connection.run('begin');
-        await copy.append(connection, batch);
-        await connection.run('commit');
-        await afterBatch();
+        if (failures.length > 0) return;
+        await oneAtATime(async () => {
+          await connection.run('begin');
+          await copy.append(connection, batch);
+          await connection.run('commit');
+          await afterBatch();
+        });
       }
-      await turn;
     });
 
   const pieces = await inSnapshot(layout, source, async (tx) => {
@@ -80,20 +90,16 @@ export async function fill(copy: Copy, source: Source, afterBatch: () => Promise
     return found;
   });
   // Postgres joins and sorts one piece while the last is being stored.
-  const ahead = source.database.backend.singleSession ? 1 : 2;
-  const reading: Promise<void>[] = [];
-  try {
-    for (const piece of pieces) {
-      await reading[reading.length - ahead];
-      const turn = reading.at(-1);
-      const read = inSnapshot(layout, source, (tx) => readPiece(tx, piece, turn));
-      read.catch(() => undefined);
-      reading.push(read);
-    }
-    await reading.at(-1);
-  } finally {
-    await Promise.allSettled(reading);
+  const inTurn = pLimit(source.database.backend.singleSession ? 1 : 2);
+  let last: Promise<unknown> | undefined;
+  function startPiece(piece: string): Promise<unknown> | undefined {
+    if (failures.length > 0) return undefined;
+    const before = last;
+    last = inSnapshot(layout, source, (tx) => readPiece(tx, piece, before)).catch((error) => failures.push(error));
+    return last;
   }
+  await Promise.all(pieces.map((piece) => inTurn(startPiece, piece)));
+  if (failures.length > 0) throw failures[0];
   copy.churn.total = 0;
 }
 

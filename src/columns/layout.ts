@@ -70,7 +70,9 @@ export function isReal({ oid }: DataType): boolean {
 
 export function whyUnkept({ relations, unrepeatable }: Reads): string | undefined {
   const unnoticed = relations.find(({ detection }) => detection === 'snapshot');
-  return unnoticed ? `changes to ${unnoticed.facts.name} are not tracked` : unrepeatable;
+  return unnoticed
+    ? `changes to ${unnoticed.facts.name} are not tracked: it must be a from table of the model, with track_changes or max_staleness`
+    : unrepeatable;
 }
 
 export async function layOut(request: LayoutRequest, generation: Generation, database: Database): Promise<Layout> {

@@ -23,8 +23,9 @@ const SHARES = { copies: 0.6, oneDictionary: 0.125, uncompressed: 0.08 };
 const VALUE_BYTES = 12;
 
 class NoRoom extends CannotCopy {
-  constructor() {
-    super("it does not fit in the copies' share of column_megabytes, beside the copies that are used more");
+  constructor(slot: Slot, { slots }: Workshop) {
+    const hasRivals = slots.some((other) => other !== slot && other.copy);
+    super(`column_megabytes is too small for it${hasRivals ? ' and the copies that are used more' : ''}`);
   }
 }
 
@@ -77,7 +78,7 @@ export async function makeCopy(slot: Slot, workshop: Workshop): Promise<boolean>
   } catch (error) {
     const isFull = error instanceof NoRoom || isOutOfMemory(error);
     if (isFull && slot.foresees) slot.foresees = false;
-    else if (isFull) throw new NoRoom();
+    else if (isFull) throw new NoRoom(slot, workshop);
     else if (!failsOnData(error)) throw error;
     else {
       const failing = await failingColumns(layout, { database, settings: generation.model.settings, signal });
@@ -113,7 +114,7 @@ async function filledCopy(slot: Slot, layout: Layout, workshop: Workshop): Promi
   async function compress(): Promise<void> {
     await copy.compress();
     const isUsedMore = (other: Slot): boolean => other !== slot && other.uses.count >= slot.uses.count;
-    if (!(await makeRoom(workshop, copy.bytes, isUsedMore))) throw new NoRoom();
+    if (!(await makeRoom(workshop, copy.bytes, isUsedMore))) throw new NoRoom(slot, workshop);
   }
   const rowsAtOnce = (budget * SHARES.uncompressed) / (layout.columns.length * VALUE_BYTES);
   try {

@@ -19,7 +19,7 @@ import { type Lookups, withLists } from './lookups.ts';
 import type { ScanSource, Table } from './scan-conditions.ts';
 import { runScans } from './scan-results.ts';
 import type { Sizes } from './sizes.ts';
-import { isOutOfMemory } from './store.ts';
+import { isOutOfMemory, isOverflow } from './store.ts';
 
 export interface ReaderOptions {
   readonly task: Task;
@@ -158,6 +158,7 @@ export function createReader(options: ReaderOptions): CopyReader {
       } catch (error) {
         const isFull = isOutOfMemory(error);
         if (isFull) throw new PassedOver('the query needs more memory than column_megabytes leaves');
+        if (isOverflow(error)) throw new PassedOver('a total has more than 38 digits');
         if (error instanceof Wasted) options.onWasted(error.message);
         throw error instanceof Unfit ? new PassedOver(error.message) : error;
       } finally {

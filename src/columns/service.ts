@@ -63,7 +63,7 @@ export function createColumnService(options: KeeperOptions): ColumnService {
     const { work, tracked } = task;
     const { reads } = tracked;
     if (work.generation.model.settings.column_megabytes === 0) return 'column_megabytes is 0';
-    if (!keeper.isRunning) return 'only a running server keeps copies';
+    if (!keeper.isRunning) return 'only a server keeps copies, and only once its first build has finished';
     if (reads.variesByRow) return reads.volatile;
     if (hasClockOperand(work)) return 'an operand names the present time';
     if (!reads.relations.some(({ detection }) => detection === 'log' || detection === 'age'))

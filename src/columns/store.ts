@@ -149,3 +149,7 @@ function memoryText(bytes: number): string {
 export function isOutOfMemory(error: unknown): boolean {
   return /out of memory|failed to allocate|could not allocate/i.test(String(error));
 }
+
+export function isOverflow(error: unknown): boolean {
+  return /(Out of Range|Invalid Input) Error: Overflow/i.test(String(error));
+}

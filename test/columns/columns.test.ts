@@ -200,6 +200,7 @@ test.each([
   'update sales set price = price + 1',
   'alter table sales alter price type numeric(12, 3) using price / 8',
   "update sales set huge = 'NaN', quantity = 9 where id = 3",
+  'update sales set quantity = 3 where id = 3; truncate baseview.change_log',
   'truncate regions',
 ])('after "%s" the answer is right at once, and soon from a copy', async (write) => {
   await fromCopy('sales', 'region revenue');

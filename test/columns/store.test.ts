@@ -1,4 +1,4 @@
-import { isOutOfMemory, Store, TABLE } from '../../src/columns/store.ts';
+import { isOutOfMemory, isOverflow, Store, TABLE } from '../../src/columns/store.ts';
 import { afterFile } from '../support/index.ts';
 
 const store = await Store.open(32 * 2 ** 20);
@@ -20,6 +20,11 @@ test('a snapshot does not see later writes', async () => {
 test('it runs out of memory sooner than write to disk', async () => {
   const error = await store.rows('select count(*) from (select distinct * from range(50000000))').catch((each) => each);
   expect(isOutOfMemory(error)).toBe(true);
+});
+
+test('a sum that overflows fails', async () => {
+  const error = await store.rows('select sum(1e38::hugeint + range) from range(2)').catch((each) => each);
+  expect(isOverflow(error)).toBe(true);
 });
 
 test('an endless scan leaves the event loop free, and stops when its signal aborts', async () => {
