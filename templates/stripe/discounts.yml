@@ -50,7 +50,7 @@ tables:
   # One row of maps. Postgres cannot foresee the sizes of these tables, and might join them by comparing every pair of rows.
   discount_lookup:
     sql: |
-      with known as (select id, whole_customer_id, to_jsonb(discounts.*) as terms from discounts)
+      with known as (select id, whole_customer_id, to_jsonb(discounts) as terms from discounts)
       select (select jsonb_object_agg(id, terms) from known) as by_id, (
         select jsonb_object_agg(whole_customer_id, list)
         from (select whole_customer_id, jsonb_agg(terms) as list from known where whole_customer_id is not null group by 1) lists

@@ -11,6 +11,7 @@ import { functionsAndTypesIn, renameRelations } from '../../sql/statement.ts';
 import { type Sql, text } from '../../sql/tree.ts';
 import type { Report } from '../faults.ts';
 import { calendar } from './calendar.ts';
+import { possibleWholeRows, withWholeRowsSpelled } from './whole-rows.ts';
 
 /** A table that is read twice is written out twice, so a deep stack of them can grow exponentially. */
 const MAX_CHARACTERS = 1_000_000;
@@ -66,8 +67,12 @@ export async function inlineTables(context: Context): Promise<Map<string, Sql>> 
       return source;
     });
     if (!readsApplication && !table.isAlwaysInlined) continue;
-    if (resolved.length <= MAX_CHARACTERS) inlined.set(table.name, text(`(${resolved})`));
-    else report.add(tooLong(table));
+    if (resolved.length > MAX_CHARACTERS) report.add(tooLong(table));
+    else
+      inlined.set(
+        table.name,
+        text(`(${await withWholeRowsSpelled(resolved, possibleWholeRows(query), database.sql)})`),
+      );
   }
   return inlined;
 }

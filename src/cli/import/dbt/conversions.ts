@@ -107,7 +107,7 @@ function creditQuery(
     ') conversion',
     `join ${identifier(events.base.table.name)} event on ${matches.join('\n  and ')}`,
     // dbt takes any one of several events at the same time. This takes the same one in every query.
-    `order by conversion_row, ${eventTime.stored} desc, (event.*)::text`,
+    `order by conversion_row, ${eventTime.stored} desc, event::text`,
   ].join('\n');
 }
 
