@@ -69,6 +69,7 @@ metrics:
   - { name: first_visits, type: simple, type_params: { measure: visits }, filter: "{{ Metric('orders', ['customer']) }} < 2" }
   - { name: savings, type: simple, type_params: { measure: balance }, filter: "{{ Dimension('account__kind') }} = 'savings'" }
   - { name: monthly, type: simple, time_granularity: month, type_params: { measure: orders } }
+  - { name: top, type: simple, type_params: { expr: order_total, metric_aggregation_params: { semantic_model: orders, agg: max } } }
   - { name: each, type: ratio, type_params: { numerator: order_total, denominator: orders } }
   - name: gain
     type: derived
@@ -213,6 +214,7 @@ describe('the older spelling', () => {
       ],
     ],
     ['filters, of which <> drops null', ['unpaid', 'even', 'first_visits'], [[1, 2, 1]]],
+    ["a metric that aggregates by itself, as in MetricFlow's own files", ['top'], [[40]]],
     ['a filter before the last rows are picked', ['savings'], [[105]]],
     [
       'an offset',

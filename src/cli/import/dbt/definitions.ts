@@ -4,7 +4,7 @@ import type { Entry } from '../entry.ts';
 import type { Origin } from '../omissions.ts';
 import { filtersAt } from './filters.ts';
 import { isEnabled, nameOf, type Project } from './project.ts';
-import { inlineModels } from './semantic-models.ts';
+import { aggregationOf, inlineModels } from './semantic-models.ts';
 import { grainAt, spanAt, sqlAt } from './sql.ts';
 
 /** A measure or a metric, as another metric takes it. */
@@ -86,13 +86,14 @@ function definitionOf(metric: Entry): Definition {
     metric.refuse('it is written for the dbt_metrics package, which dbt 1.6 replaced');
   const settings = metric.at('type_params').or(metric);
   const filters = filtersAt(metric.at('filter'));
-  const type = metric.at('agg').exists ? 'simple' : metric.at('type').text().toLowerCase();
+  const aggregates = metric.at('agg').exists || aggregationOf(metric) !== undefined;
+  const type = aggregates ? 'simple' : metric.at('type').text().toLowerCase();
   const either = (holder: Entry, measure: string, other: string): Input =>
     holder.at(other).exists ? inputAt(holder.at(other), 'metric') : inputAt(holder.at(measure), 'measure');
   switch (type) {
     case 'simple': {
-      const input = metric.at('agg').exists
-        ? { ...inputAt(metric.at('name'), 'measure'), ...fillingAt(metric) }
+      const input = aggregates
+        ? { ...inputAt(metric.at('name'), 'measure'), ...fillingAt(settings) }
         : inputAt(settings.at('measure'), 'measure');
       return { type, filters, input };
     }

@@ -1,4 +1,5 @@
 // Reads semantic models in both of dbt's spellings: under `semantic_models`, and inside a model's own properties.
+import { isMapping } from '../../../model/merge.ts';
 import { quoteName } from '../../../sql/print.ts';
 import type { Entry } from '../entry.ts';
 import type { Omissions, Origin } from '../omissions.ts';
@@ -65,10 +66,13 @@ const AGGREGATES: Readonly<Record<string, (value: string) => string>> = {
   min: (value) => `min(${value})`,
   max: (value) => `max(${value})`,
   average: (value) => `avg(${value})`,
+  avg: (value) => `avg(${value})`,
 };
 
 export function readSemanticModels(reading: Reading): SemanticModel[] {
   const { project } = reading;
+  const aggregations = project.list('metrics', 'metric').flatMap((metric) => aggregationOf(metric) ?? []);
+  const isOf = (model: Entry) => (measure: Entry) => measure.at('semantic_model').value === nameOf(model);
   const apart = project.list('semantic_models', 'semantic_model').map((entry) =>
     readModel(reading, entry, nameOf(entry), () => ({
       relation: entry.at('node_relation').exists
@@ -82,7 +86,7 @@ export function readSemanticModels(reading: Reading): SemanticModel[] {
         .at('dimensions')
         .items()
         .map((each) => ({ entry: each })),
-      measures: entry.at('measures').items(),
+      measures: [...entry.at('measures').items(), ...aggregations.filter(isOf(entry))],
     })),
   );
   const inline = inlineModels(project).map((entry) => {
@@ -107,6 +111,14 @@ export function readSemanticModels(reading: Reading): SemanticModel[] {
     }));
   });
   return [...apart, ...inline].filter((model) => model !== undefined);
+}
+
+/** In MetricFlow's own files, a simple metric of the newer spelling names its semantic model. Gives it as a measure. */
+export function aggregationOf(metric: Entry): Entry | undefined {
+  const settings = metric.at('type_params');
+  const { value } = settings.at('metric_aggregation_params');
+  if (!isMapping(value)) return undefined;
+  return metric.withValue({ ...value, name: metric.at('name').value, expr: settings.at('expr').value });
 }
 
 /** The models whose own properties hold a semantic model. */
