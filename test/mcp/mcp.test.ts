@@ -144,7 +144,7 @@ describe('the tools', () => {
     ['query', { ...BY_REGION, where: { region: 'EMEA' } }, 'object of operators'],
     ['query', { ...BY_REGION, where: { id: { eq: 2 ** 60 } } }, 'as a string'],
     ['query', { ...BY_REGION, limit: 5001 }, 'at most 5000'],
-    ['query', { view: 'sales' }, 'fields'],
+    ['query', { view: 'sales' }, 'The input "fields"'],
   ])('%s says how to mend %j', async (tool, input, words) => {
     await expect(call(tool, input)).rejects.toThrow(new RegExp(`^BAD_QUERY: .*${words}`));
   });

@@ -72,9 +72,14 @@ async function callTool(tool: Tool, input: unknown, signal: AbortSignal, options
     return { content: [{ type: 'text', text }], structuredContent: JSON.parse(text) };
   } catch (error) {
     const { errors = [] } = refusal(error, { isAdmin: false, log: options.log });
-    const lines = errors.map(({ message, extensions }) => `${extensions.code}: ${message}`);
+    const lines = errors.map(({ message, extensions }) => `${extensions.code}: ${inToolTerms(message)}`);
     return { isError: true, content: [{ type: 'text', text: lines.join('\n') }] };
   }
+}
+
+/** Each input of a tool is passed to the API as a variable of the same name. */
+function inToolTerms(message: string): string {
+  return message.replace(/^Variable "\$/, 'The input "');
 }
 
 function askAs(session: Session, { endpointFor }: McpOptions): AskApi {
