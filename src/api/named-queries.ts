@@ -1,6 +1,7 @@
 // The model's top-level `queries`.
 import { type Access, accessFor } from '../access/access.ts';
 import { ADMIN } from '../access/caller.ts';
+import { HiddenFields } from '../access/hidden.ts';
 import type { Generation } from '../bind/generation.ts';
 import { checkViewExists, isLeftOut, type Problem } from '../model/model.ts';
 import type { QueryConfig, QueryTest } from '../model/schema/queries.ts';
@@ -9,6 +10,7 @@ import type { Plan } from '../plan/plan.ts';
 import { planQuery } from '../plan/planner.ts';
 import { BaseviewError } from '../query/errors.ts';
 import type { Query } from '../query/query.ts';
+import { expressionsInQuery, fieldsIn, fieldsInFilter } from '../query/walk.ts';
 import { readQuery } from './read-query.ts';
 
 export interface PlannedInput {
@@ -31,8 +33,25 @@ export function planInput(input: object, access: Access, now?: number): PlannedI
 export function queriesFor(access: Access, view?: string): [string, QueryConfig][] {
   return [...access.generation.model.queries].filter(([, { input, test }]) => {
     if ((view !== undefined && input.view !== view) || test?.given.size || test?.as) return false;
-    return !(planInput(input, access) instanceof BaseviewError);
+    const planned = planInput(input, access);
+    return !(planned instanceof BaseviewError) && !testsMaskedField(planned.query, access);
   });
+}
+
+/** The operand of such a test is a real value, which the mask is there to withhold. */
+function testsMaskedField(query: Query, { generation, role, isAdmin }: Access): boolean {
+  const view = generation.views.get(query.view);
+  if (isAdmin || !view) return false;
+  const masked = [...role.profilesFor(view.name, []), ...role.always].flatMap(({ masks }) =>
+    [...masks].flatMap(([table, fields]) => [...fields.keys()].map((name) => ({ table, name }))),
+  );
+  if (masked.length === 0) return false;
+  const inArguments = expressionsInQuery(query).flatMap((each) =>
+    'arguments' in each ? fieldsInFilter(each.arguments?.where) : [],
+  );
+  const inCell = (query.cell ?? []).flatMap(({ dimension }) => fieldsIn(dimension));
+  const tested = [...fieldsInFilter(query.where), ...inArguments, ...inCell];
+  return new HiddenFields(generation, masked).inView(view).some((name) => tested.includes(name));
 }
 
 /** A server only leaves a faulty saved query out of its catalog, so these are for `check`. */

@@ -84,7 +84,7 @@ describe('diff', () => {
       'a formula under a rule',
       {},
       { 'key: customer_id': `key: customer_id\n    dimensions: { region: "'EU'::text" }` },
-      [/^exposes europe more rows/, /^moves query/],
+      [/^exposes europe more rows/, /^moves sales.region is defined/, /^moves query/],
     ],
     [
       'a join under a rule',
@@ -104,7 +104,7 @@ describe('diff', () => {
       'a formula that fails on the data',
       {},
       {
-        '{ customers: customer_id }': '{ customers: customer_id }\n    dimensions: { amount: amount / (3 - order_id) }',
+        '{ customers: customer_id }': '{ customers: customer_id }\n    dimensions: { amount: amount / (40 - amount) }',
       },
       [/^breaks sales.revenue now fails/, /^breaks query .* now fails/],
     ],
@@ -157,6 +157,32 @@ describe('diff', () => {
       { 'profiles:': 'settings: { profiles_claim: roles }\nprofiles:' },
       [/^breaks settings.profiles_claim/],
     ],
+    [
+      'another time zone under a rule',
+      { [RULE]: 'customers: true\n      orders: day < current_date' },
+      {
+        [RULE]: 'customers: true\n      orders: day < current_date',
+        'profiles:': 'settings: { time_zone: Asia/Tokyo }\nprofiles:',
+      },
+      [
+        /^exposes europe perhaps more rows .* in UTC, and now does in Asia\/Tokyo/,
+        /^moves settings.time_zone UTC → Asia/,
+      ],
+    ],
+    [
+      'a measure of a column that was never read',
+      {},
+      { 'sum(amount)': 'sum(order_id)' },
+      [/^exposes europe sales.revenue/, /^moves/, /^moves query/],
+    ],
+    ['a shifted dimension', {}, { 'day: orders.day': 'day: orders.day + 30' }, [/^moves sales.day is defined/]],
+    [
+      'an order by a column that is not served',
+      {},
+      { 'region: customers.region': 'region: { sql: customers.region, sort_by: customers.email }' },
+      [/^exposes europe sales.region, .*customers.email/, /^moves sales.region/],
+    ],
+    ['a renamed saved query', {}, { 'revenue_by_region:': 'by_region:' }, [/^breaks query revenue_by_region removed/]],
     ['an old model that no longer binds', { 'sum(amount)': 'sum(gone)' }, {}, [/^unknown sales in the old model/]],
   ])('%s', async (_, before, after, expected) => {
     const changes = await compare(edited(MODEL, before), edited(MODEL, after));
@@ -175,10 +201,18 @@ describe('diff', () => {
 });
 
 test('the catalog serves the saved queries that a caller can run, and diff reports their use', async () => {
-  project.write('semantic/hidden.yml', 'profiles: { blind: { views: [sales], hide: [customers.region] } }');
+  project.write(
+    'semantic/hidden.yml',
+    `profiles: { blind: { views: [sales], hide: [customers.region] }, masked: { views: [sales], mask: { customers.region: "'?'" } } }
+queries: { secret: { view: sales, fields: [revenue], where: { region: { eq: US } } } }`,
+  );
   const server = await serve(project, { env: { MARTS: 'marts' } });
   const { queries } = await server.result('catalog { queries { name query } }');
-  expect(queries.map(({ name }) => name)).toEqual(['revenue_by_region', 'january_is_closed']);
+  expect(queries.map(({ name }) => name)).toEqual(['secret', 'revenue_by_region', 'january_is_closed']);
+  queries.shift();
+  expect((await server.result('catalog { queries { name } }', { as: { profiles: ['masked'] } })).queries).toEqual(
+    queries.map(({ name }) => ({ name })),
+  );
   const document =
     'query ($view: String!, $fields: [Selection!]!, $orderBy: [Sorting!], $where: JSON) { query(view: $view, fields: $fields, orderBy: $orderBy, where: $where) { rows } }';
   expect(await server.rows(document, { variables: queries[0].query })).toEqual([
@@ -198,10 +232,11 @@ test('the catalog serves the saved queries that a caller can run, and diff repor
   git('init');
   git('add', 'semantic');
   git('commit', '-m', 'Start');
+  project.write('semantic/hidden.yml', 'profiles: {}');
   project.write('semantic/model.yml', edited(BASE, { 'region: customers': 'area: customers' }));
   const { status, stdout } = await project.cli('diff HEAD --format markdown');
   expect(stdout).toMatch(/^- `sales.region`: removed; 1 logged use, the last on \d{4}-\d\d-\d\d, by baseview:admin$/m);
-  expect(stdout).toMatch(/^- `query revenue_by_region`: can no longer be asked/m);
+  expect(stdout).toMatch(/^- `query revenue_by_region`: removed from the catalog/m);
   expect(status).toBe(1);
   project.write('semantic/model.yml', MODEL);
 });

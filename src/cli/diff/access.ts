@@ -55,13 +55,23 @@ function newRows(then: Seen, now: Seen): string[] {
     if (!oldBase) return `the rows of ${base}, a new base of ${now.view.name}`;
     const conditions = now.sight.conditionsOn(now.view, base);
     const sqls = conditions.map(({ sql }) => sql);
-    const lost = then.sight.conditionsOn(then.view, oldBase).find(({ sql }) => !implies(sqls, sql));
-    if (!lost) return [];
-    const replacement = conditions.find(({ origin }) => origin === lost.origin)?.sql;
-    const change = replacement ? `is now ${readable(replacement)}` : 'no longer applies';
-    return `more rows of ${base} in ${now.view.name}: ${lost.origin} was ${readable(lost.sql)}, and ${change}`;
+    const old = then.sight.conditionsOn(then.view, oldBase);
+    const more = `more rows of ${base} in ${now.view.name}`;
+    const lost = old.find(({ sql }) => !implies(sqls, sql));
+    if (lost)
+      return `${more}: ${lost.origin} ${changeOf(lost.sql, conditions.find(({ origin }) => origin === lost.origin)?.sql)}`;
+    const moved = old.find(({ sql }) => then.sight.zonesOf(sql) !== now.sight.zonesOf(sql));
+    if (!moved) return [];
+    const [was, is] = [then, now].map(({ sight }) => sight.zonesOf(moved.sql));
+    return `perhaps ${more}: ${moved.origin} read times in ${was}, and now does in ${is}`;
   });
   return [...new Set(found)];
+}
+
+function changeOf(old: string, now: string | undefined): string {
+  if (now === undefined) return `was ${readable(old)}, and no longer applies`;
+  const [was, is] = [old, now].map(readable);
+  return was === is ? `is still ${was}, but reads another relation or query` : `was ${was}, and is now ${is}`;
 }
 
 /** A caller sets the parameters of a view's filter, so their lists of values are all that limits its rows. */
@@ -84,18 +94,19 @@ function readable(sql: string): string {
 function newFields(then: Seen, now: Seen): string[] {
   const oldValues = new Map(then.sight.fieldsOf(then.view).map((field) => [field.name, then.sight.valuesOf(field)]));
   const known = new Set([...oldValues.values()].flat().map(({ sql }) => sql));
-  const guarded = then.sight.guardedColumns();
+  const read = new Set(
+    [...oldValues]
+      .flatMap(([name, values]) => (then.view.fields.get(name)?.kind === 'measure' ? values : []))
+      .flatMap(({ inputs }) => inputs.map(({ sql }) => sql)),
+  );
   const isShown = (field: ViewField, { sql, inputs }: Value): boolean => {
     if (known.has(sql)) return true;
     const isKnown = (input: Input): boolean =>
       known.has(`(${input.sql})`) || input.columns.every((column) => known.has(column));
     const redefined = field.kind === 'measure' ? oldValues.get(field.name) : undefined;
     if (!redefined) return inputs.every(isKnown) && (field.kind === 'dimension' || inputs.length > 0);
-    // A measure that is redefined is a number that moves, unless it now reads what was hidden or masked.
-    const read = redefined.flatMap((value) => value.inputs.map((input) => input.sql));
-    return inputs.every(
-      (input) => isKnown(input) || read.includes(input.sql) || !input.columns.some((column) => guarded.has(column)),
-    );
+    // A measure that is redefined is only a number that moves if the profile's measures read its columns already.
+    return inputs.every((input) => isKnown(input) || read.has(input.sql));
   };
   return now.sight.fieldsOf(now.view).flatMap((field) => {
     const unseen = now.sight.valuesOf(field).filter((value) => !isShown(field, value));

@@ -1,10 +1,10 @@
-// What clients would lose beside fields: the parameters and grains that they pass, and the settings that let them in.
+// What clients would lose beside fields: the parameters, grains and saved queries that they use, and the settings that let them in.
 import type { Parameter } from '../../bind/generation.ts';
 import { ownGrainsOf } from '../../model/grain-checks.ts';
 import type { Change, Models } from './changes.ts';
 
 export function argumentChanges(models: Models): Change[] {
-  return [...parameterLosses(models), ...settingLosses(models)].map(([subject, text]) => ({
+  return [...parameterLosses(models), ...queryLosses(models), ...settingLosses(models)].map(([subject, text]) => ({
     kind: 'breaks',
     subject,
     text,
@@ -33,6 +33,13 @@ function lossOf(old: Parameter, now: Parameter | undefined): string | undefined 
   if (old.default !== undefined && now.default === undefined) return 'no longer has a default';
   const isNarrower = now.values && !old.values?.every((value) => now.values?.includes(value));
   return isNarrower ? `now takes only ${now.values?.join(', ')}` : undefined;
+}
+
+/** A test on made-up rows, or as someone else, was never served. */
+function queryLosses({ before, after }: Models): Loss[] {
+  return [...before.model.queries]
+    .filter(([name, { test }]) => !after.model.queries.has(name) && !test?.given.size && !test?.as)
+    .map(([name]) => [`query ${name}`, 'removed from the catalog']);
 }
 
 function settingLosses({ before, after }: Models): Loss[] {

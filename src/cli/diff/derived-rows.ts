@@ -14,7 +14,7 @@ import { Sight } from './sight.ts';
 export async function derivedRowChanges({ before, after }: Models, database: Database): Promise<Change[]> {
   const redefined = [...after.tables.values()].flatMap((table) => {
     const old = before.tables.get(table.name);
-    const isQuery = old && !old.relation && !table.relation && !table.isCalendar;
+    const isQuery = old && !old.relation && !table.relation;
     return isQuery && printInline(old.source) !== printInline(table.source) ? { old, table } : [];
   });
   const outcomes = new Map<string, Promise<boolean>>();

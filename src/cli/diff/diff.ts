@@ -12,6 +12,7 @@ import { argumentChanges } from './arguments.ts';
 import type { Change } from './changes.ts';
 import { derivedRowChanges } from './derived-rows.ts';
 import { fieldChanges } from './fields.ts';
+import { groupChanges } from './groups.ts';
 import { numberChanges } from './numbers.ts';
 import { readOldFiles } from './old-model.ts';
 
@@ -31,6 +32,7 @@ export async function diff(database: Database, old: string, modelFolder: string)
     ...argumentChanges(models),
     ...accessChanges(models),
     ...(await derivedRowChanges(models, database)),
+    ...groupChanges(models),
     ...(await numberChanges(models, database)),
   ];
 }

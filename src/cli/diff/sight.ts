@@ -33,6 +33,9 @@ export interface Condition {
   readonly origin: string;
 }
 
+const MAY_READ_TIME =
+  /\b(now|current_date|\w*timestamp\w*|localtime|current_time|age|select)\b|'(today|yesterday|tomorrow)'/i;
+
 export function alwaysProfiles({ profiles }: Generation): Profile[] {
   return [...profiles.values()].filter(({ always }) => always);
 }
@@ -41,9 +44,15 @@ export class Sight {
   readonly #generation: Generation;
   readonly #abilities: readonly ProfileAbility[];
 
-  constructor(generation: Generation, profile: Profile) {
+  /** The timestamp columns that have been written out, each with any `timestamp_zone`. */
+  readonly #timeColumns = new Map<string, string>();
+
+  /** With no profile, it is the admin's. */
+  constructor(generation: Generation, profile?: Profile) {
     this.#generation = generation;
-    this.#abilities = [profile, ...alwaysProfiles(generation)].map((each) => abilityOf(generation, each));
+    this.#abilities = (profile ? [profile, ...alwaysProfiles(generation)] : []).map((each) =>
+      abilityOf(generation, each),
+    );
   }
 
   /** The fields that it may read. One that is not bound yet counts, as it may be shown once its data has arrived. */
@@ -55,19 +64,17 @@ export class Sight {
 
   valuesOf(field: ViewField): Value[] {
     if (field.kind === 'measure') return callsOf(field).map(({ call }) => this.#call(call));
-    return [...field.byBase].map(([base, { expression }]) => this.#expand(base, expression));
+    // The order of a dimension's values tells of what it is sorted by.
+    return [...field.byBase].flatMap(([base, { expression, sortBy }]) =>
+      [expression, ...(sortBy ? [sortBy.expression] : [])].map((each) => this.#expand(base, each)),
+    );
   }
 
-  /** The stored columns behind the fields that are hidden from it or masked. */
-  guardedColumns(): Set<string> {
-    const fields = this.#abilities.flatMap(({ profile: { hidden, masks } }) => [
-      ...hidden,
-      ...[...masks].flatMap(([table, names]) => [...names.keys()].map((name) => ({ table, name }))),
-    ]);
-    const bound = fields.filter(({ table }) => this.#generation.tables.has(table));
-    return new Set(
-      bound.flatMap(({ table, name }) => this.#unmasked(table, name, false).inputs.flatMap(({ columns }) => columns)),
-    );
+  /** The zones in which a condition of this sight is evaluated, if they can matter to it. */
+  zonesOf(condition: string): string {
+    const ofColumns = [...this.#timeColumns].flatMap(([column, zone]) => (condition.includes(column) ? zone : []));
+    if (ofColumns.length === 0 && !MAY_READ_TIME.test(condition)) return '';
+    return [...new Set([this.#generation.model.settings.time_zone, ...ofColumns.sort()].filter(Boolean))].join(' and ');
   }
 
   /** All that a row of the base must pass: the view's filter, the rules, and the joins that lead to the rules' tables. */
@@ -160,6 +167,8 @@ export class Sight {
 
   #column(table: string, name: string): Value {
     const sql = quoteName(this.identityOf(table), name);
+    const { columns, timestampZone = '' } = this.#table(table);
+    if (columns.get(name)?.kind.startsWith('timestamp')) this.#timeColumns.set(sql, timestampZone);
     return { sql, inputs: [{ sql, columns: [sql] }] };
   }
 }
