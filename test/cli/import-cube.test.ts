@@ -222,6 +222,37 @@ test('what has no counterpart is listed with its place, and grants nothing', asy
   );
 });
 
+test("a member stays withheld where another cube's SQL reads it, and a misspelt exclusion grants nothing", async () => {
+  const { ask, omitted, model } = await imported('withheld', {
+    'cubes.yml': `cubes:
+  - name: users
+    sql_table: users
+    dimensions: [{ name: id, sql: id, type: number, primary_key: true }, { name: email, sql: email, type: string }]
+    access_policy:
+      - { group: clerk, member_level: { excludes: [email] } }
+      - { group: typist, member_level: { excludes: [emial] } }
+      - { group: boss }
+  - name: orders
+    sql_table: orders
+    joins: [{ name: users, relationship: many_to_one, sql: "{CUBE}.user_id = {users.id}" }]
+    dimensions: [{ name: status, sql: status, type: string }, { name: buyer, sql: "{users.email}", type: string }]`,
+  });
+  expect(omitted).toEqual([
+    expect.stringMatching(/^cubes.yml:7:\d+: access policy of users: users has no member emial/),
+  ]);
+  expect(model.profiles.has('typist')).toBe(false);
+  const buyers = (group: string) =>
+    ask('orders', ['buyer'], {
+      subject: undefined,
+      profiles: [...model.profiles.keys()].filter((name) => name === 'everyone' || name.startsWith(group)),
+      claims: {},
+    });
+  expect(await buyers('boss')).toEqual(
+    await bySql('select distinct email from orders o left join users u on u.id = user_id'),
+  );
+  await expect(buyers('clerk')).rejects.toThrow(/no field "buyer"/);
+});
+
 test('a project that rewrites queries gets no profiles', async () => {
   const { model, omitted } = await imported('rewritten', {
     'model/cubes.yml': ODD,

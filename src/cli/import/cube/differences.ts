@@ -1,9 +1,14 @@
 // Where an imported model means something else than in Cube. docs/import-cube.md has the same list.
 import type { Draft } from '../draft.ts';
-import type { Cubes } from './cubes.ts';
+import type { Cube, Cubes } from './cubes.ts';
 import { typeOf } from './members.ts';
 import { ANY_GROUP } from './policies.ts';
+import { listed } from './project.ts';
 import type { View } from './view.ts';
+
+function limitsMembers(cube: Cube): boolean {
+  return listed(cube, 'access_policy').some((policy) => policy.at('member_level').exists);
+}
 
 /** Only those that bear on this project. `profiles` are those of each group. */
 export function differencesOf(
@@ -56,7 +61,11 @@ export function differencesOf(
     [profiles.size === 0, 'Only the admin sees anything until you write profiles (docs/security.md).'],
     [
       profiles.size > 0,
-      "A cube's row filter hides the rows that are joined to it in every query of a view, and not only in those that name the cube.",
+      "In a profile, a cube's row filter hides the rows that are joined to it, also in queries that do not name the cube. A token's other profiles, such as everyone, still answer the queries whose fields they have.",
+    ],
+    [
+      views.some(({ isOfCube }) => !isOfCube) && [...cubes.all.values()].some(limitsMembers),
+      "As in Cube, a cube's member_level withholds nothing from a view that includes the member. Only the view's own policy does.",
     ],
     [
       profiles.size > 0,

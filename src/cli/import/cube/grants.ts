@@ -6,6 +6,7 @@ import { Unmappable } from '../entry.ts';
 import type { Omissions } from '../omissions.ts';
 import { type Cube, memberOf } from './cubes.ts';
 import { conditionOf } from './filters.ts';
+import { memberNames } from './members.ts';
 import { ANY_GROUP, type Policy, policiesOf, type Sight } from './policies.ts';
 import type { Definition } from './project.ts';
 import { joined } from './sql.ts';
@@ -75,7 +76,7 @@ export class Grants {
         if (!policies || !field.reads.members.has(member)) continue;
         const sight = isOwn
           ? (policy as Policy).sightOf(member.name)
-          : sightThroughView(policies as Ruled[], member.name);
+          : (isIncluded(cube, view) ? sightThroughView : sightOfOther)(policies as Ruled[], member.name);
         // What is computed from a mask is no true value, so it is withheld.
         sights.push(sight === 'masked' && member !== field.placed?.member ? 'none' : sight);
       }
@@ -98,11 +99,23 @@ export class Grants {
     if ('definition' in owner && owner.isOfCube) return this.#ruled(owner.bases[0] as Cube);
     const definition = 'definition' in owner ? owner.definition : owner;
     return remember(this.#policies, definition, () => {
-      const ruled = policiesOf(definition, this.#omissions)?.flatMap(
+      const ruled = policiesOf(definition, (name) => this.#isMember(owner, name), this.#omissions)?.flatMap(
         (policy) => this.#omissions.attempt(policy, () => ({ ...policy, rules: this.#rules(owner, policy) })) ?? [],
       );
       return ruled ?? null;
     });
+  }
+
+  /** Whether or not it was imported. A view may have put a prefix before the name of one that was not. */
+  #isMember(owner: View | Cube, name: string): boolean {
+    if (!('definition' in owner)) return memberNames(owner).includes(name);
+    const lost = [...this.#context.cubes.all.values()].flatMap((cube) =>
+      memberNames(cube).filter((each) => !cube.members.has(each)),
+    );
+    return (
+      owner.wished.has(name) ||
+      [...lost, ...memberNames(owner.definition)].some((each) => name === each || name.endsWith(`_${each}`))
+    );
   }
 
   /** A view's filters become a rule on each of its bases, where they hide just the rows that they do in Cube. */
@@ -135,6 +148,19 @@ function unionOf(policies: readonly Ruled[]): Map<Cube, string> {
   if (policies.some(({ rules }) => rules.size === 0)) return new Map();
   const union = (cube: Cube) => joined([...new Set(policies.flatMap(({ rules }) => rules.get(cube) ?? []))], 'or');
   return new Map([...(policies[0]?.rules.keys() ?? [])].map((cube) => [cube, union(cube)]));
+}
+
+/** Whether one of Cube's views includes some member of the cube. */
+function isIncluded(cube: Cube, view: View): boolean {
+  return (
+    !view.isOfCube && [...view.fields.values()].some(({ placed, isPart }) => !isPart && placed?.path.at(-1) === cube)
+  );
+}
+
+/** A member that another cube's SQL reads. Its cube's rows are those of all the policies, so each of them must give it. */
+function sightOfOther(policies: readonly Ruled[], member: string): Sight {
+  const giving = policies.filter(({ sightOf }) => sightOf(member) === 'full');
+  return giving.length === policies.length || giving.some(({ rules }) => rules.size === 0) ? 'full' : 'none';
 }
 
 /** A cube's policies withhold no member from a view, but their masks hold unless one shows the member on all rows. */

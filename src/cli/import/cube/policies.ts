@@ -16,19 +16,21 @@ export interface Policy extends Origin {
   readonly conditions: readonly string[];
 }
 
+type IsMember = (name: string) => boolean;
+
 export const ANY_GROUP = '*';
 
 /** Gives nothing if it has no policies, and so is open to all. */
-export function policiesOf(owner: Definition, omissions: Omissions): Policy[] | undefined {
+export function policiesOf(owner: Definition, isMember: IsMember, omissions: Omissions): Policy[] | undefined {
   const entries = listed(owner, 'access_policy');
   if (entries.length === 0) return undefined;
   return entries.flatMap((entry) => {
     const origin = { entry, what: `access policy of ${owner.name}` };
-    return omissions.attempt(origin, () => readPolicy(origin, owner)) ?? [];
+    return omissions.attempt(origin, () => readPolicy(origin, owner, isMember)) ?? [];
   });
 }
 
-function readPolicy(origin: Origin, owner: Definition): Policy | undefined {
+function readPolicy(origin: Origin, owner: Definition, isMember: IsMember): Policy | undefined {
   const { entry } = origin;
   // `role` is the older word for `group`.
   entry.refuseKeysOtherThan(['group', 'groups', 'role', 'conditions', 'member_level', 'member_masking', 'row_level']);
@@ -42,6 +44,11 @@ function readPolicy(origin: Origin, owner: Definition): Policy | undefined {
   const rows = mappingAt(entry.at('row_level'), ['filters', 'allow_all']);
   if (rows.at('allow_all').exists && rows.at('allow_all').value !== true) return undefined;
   const [isFull, isMasked] = [membersAt(entry.at('member_level'), owner), membersAt(entry.at('member_masking'), owner)];
+  // A misspelt name would exclude nothing.
+  for (const each of ['member_level', 'member_masking'].flatMap((key) => entry.at(key, 'excludes').items())) {
+    if (each.text() !== '*' && !isMember(ownName(each, owner)))
+      each.refuse(`${owner.name} has no member ${each.text()}`);
+  }
   const masks = entry.at('member_masking').exists;
   if (masks && !entry.at('member_level').exists) entry.refuse('"member_masking" needs "member_level"');
   return {

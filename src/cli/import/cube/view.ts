@@ -44,6 +44,8 @@ export class View {
   readonly definition: Definition;
   readonly bases: readonly Cube[];
   readonly fields = new Map<string, Field>();
+  /** The names of its members, also of those that turn out to have no counterpart. */
+  readonly wished: ReadonlySet<string>;
   /** What the view's own filter reads. */
   filterReads = allOf();
   readonly #context: Context;
@@ -56,7 +58,8 @@ export class View {
     this.definition = definition;
     this.bases = bases;
     this.#context = context;
-    this.#names = new Names(reserved);
+    this.wished = new Set(reserved);
+    this.#names = new Names(this.wished);
     const { label, description, meta } = presentationOf(...definition.layers);
     const base = oneOrList(bases.map(({ table }) => table));
     context.draft.set(['views', this.name], { base, label, description, meta }, definition);
