@@ -19,8 +19,9 @@ tables:
       from versions, lateral (
         select at as since
         union
-        select ((select by_id from discount_lookup) -> listed ->> 'ended_at')::timestamptz
-        from jsonb_array_elements_text(own_ids || jsonb_path_query_array(items, '$.data[*].discounts[*]')) listed
+        select unnest(array[started_at, ended_at])
+        from jsonb_array_elements_text(own_ids || jsonb_path_query_array(items, '$.data[*].discounts[*]')) listed,
+          jsonb_to_recordset((select by_id from discount_lookup) -> listed) as d (started_at timestamptz, ended_at timestamptz)
         union
         select unnest(array[started_at, ended_at]) from jsonb_to_recordset(of_customer) as d (started_at timestamptz, ended_at timestamptz)
       ) changes
@@ -70,8 +71,12 @@ tables:
               select discount_id, amount_off, kept, log_kept, exp(sum(log_kept) over (order by place desc) - log_kept) as later_share,
                 coalesce(duration, '') not in ('forever', 'repeating') or (amount_off is not null and d.currency <> s.currency) as is_unknown
               from jsonb_array_elements_text(parts.discount_ids) with ordinality as listed (discount_id, place),
-                jsonb_to_record((select by_id from discount_lookup) -> discount_id)
-                  as d (duration text, percent_off numeric, amount_off numeric, currency text, ended_at timestamptz),
+                -- The terms that had started last, or else the first.
+                jsonb_to_record((
+                  select terms from jsonb_array_elements((select by_id from discount_lookup) -> discount_id) terms,
+                    cast(terms ->> 'started_at' as timestamptz) started_at
+                  order by case when started_at <= s.since then started_at end desc nulls last, started_at limit 1
+                )) as d (duration text, percent_off numeric, amount_off numeric, currency text, ended_at timestamptz),
                 coalesce(1 - percent_off / 100, 1) kept, ln(nullif(kept, 0)::numeric(40, 30)) log_kept
               where duration is distinct from 'once' and s.since < coalesce(ended_at, 'infinity')
             ) steps

@@ -203,6 +203,17 @@ const ofCustomer = discount('di_customer', '2023-02-05', {
   coupon: forever({ percent_off: 25 }),
 });
 emit('2023-04-05', 'customer.discount.deleted', ofCustomer);
+subscribe('2023-01-05', 'switched', {
+  currency: 'sek',
+  discounts: ['di_switched'],
+  items: list(item(1000, { currency: 'sek' })),
+});
+const switched = discount('di_switched', '2023-01-05', { coupon: forever({ percent_off: 50 }) });
+emit('2023-02-05', 'customer.discount.updated', {
+  ...switched,
+  start: seconds('2023-02-05'),
+  coupon: forever({ percent_off: 10 }),
+});
 inEuros('older', [euros(1000)], { start_date: seconds('2020-01-01') }, 'updated');
 
 // Every run of three updates, in the second after two others. Some come back to a state that they have been in.
@@ -310,7 +321,7 @@ test('churn and net retention', async () => {
 
 test('currencies, intervals, tiers and discounts', async () => {
   const rows = await server.rows(
-    '{ subscriptions(where: { currency: { notIn: ["usd", "chf"] } }) { rows { customer_id currency mrr unpriced_count } } }',
+    '{ subscriptions(where: { currency: { notIn: ["usd", "chf", "sek"] } }) { rows { customer_id currency mrr unpriced_count } } }',
   );
   expect(Object.fromEntries(rows.map((row) => [row.customer_id, row.unpriced_count ? 'unpriced' : row.mrr]))).toEqual({
     yen: 1200,
@@ -353,6 +364,13 @@ test('what the events cannot tell is neither new nor churn, and a discount on a 
     ['tiers_unknown', '2023-01-01', 'eur', 'new', 10],
     ['tiers_unknown', '2023-03-01', 'eur', 'unknown', 0],
     ['tiers_unknown', '2023-04-01', 'eur', 'unknown', 0],
+  ]);
+});
+
+test('a discount that is switched to another coupon leaves the past as it was', async () => {
+  await expectRows('mrr(where: { currency: { eq: "sek" }, month: { lte: "2023-02" } }) { rows { month mrr } }', [
+    ['2023-01-01', 5],
+    ['2023-02-01', 9],
   ]);
 });
 
