@@ -143,6 +143,7 @@ describe('the tools', () => {
     ['query', { view: 'sales', fields: [{ name: 'ordered_at', grain: 'month' }] }, 'Did you mean.*MONTH'],
     ['query', { ...BY_REGION, where: { region: 'EMEA' } }, 'object of operators'],
     ['query', { ...BY_REGION, where: { id: { eq: 2 ** 60 } } }, 'as a string'],
+    ['query', { ...BY_REGION, limit: 0 }, 'at least 1'],
     ['query', { ...BY_REGION, limit: 5001 }, 'at most 5000'],
     ['query', { view: 'sales' }, 'The input "fields"'],
   ])('%s says how to mend %j', async (tool, input, words) => {

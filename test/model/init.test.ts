@@ -94,7 +94,7 @@ describe('a database that declares few keys', () => {
     create table stores as select n % 2 as store_id, 'S' || n as name from generate_series(1, 4) n;
     create table campaigns as select n + 100 as id, 'K' || n as name from generate_series(1, 4) n;
     create table fct_orders as select n as order_id, 1 + n % 10 as customer_id, 'sku' || 1 + n % 2 as sku, n % 2 as store_id,
-      n % 4 as campaign_id, timestamp '2024-01-01 03:00' as created_at, n as amount from generate_series(1, 20) n;
+      1 + n % 5 as stripe_customer_id, n % 4 as campaign_id, timestamp '2024-01-01 03:00' as created_at, n as amount from generate_series(1, 20) n;
     create table dim_date as select 20240100 + n as date_key, date '2023-12-31' + n as full_date from generate_series(1, 9) n;
     create table carts as select 'c' || n as cart_id, n > 1 as is_open from generate_series(1, 3) n;
     create table fct_clicks as select 'c' || 1 + n % 3 as cart_id, 20240101 as click_date_key, 20240102 as load_date_key,

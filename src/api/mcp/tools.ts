@@ -55,6 +55,7 @@ function documentFor(field: string, selection = ''): string {
 }
 
 function limitOf({ limit }: InputObject, usual: number): unknown {
+  if (limit === 0) throw badQuery('limit must be at least 1.');
   if (typeof limit !== 'number' || limit <= ROWS.most) return limit ?? usual;
   throw badQuery(`limit can be at most ${ROWS.most}. Group more coarsely, filter, or page with offset.`);
 }

@@ -15,7 +15,7 @@ const IDENTIFIES =
 const PER_UNIT = words('price rate ratio percent pct percentage score rating age unit per avg average');
 const ADDS_UP =
   words(`quantity qty units count amount total subtotal sum cents cost revenue sales profit fee tax freight
-  shipping paid salary budget weight bytes duration seconds milliseconds minutes hours clicks views impressions stock spend gmv \\w+_value$`);
+  shipping paid salary budget weight bytes duration seconds milliseconds minutes hours clicks views impressions stock spend gmv mrr arr \\w+_value$`);
 const NEITHER = words('min max limit level lat latitude lon lng longitude');
 /** Numbers that sort rows into groups. */
 const CLASSIFIES = words('year quarter month week day weekday hour tier grade status type');

@@ -15,6 +15,10 @@ const LEAST_MATCHED_SHARE = { number: 0.8, other: 0.6 };
 /** Columns that refer to another row of their own table. */
 const SELF_REFERENCE = /^(parent|manager|supervisor)_(id|key|sk)$|^reports_to$/;
 
+/** `stripe_customer_id` names no role of a customer, but their id somewhere else. */
+const OF_ANOTHER_SYSTEM =
+  /^(ext|external|legacy|old|remote|erp|crm|stripe|paypal|shopify|salesforce|sf|sfdc|hubspot|zendesk|netsuite|quickbooks)_/;
+
 const plain = ({ name }: Pick<SurveyedColumn, 'name'>): string => plainName(name, 'column');
 const entity = ({ name }: SurveyedTable): string => entityOf(plainName(name, 'table'));
 
@@ -54,6 +58,7 @@ function isNamedAfter(
   parent: SurveyedTable,
 ): boolean {
   const [name, keyName, owner] = [stemOf(column, child), stemOf(key, parent), entity(parent)];
+  if (OF_ANOTHER_SYSTEM.test(name) && name !== keyName && !name.startsWith(owner)) return false;
   if (child === parent && SELF_REFERENCE.test(name)) return true;
   const spellings = KEY_WORDS.includes(keyName) ? [`${owner}_${keyName}`, `${owner}${keyName}`, owner] : [keyName];
   // What comes before is a role, as in `billing_customer_id`.

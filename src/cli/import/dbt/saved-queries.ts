@@ -37,6 +37,7 @@ export function importSavedQueries(
         const call = readCall(each.text(), each);
         if (call.groupBy || measures.includes(call.name)) return call;
         const own = view.use(call.name, bases).map(({ element }) => ('grain' in element ? element.grain : undefined));
+        if (call.name === METRIC_TIME && measures.length === 0) own.fill('day');
         const usual = call.name === METRIC_TIME ? measures.map((name) => metrics.usualGrainOf(name) ?? 'day') : [];
         return call.part
           ? { ...call, grain: undefined }
