@@ -196,7 +196,7 @@ needs('chromium on PATH', chromiumPath).describe('in a browser', () => {
     await expectCells(expected);
     await explore(fields, { pivot: 'channel', subtotals: true, limit: 8 });
     await expectCells([...expected.slice(0, 3), expected.at(-1)]);
-    await sees('First 8 of 18 cells');
+    await sees('First 6 of 18 cells');
   });
 
   test('a measure that requires a dimension has totals only where that is kept', async () => {
@@ -220,6 +220,34 @@ needs('chromium on PATH', chromiumPath).describe('in a browser', () => {
     await button('All').click();
     await sees('6 rows');
     expect(await headings()).toEqual(['Region', 'Ordered at', 'Revenue']);
+  });
+
+  test('the rows below add up to the one that was clicked, under a top N and a filter on a measure', async () => {
+    const top = 'customer_id in (select customer_id from orders group by 1 order by sum(amount) desc limit 1)';
+    const year = `extract(year from ${LOCAL_TIME})`;
+    const [[clicked, least]] = await project.rows(
+      `select ${REVENUE}, sum(amount) from orders where ${top} and ${year} = 2023`,
+    );
+    const [[best]] = await project.rows(
+      `select ${REVENUE} from orders where ${year} = 2023 group by customer_id order by sum(amount) desc`,
+    );
+    expect(best).not.toBe(clicked);
+    await explore([{ name: 'ordered_at', grain: 'YEAR' }, 'revenue'], {
+      segments: [{ field: 'customer', top: { by: 'revenue', count: 1 } }],
+      filters: [{ field: 'revenue', operator: 'gte', values: [least] }],
+      chart: 'none',
+    });
+    await page
+      .getByRole('row', { name: `2023 ${clicked}` })
+      .getByRole('button', { name: '2023' })
+      .click();
+    await sees('Customer: the 1 kept above');
+    const quarters = await project.rows(`select to_char(${LOCAL_TIME}, '"Q"Q YYYY'), ${REVENUE} from orders
+      where ${top} and ${year} = 2023 group by 1 order by 1`);
+    await expectCells([...quarters, ['Total', clicked]]);
+    await button('All').click();
+    await button('Remove the segment of Customer').waitFor();
+    await button('Remove the filter on Revenue').waitFor();
   });
 
   test('a saved query opens with all its arguments, and its GraphQL gives the same', async () => {
@@ -248,6 +276,7 @@ needs('chromium on PATH', chromiumPath).describe('in a browser', () => {
       ],
       segments: [{ field: 'customer', top: { by: 'revenue', count: 2 }, rest: true }],
       with: { large: '500' },
+      compare: 'share',
     });
     await sees('3 rows');
     const shown = await cells();
@@ -256,5 +285,6 @@ needs('chromium on PATH', chromiumPath).describe('in a browser', () => {
     await button('Saved queries').click();
     await page.getByRole('link', { name: 'Revenue and Large count and Per buyer by Customer' }).click();
     await expectCells(shown);
+    expect(await page.getByLabel('Compare with').inputValue()).toBe('share');
   });
 });

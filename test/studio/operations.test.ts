@@ -331,6 +331,8 @@ needs('chromium on PATH', chromiumPath).describe('in a browser', () => {
         /secretPlans|APAC|eyJ/,
       );
       await other.tab.close();
+      await page.goBack();
+      await eventually(() => expect(page.url()).toBe(`${network.url}/#/explore`));
     });
 
     test('a mistyped token leaves the public views open', async () => {

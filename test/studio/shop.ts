@@ -50,6 +50,7 @@ tables:
       revenue: { sql: sum(amount), format: currency }
       profit: { sql: sum(amount - cost), format: currency }
       buyers: count(distinct customer_id)
+      typical: percentile_cont(0.5) within group (order by amount)
       web_count: count(*) filter (where channel = 'web')
       order_count: count(*)
       large_count: count(*) filter (where amount >= parameters.large)
@@ -78,6 +79,7 @@ views:
       profit: orders.profit
       buyers: orders.buyers
       tax: orders.tax
+      typical: orders.typical
       average: { sql: orders.revenue / orders.order_count, format: currency }
       gain: revenue - last_year
       web_count: { sql: orders.web_count, group: Counts }

@@ -376,6 +376,10 @@ needs('chromium on PATH', chromiumPath).describe('in a browser', () => {
       .getByRole('row', { name: /^Profit/ })
       .getByText('sum(amount - cost)')
       .waitFor();
+    await page
+      .getByRole('row', { name: /^Typical/ })
+      .getByText('orders.amount')
+      .waitFor();
     await page.setViewportSize({ width: 375, height: 800 });
     const boxes = await region
       .getByRole('cell')

@@ -60,7 +60,8 @@ function tracesOf(generation: Generation, field: ViewField): Trace[] {
   return callsOf(field).flatMap(({ call, homePaths }) =>
     [...homePaths].flatMap(([base, toHome]) => {
       const path = [base, ...toHome];
-      return [{ path }, ...traceRow(generation, path, [...call.arguments, ...(call.filter ?? [])])];
+      const read = [call.arguments, call.withinGroup, call.filter, call.pick?.by, ...(call.pick?.per ?? [])];
+      return [{ path }, ...read.flatMap((expression) => traceRow(generation, path, expression ?? []))];
     }),
   );
 }

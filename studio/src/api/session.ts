@@ -7,6 +7,8 @@ export const sessionId = stored(localStorage, 'baseview:session');
 /** Why the last token was dropped, unless its holder signed out. */
 export const refusal = stored(localStorage, 'baseview:refusal');
 
+const signOuts = stored(localStorage, 'baseview:sign-outs');
+
 /** GraphiQL keeps its tabs, history and collections under these keys. */
 const GRAPHIQL_KEY = /^graphiql/;
 
@@ -43,7 +45,17 @@ export function signIn(newToken: string): void {
   if (newToken !== token.get()) startSession(newToken);
 }
 
-export const signOut = (): void => startSession(null);
+export function signOut(): void {
+  signOuts.set(String(Number(signOuts.get()) + 1));
+  startSession(null);
+}
+
+/** An address holds filter values, and a page cannot delete its tab's history. So each is dropped when Back leads to it. */
+export function dropAddressOfEarlierCaller(): void {
+  const count = Number(signOuts.get());
+  const isEarlier = history.state !== null && history.state.signOuts !== count;
+  history.replaceState({ signOuts: count }, '', isEarlier ? addressOf('explore') : undefined);
+}
 
 /** Goes on without a token that is no good, so that the views that need none stay open. */
 export function dropToken(dropped: string | null, reason: string): void {

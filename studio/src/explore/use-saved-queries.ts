@@ -1,6 +1,6 @@
 import { useQuery } from '@tanstack/react-query';
 import { parseExactJson } from '../../../src/query/input/exact-json.ts';
-import type { View } from '../api/catalog.ts';
+import { useCatalog, type View } from '../api/catalog.ts';
 import { request } from '../api/client.ts';
 import { sentenceCase } from '../results/format.ts';
 import { exploreAddress } from './query/exploration.ts';
@@ -21,6 +21,7 @@ const QUERIES = 'query ($view: String!) { catalog { view(name: $view) { queries 
 
 /** The view's saved queries that the caller can run, each as a link to Explore. */
 export function useSavedQueries(view: View): readonly SavedQuery[] {
+  const { settings } = useCatalog();
   const { data = [] } = useQuery({
     queryKey: ['saved queries', view.name],
     queryFn: async ({ signal }) => (await request<Listed>(QUERIES, { view: view.name }, signal)).catalog.view?.queries,
@@ -29,7 +30,7 @@ export function useSavedQueries(view: View): readonly SavedQuery[] {
     // A long number becomes text, as a link would round it.
     const exact = parseExactJson(JSON.stringify(query)) as SavedArguments;
     const isDefaultLabel = label === saved.name.replaceAll('_', ' ');
-    const address = exploreAddress(explorationOf(exact, view));
+    const address = exploreAddress(explorationOf(exact, view, settings));
     return { ...saved, label: isDefaultLabel ? sentenceCase(label) : label, address };
   });
 }

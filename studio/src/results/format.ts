@@ -109,8 +109,12 @@ export function formatterFor(column: Column, calendar: Calendar): Formatter {
   return (cell) => {
     if (cell === null) return NO_VALUE;
     if (formatNumber) return formatNumber(cell);
-    return isTime(column.type) ? formatTime(cell, column.grain, calendar) : cell;
+    return isTime(column.type) ? formatTime(cell, column.grain, calendar) : cell || '(empty text)';
   };
+}
+
+export function formatInstant(instant: Date, timeZone: string | undefined): string {
+  return instant.toLocaleString(LOCALE, { timeZone, dateStyle: 'medium', timeStyle: 'medium', hourCycle: 'h23' });
 }
 
 /** A value of a dimension, where it stands alone and a dash would not be understood. */

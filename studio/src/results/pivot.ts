@@ -36,8 +36,14 @@ function sorted(lines: readonly Line[], at: number, descending: boolean, isGroup
   return [...groups.values()].flatMap((group) => group.sort(compare));
 }
 
+/** The row limit may have cut into the last line, whose missing cells would pass for empty ones. */
+export function wholeLines(rows: readonly Row[], columns: readonly Column[], pivot: string): Row[] {
+  const isDown = columns.map(({ isMeasure, name }) => !isMeasure && name !== pivot);
+  return rows.filter((row) => row.some((cell, at) => isDown[at] && cell !== rows.at(-1)?.[at]));
+}
+
 export function pivotSheetOf(table: Table, { pivot, subtotalsBy, sort }: Pivoting, calendar: Calendar): Sheet {
-  const { columns, hasMore } = table;
+  const { columns, rows, hasMore } = table;
   const measures = columns.filter(({ isMeasure }) => isMeasure);
   const down = columns.filter(({ isMeasure, name }) => !isMeasure && name !== pivot);
   const acrossAt = columns.findIndex(({ name }) => name === pivot);
@@ -47,9 +53,6 @@ export function pivotSheetOf(table: Table, { pivot, subtotalsBy, sort }: Pivotin
     places.map((at) => row?.[at] ?? null);
   const keyOf = (row: Row | undefined): string => JSON.stringify(cellsAt(row, downAt));
 
-  // The row limit may have cut into the last line, whose missing cells would pass for empty ones.
-  const cutLine = hasMore && keyOf(table.rows.at(-1));
-  const rows = table.rows.filter((row) => keyOf(row) !== cutLine);
   const allValues = valuesAcross(table, rows, across);
   const values = allValues.slice(0, Math.ceil(MOST_COLUMNS / measures.length));
 
@@ -70,7 +73,10 @@ export function pivotSheetOf(table: Table, { pivot, subtotalsBy, sort }: Pivotin
   };
 
   const pins = values.map((value) => ({ column: across, value }));
-  const headings = [...pins.map((pin) => ({ label: nameOfValue(pin, calendar), pin })), { label: 'Total' }];
+  const headings = [
+    ...pins.map((pin) => ({ label: nameOfValue(pin, calendar).replace(/^Total$/, '“Total”'), pin })),
+    { label: 'Total' },
+  ];
   const laidOut: SheetColumn[] = [
     ...down,
     ...headings.flatMap((under) => measures.map((each) => ({ ...each, under }))),

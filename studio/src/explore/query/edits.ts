@@ -56,7 +56,7 @@ export function toggleField(field: Field, explored: Explored): Changes {
 const namesInFilter = (filter: Filter | undefined): string[] =>
   (filter ? testsOf(filter) : []).map(({ field }) => field);
 
-function namesInSegment({ field, having, top }: Segment): string[] {
+export function namesInSegment({ field, having, top }: Segment): string[] {
   return [field, ...namesInFilter(having), ...(top ? [top.by] : [])];
 }
 
@@ -66,7 +66,7 @@ export function namesUsed({ fields, filters, segments = [], trail = [] }: Explor
     ...fields.flatMap(({ name, formula }) => name ?? formula?.match(/\w+/g) ?? []),
     ...filters.flatMap(namesInFilter),
     ...segments.flatMap(namesInSegment),
-    ...trail.flatMap(({ from }) => from.name ?? []),
+    ...trail.flatMap(({ from, kept = [] }) => [from.name ?? '', ...kept.map(({ segment }) => segment.field)]),
   ];
 }
 

@@ -79,7 +79,15 @@ const sortShape = z.strictObject({
 });
 
 /** One move down a hierarchy: into a value of the column `from`, whose place the column `to` took. */
-const stepShape = z.strictObject({ from: pickedShape, value: z.nullable(z.string()), to: z.string() });
+const stepShape = z.strictObject({
+  from: pickedShape,
+  value: z.nullable(z.string()),
+  to: z.string(),
+  /** The segments above, with the values that they kept. Below, they would choose others. */
+  kept: z.optional(z.array(z.strictObject({ segment: segmentShape, values: z.array(z.nullable(z.string())) }))),
+  /** The filters on measures above, which would drop parts of the row. They hold again on the way up. */
+  lifted: z.optional(z.array(filterShape)),
+});
 
 const explorationShape = z.strictObject({
   view: z.string(),
@@ -113,6 +121,7 @@ export type Operator = Test['operator'];
 export type Segment = z.output<typeof segmentShape>;
 export type Sort = z.output<typeof sortShape>;
 export type Step = z.output<typeof stepShape>;
+export type Kept = NonNullable<Step['kept']>[number];
 export type ChartKind = NonNullable<Exploration['chart']>;
 export type Changes = Partial<Exploration>;
 

@@ -4,8 +4,8 @@ import { type Calendar, fieldOf } from '../../api/catalog.ts';
 import { isOrdinaryTime, nextPeriod, ownGrainOf } from '../../results/periods.ts';
 import { aliasOf, pick } from './columns.ts';
 import { replaceColumn } from './edits.ts';
-import type { Changes, Explored, Picked, Step } from './exploration.ts';
-import { type Condition, operandOf } from './filters.ts';
+import type { Changes, Explored, Kept, Picked, Step } from './exploration.ts';
+import { type Condition, isOnMeasures, operandOf } from './filters.ts';
 
 const FINER: Readonly<Record<string, string>> = {
   YEAR: 'QUARTER',
@@ -42,24 +42,39 @@ export function levelBelow(picked: Picked, { view, calendar, exploration }: Expl
 
 export const canDrillInto = ({ grain }: Picked, value: Cell): boolean => !grain || isOrdinaryTime(value);
 
-export function drillDown(from: Picked, value: Cell, explored: Explored): Changes {
+/** The rows below add up to the row that was clicked, so nothing that chose it may choose again among them. */
+export function drillDown(from: Picked, value: Cell, kept: Kept[], explored: Explored): Changes {
   const below = levelBelow(from, explored);
   if (!below) return {};
-  const trail = [...(explored.exploration.trail ?? []), { from, value, to: aliasOf(below) }];
-  return { ...replaceColumn(explored, from, below), trail };
+  const { filters, segments, trail = [] } = explored.exploration;
+  const lifted = filters.filter((filter) => isOnMeasures(filter, explored.view));
+  return {
+    ...replaceColumn(explored, from, below),
+    filters: filters.filter((filter) => !lifted.includes(filter)),
+    segments: segments?.filter((segment) => !kept.some((each) => each.segment === segment)),
+    trail: [...trail, { from, value, to: aliasOf(below), kept, lifted }],
+  };
 }
 
 /** Undoes all but the first few steps of the trail, the latest first. */
-export function drillUp(kept: number, explored: Explored): Changes {
+export function drillUp(depth: number, explored: Explored): Changes {
   const { trail = [] } = explored.exploration;
   let { exploration } = explored;
-  for (const { from, to } of trail.slice(kept).reverse()) {
+  for (const { from, to, kept = [], lifted = [] } of trail.slice(depth).reverse()) {
+    const segments = [...kept.map(({ segment }) => segment), ...(exploration.segments ?? [])];
+    exploration = { ...exploration, segments, filters: [...exploration.filters, ...lifted] };
     const below = exploration.fields.find((picked) => aliasOf(picked) === to);
     const isShown = exploration.fields.some((picked) => picked !== below && aliasOf(picked) === aliasOf(from));
     if (below && !isShown)
       exploration = { ...exploration, ...replaceColumn({ ...explored, exploration }, below, from) };
   }
-  return { ...exploration, trail: kept > 0 ? trail.slice(0, kept) : undefined };
+  return { ...exploration, trail: depth > 0 ? trail.slice(0, depth) : undefined };
+}
+
+export function conditionOfKept({ segment: { field }, values }: Kept, { view }: Explored): Condition {
+  const type = fieldOf(view, field)?.type ?? 'OTHER';
+  const listed = { [field]: { in: values.flatMap((value) => (value === null ? [] : [operandOf(value, type)])) } };
+  return values.includes(null) ? { or: [listed, { [field]: { isNull: true } }] } : listed;
 }
 
 export function conditionOfStep({ from: { name = '', grain }, value }: Step, { view, calendar }: Explored): Condition {

@@ -5,7 +5,7 @@ import { type Compared, comparedIn } from './comparisons.ts';
 import { namesUsed } from './edits.ts';
 import type { Exploration, Explored, Filter, Picked, Segment, Sort } from './exploration.ts';
 import { allOf, type Condition, conditionOf, isOnMeasures, operandOf } from './filters.ts';
-import { conditionOfStep } from './hierarchy.ts';
+import { conditionOfKept, conditionOfStep } from './hierarchy.ts';
 
 export const DEFAULT_LIMIT = 10_000;
 
@@ -108,7 +108,7 @@ function sortsOf({ exploration, view }: Explored, down: Selection[], measures: S
   return down[0] && measures[0] ? [{ column: aliasOf(measures[0]), descending: measures[0].as !== 'RANK' }] : [];
 }
 
-function keepOf({ field, having, top, rest }: Segment, view: View): object {
+export function keepOf({ field, having, top, rest }: Segment, view: View): object {
   return {
     field,
     having: having && conditionOf(having, view),
@@ -139,7 +139,10 @@ export function whereOf(filters: readonly Filter[], explored: Explored): Conditi
   const { view, exploration } = explored;
   return allOf([
     ...filters.filter((filter) => !isOnMeasures(filter, view)).map((filter) => conditionOf(filter, view)),
-    ...(exploration.trail ?? []).map((step) => conditionOfStep(step, explored)),
+    ...(exploration.trail ?? []).flatMap((step) => [
+      conditionOfStep(step, explored),
+      ...(step.kept ?? []).map((kept) => conditionOfKept(kept, explored)),
+    ]),
   ]);
 }
 

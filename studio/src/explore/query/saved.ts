@@ -1,6 +1,7 @@
 // Opens one of the model's saved queries as an exploration. What no form could make is kept as it was written.
-import { type Field, fieldOf, isNumber, isTime, type View } from '../../api/catalog.ts';
+import { type Calendar, type Field, fieldOf, isNumber, isTime, type View } from '../../api/catalog.ts';
 import { aliasOf, isMeasure } from './columns.ts';
+import { type Comparison, comparisonsOf } from './comparisons.ts';
 import type { Exploration, Filter, Operator, Picked, Segment, Sort, Test } from './exploration.ts';
 import { type Condition, operatorsFor } from './filters.ts';
 
@@ -82,12 +83,21 @@ function sortsOf({ fields, orderBy = [] }: SavedArguments, view: View): Sort[] {
   });
 }
 
-export function explorationOf(saved: SavedArguments, view: View): Exploration {
+/** A comparison is saved as the columns that it adds, which are known by their aliases. */
+function comparisonIn(fields: Picked[], calendar: Calendar): Pick<Exploration, 'fields' | 'compare'> {
+  const added = fields.filter(({ alias = '' }) => /__(earlier|change|share)$/.test(alias));
+  const makes = ({ ago }: Comparison): boolean =>
+    added.length > 0 && added.every((picked) => picked.ago?.count === ago?.count && picked.ago?.unit === ago?.unit);
+  const compare = comparisonsOf(calendar).find(makes)?.name;
+  return { compare, fields: compare ? fields.filter((picked) => !added.includes(picked)) : fields };
+}
+
+export function explorationOf(saved: SavedArguments, view: View, calendar: Calendar): Exploration {
   const { view: name, fields, where, having, keep, orderBy, with: values, fill, limit, ...others } = saved;
   const [sort, ...thenBy] = sortsOf(saved, view);
   return {
     view: name,
-    fields,
+    ...comparisonIn(fields, calendar),
     filters: [...filtersOf(where, view, false), ...filtersOf(having, view, true)],
     segments: keep?.map((each) => segmentOf(each, view)),
     with: values && Object.fromEntries(Object.entries(values).map(([key, value]) => [key, String(value)])),

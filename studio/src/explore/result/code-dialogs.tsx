@@ -59,7 +59,7 @@ export function CodeButtons({
       {open === 'yaml' && result && (
         <Dialog
           title="Save this query"
-          subtitle="Add this to a file of the model, and it is offered here."
+          subtitle="Add this to a file of the model, and it is offered here. It keeps the rows and columns, but not the chart, the pivot, subtotals or a formula’s format."
           onClose={close}
         >
           <Boundary>

@@ -2,6 +2,7 @@ import { ChartColumn, ChartLine, Hash, RotateCw, Table2 } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { fieldOf } from '../../api/catalog.ts';
 import { Charts } from '../../results/charts.tsx';
+import { formatInstant } from '../../results/format.ts';
 import { fittingCharts } from '../../results/series.ts';
 import { CommittedInput, type Option, Segments, Select, Switch } from '../../ui/controls.tsx';
 import { Loaded, Notice, Spinner } from '../../ui/states.tsx';
@@ -81,12 +82,18 @@ function backwardRanges({ view, exploration }: Explored): string[] {
 
 function Notices({ result: { data, lapse }, ...explored }: Explored & { result: Answering<Result> }): ReactNode {
   const warnings = [...backwardRanges(explored), ...(data?.meta.warnings ?? []).map(({ message }) => message)];
+  const notes = [
+    ...comparedIn(explored).notes,
+    ...(data?.question.pivot && data.question.query.having
+      ? ['A cell that fails a filter on a measure shows a dash, as an empty one does.']
+      : []),
+  ];
   return (
     <>
       {lapse && (
         <Notice tone="danger">
-          Live was interrupted at {lapse.since.toLocaleTimeString()}, so these numbers may be old. {lapse.error.message}{' '}
-          Reconnecting…
+          Live was interrupted at {formatInstant(lapse.since, data?.meta.timeZone)}, so these numbers may be old.{' '}
+          {lapse.error.message} Reconnecting…
         </Notice>
       )}
       {[...new Set(warnings)].map((text) => (
@@ -94,7 +101,7 @@ function Notices({ result: { data, lapse }, ...explored }: Explored & { result: 
           {text}
         </Notice>
       ))}
-      {comparedIn(explored).notes.map((text) => (
+      {notes.map((text) => (
         <Notice key={text} tone="muted">
           {text}
         </Notice>

@@ -1,6 +1,6 @@
 import { Columns3, Database, Zap } from 'lucide-react';
 import type { ReactNode } from 'react';
-import { formatCount, formatDuration } from '../../results/format.ts';
+import { formatCount, formatDuration, formatInstant } from '../../results/format.ts';
 import type { Sheet } from '../../results/sheet.ts';
 import type { Meta, Result } from './use-result.ts';
 
@@ -23,13 +23,7 @@ function Engine({ rollup, engine, columnsPassedOver }: Meta): ReactNode {
 
 function AsOf({ asOf, timeZone }: Meta): ReactNode {
   if (asOf === null) return <span className="badge warning">Some of its tables have not been refreshed yet</span>;
-  const shown = new Date(asOf).toLocaleString('en-US', {
-    timeZone,
-    dateStyle: 'medium',
-    timeStyle: 'medium',
-    hourCycle: 'h23',
-  });
-  return <time dateTime={asOf}>As of {shown}</time>;
+  return <time dateTime={asOf}>As of {formatInstant(new Date(asOf), timeZone)}</time>;
 }
 
 /** The line under a result: how much of it is shown, how current it is, and what answered. */

@@ -1,17 +1,19 @@
 import { SearchX } from 'lucide-react';
 import { type ReactNode, useMemo, useState } from 'react';
-import { REST, restLast } from '../../api/answer.ts';
+import { type Cell, REST, restLast } from '../../api/answer.ts';
 import type { Calendar } from '../../api/catalog.ts';
 import { Grid } from '../../results/grid.tsx';
 import { isSortedBy } from '../../results/headings.tsx';
 import { pivotSheetOf } from '../../results/pivot.ts';
 import { type Line, pinsOf, type Sheet, type SheetColumn, sheetOf, totalsBy } from '../../results/sheet.ts';
 import { Empty } from '../../ui/states.tsx';
+import { useTasks } from '../../ui/tasks.tsx';
 import { aliasOf, isCalculated } from '../query/columns.ts';
 import { namesUsed } from '../query/edits.ts';
 import type { Exploring, Picked } from '../query/exploration.ts';
 import { canDrillInto, drillDown, levelBelow } from '../query/hierarchy.ts';
 import { listsRecords } from '../query/question.ts';
+import { fetchKept } from './kept.ts';
 import { type OpenedCell, profilesGranting } from './records.ts';
 import { RecordsDialog } from './records-dialog.tsx';
 import { Summary } from './summary.tsx';
@@ -26,6 +28,7 @@ function laidOut(result: Result, calendar: Calendar): Sheet {
 export function ResultTable({ result, ...exploring }: Exploring & { result: Result }): ReactNode {
   const { view, calendar, exploration, change } = exploring;
   const [opened, setOpened] = useState<OpenedCell>();
+  const { start } = useTasks('drill');
   const { sort, query, pivot } = result.question;
   const sheet = useMemo(() => laidOut(result, calendar), [result, calendar]);
   const pickedAs = ({ name }: SheetColumn): Picked | undefined =>
@@ -49,13 +52,22 @@ export function ResultTable({ result, ...exploring }: Exploring & { result: Resu
     const value = line ? cellAt(line, column) : null;
     return !line || (sheet.columns.indexOf(column) < line.depth && value !== REST && canDrillInto(picked, value));
   };
+  const drill = (picked: Picked, value: Cell): void => {
+    // A segment with a rest drops no rows, so they add up whatever it chooses.
+    const dropping = exploration.segments?.filter(({ rest }) => !rest) ?? [];
+    const run = async (): Promise<undefined> => {
+      const kept = await Promise.all(dropping.map((segment) => fetchKept(segment, view, query)));
+      change(drillDown(picked, value, kept, exploring));
+    };
+    start({ doing: 'Drilling down…', failed: 'Could not drill down.', run });
+  };
   const open = (line: Line, column: SheetColumn): void => {
     const [picked, value] = [pickedAs(column), cellAt(line, column)];
     const pins = pinsOf(sheet, line, column);
     // One field that a profile hides takes its rows out of every part of the answer.
     const profiles = profilesGranting(view, namesUsed(exploration));
     if (column.isMeasure) setOpened({ measure: column, value, pins, query, profiles });
-    else if (picked) change(drillDown(picked, value, exploring));
+    else if (picked) drill(picked, value);
   };
 
   const isNarrowed = query.where || query.having || query.keep;

@@ -3,6 +3,7 @@ import { declared, passed } from '../../api/arguments.ts';
 import { useCatalog } from '../../api/catalog.ts';
 import { request } from '../../api/client.ts';
 import { follow, type Update } from '../../api/streams.ts';
+import { wholeLines } from '../../results/pivot.ts';
 import type { Table } from '../../results/sheet.ts';
 import type { Level, Question } from '../query/question.ts';
 import { type Answering, useAnswers } from './use-answers.ts';
@@ -66,7 +67,8 @@ function resultOf({ query: answer }: Answered, question: Question, levels: reado
   const columns = answer.columns.map((column): Column => ({ ...column, ...question.presentations[column.name] }));
   const read = (rows: unknown[][] = []): Result['rows'] => rows.map((values) => toRow(values, columns));
   const totals = levels.map((level, index) => ({ ...level, rows: read(answer[`level${index}`]) }));
-  return { question, columns, rows: read(answer.rows), totals, rowCount, hasMore, meta };
+  const rows = question.pivot && hasMore ? wholeLines(read(answer.rows), columns, question.pivot) : read(answer.rows);
+  return { question, columns, rows, totals, rowCount, hasMore, meta };
 }
 
 export function useResult(question: Question, live: boolean): Answering<Result> {
