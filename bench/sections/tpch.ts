@@ -1,4 +1,5 @@
 import { deepStrictEqual, ok } from 'node:assert';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { run as send } from '../../src/db/send.ts';
 import { comparableRows } from '../../test/plan/comparable.ts';
 import { TPCH_MODEL } from '../../test/plan/tpch/data.ts';
@@ -8,6 +9,8 @@ import { geometricMean, timed } from '../measure.ts';
 import { statementOf } from '../statement.ts';
 
 const ROUNDS = 7;
+/** A server confirms the foreign keys as it starts. */
+const CONFIRMING_MS = 3000;
 
 /**
  * Baseview's SQL and the reference are timed on one direct connection, and the whole request through HTTP with the cache
@@ -17,6 +20,7 @@ export async function run(bench: Bench): Promise<void> {
   const project = await bench.tpch();
   project.write('semantic/model.yml', `${TPCH_MODEL}settings: { cache_megabytes: 0 }`);
   const server = await bench.serve(project);
+  await sleep(CONFIRMING_MS);
   const rows: (Record<string, string | number> & Record<'Ratio' | 'Ratio of that', number>)[] = [];
   for (const [number, graphql, sql] of tpchQuestions(bench.tpchScale)) {
     const reference = comparableRows(await project.rows(sql));

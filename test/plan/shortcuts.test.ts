@@ -1,6 +1,6 @@
 // What the planner makes of foreign keys and statistics. Each answer is compared with plain SQL, and each saving is read
 // from what Postgres did.
-import { createProject, serve } from '../support/index.ts';
+import { createProject, eventually, serve } from '../support/index.ts';
 import { expectRowsOf } from './same-rows.ts';
 
 const project = await createProject({
@@ -13,6 +13,9 @@ const project = await createProject({
     insert into suppliers values (1, 1, 'a'), (2, 2, 'b'), (3, null, 'c');
     insert into offers values (1, 1), (1, 2), (2, 3);
     insert into lines values (1, 1, 1), (2, 1, 2), (3, 2, 3), (4, null, 1), (5, 9, null);
+    insert into regions select id, 'more' from generate_series(100, 150) id;
+    insert into suppliers select id, 1, 'more' from generate_series(100, 1200) id;
+    insert into lines select id, 1, 2 from generate_series(100, 1200) id;
 
     create table customers as select id, 'c' || id as name from generate_series(1, 3000) id;
     create table orders as select id, 1 + id % 3000 as customer_id, id % 7 as amount from generate_series(1, 6000) id;
@@ -75,8 +78,14 @@ async function traced(query, table) {
   return { rows, read: scans.reduce((sum, [, count, loops]) => sum + count * loops, 0) };
 }
 
+const BY_REGION = 'suppliers { rows { region_id n } }';
+/** A server confirms all the new keys at once. */
+beforeEach(async () => {
+  await server.runtime.models.refresh();
+  await eventually(async () => expect((await traced(BY_REGION, 'regions')).read).toBe(0));
+});
+
 describe('a foreign key', () => {
-  const BY_REGION = 'suppliers { rows { region_id n } }';
   const REFERENCE =
     'select r.id, count(*) from suppliers s left join regions r on r.id = region_id group by 1 order by 1';
   const KEY =
@@ -114,6 +123,11 @@ describe('a foreign key', () => {
       `alter table suppliers enable trigger all; ${MEND}`,
     ],
     [
+      'has had its triggers off',
+      `alter table suppliers disable trigger all; ${ORPHAN}; alter table suppliers enable trigger all`,
+      `${MEND}; ${DROP}; ${KEY}`,
+    ],
+    [
       "has the parent's triggers off",
       'alter table regions disable trigger all; delete from regions where id = 2',
       "alter table regions enable trigger all; insert into regions values (2, 'south')",
@@ -137,12 +151,19 @@ describe('a foreign key', () => {
       'alter table regions disable row level security',
     ],
   ])('is not relied on from the moment that it %s', async (_, change, undo) => {
-    await server.runtime.models.refresh();
-    expect((await traced(BY_REGION, 'regions')).read).toBe(0);
     await project.run(change);
     const { rows, read } = await traced(BY_REGION, 'regions');
     await expectRowsOf(project, rows, REFERENCE).finally(() => project.run(undo));
     expect(read).toBeGreaterThan(0);
+  });
+
+  test('that rows were loaded past is never relied on by a new server, and soon not by a running one', async () => {
+    await project.run(`select pg_stat_force_next_flush(); set local session_replication_role = replica; ${ORPHAN}`);
+    const another = await serve(project);
+    await expectRowsOf(project, await another.rows(BY_REGION), REFERENCE);
+    await eventually(async () => expectRowsOf(project, await server.rows(BY_REGION), REFERENCE));
+    await expectRowsOf(project, await another.rows(BY_REGION), REFERENCE);
+    await project.run(`${MEND}; ${DROP}; ${KEY}`);
   });
 
   test.each([
@@ -150,7 +171,9 @@ describe('a foreign key', () => {
     ['masked', [1, 2, null]],
   ])('that a superuser has bypassed shows nothing more to a %s profile', async (profile, regions) => {
     await project.run(`set local session_replication_role = replica; ${ORPHAN}`);
-    const rows = await server.rows(BY_REGION, { as: { profiles: [profile] } }).finally(() => project.run(MEND));
+    const rows = await server
+      .rows(BY_REGION, { as: { profiles: [profile] } })
+      .finally(() => project.run(`${MEND}; ${DROP}; ${KEY}`));
     expect(rows.map((row) => row.region_id)).toEqual(regions);
   });
 });

@@ -1,3 +1,4 @@
+import { confirmedKeysOf } from '../../db/catalog/confirmed-keys.ts';
 import { collated, describeTypes } from '../../db/catalog/data-types.ts';
 import { type CatalogReading, readLatest } from '../../db/catalog/latest.ts';
 import { type CatalogRelation, isNamed, type RelationFilter } from '../../db/catalog/relations.ts';
@@ -46,8 +47,8 @@ function wantedRelations(model: Model, { schemas }: Database): RelationFilter {
   return { names, schemas: tables.some(({ kind }) => kind !== 'external') ? [schemas.data] : [] };
 }
 
-export function readCatalog(model: Model, database: Database): Promise<CatalogReading> {
-  return readLatest(database.sql, wantedRelations(model, database));
+export async function readCatalog(model: Model, database: Database): Promise<CatalogReading> {
+  return confirmedKeysOf(database.sql).only(await readLatest(database.sql, wantedRelations(model, database)));
 }
 
 interface Context {

@@ -78,7 +78,7 @@ function digestOf(relation: CatalogRelation): string {
 }
 
 /** Below this, any plan is quick. */
-const SMALL_TABLE_ROWS = 1000;
+export const SMALL_TABLE_ROWS = 1000;
 
 /** Changes when plans should be chosen anew: a table has grown or shrunk about fourfold, or its indexes have changed. */
 export function roughShape({

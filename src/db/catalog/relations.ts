@@ -18,6 +18,8 @@ export interface CatalogColumn {
 export interface ForeignKeyEnd {
   /** Equal on both sides, if their columns also have the same types and collations. */
   readonly id: string;
+  /** Changes when this side's triggers are switched off or on. */
+  readonly version: string;
   readonly isParent: boolean;
   readonly columns: readonly string[];
 }
@@ -98,7 +100,9 @@ const MAY_CANCEL_CASCADE = `exists (
  * - values that are equal look alike, which `1.0` and `1.00` do not.
  */
 const FOREIGN_KEYS = `(
-  select json_agg(json_build_object('id', concat(k.oid, ' ', types), 'isParent', is_parent, 'columns', names) order by k.oid, is_parent)
+  select json_agg(json_build_object('id', concat(k.oid, ' ', types), 'isParent', is_parent, 'columns', names,
+    'version', (select sum(xmin::text::bigint)::text from pg_catalog.pg_trigger where tgrelid = c.oid and tgconstraint = k.oid))
+    order by k.oid, is_parent)
   from pg_catalog.pg_constraint k,
     lateral (values (false, conrelid, conkey), (true, confrelid, confkey)) as side (is_parent, relation, numbers),
     lateral (

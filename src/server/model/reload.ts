@@ -11,6 +11,7 @@ import { withSourceTables } from '../../pipeline/load/source-tables.ts';
 import { BaseviewError } from '../../query/errors.ts';
 import type { Runtime } from '../runtime.ts';
 import { type Binding, isCurrent } from './binding.ts';
+import { confirmForeignKeys } from './foreign-keys.ts';
 
 const FILES_PAUSE_MS = 400;
 const CATALOG_PAUSE_MS = 2000;
@@ -97,6 +98,7 @@ export function followModel(runtime: Runtime, firstStamp: string): () => Promise
       beforeCallers: true,
       onFailure: warn("Could not read the database's catalog"),
     }),
+    confirmForeignKeys(runtime),
   ];
   return () => Promise.all(loops.map((loop) => loop.stop()));
 }
