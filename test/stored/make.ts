@@ -12,6 +12,8 @@ import { fileOf, order, projectOf, send } from './release.ts';
 const [, , release = ''] = process.argv;
 
 async function filled(project: Project): Promise<Project> {
+  // The state keeps the paths of the model's files, from the working folder.
+  process.chdir(project.folder);
   project.write('customers.csv', 'id,name\n1,Acme Ltd\n2,Globex\n');
   const server = await serve(project);
   await send(server, order(1, 1, 'open', [10]), order(2, 1, 'paid', [20, 2.5]), order(3, 1, 'open', [30]));
