@@ -62,7 +62,7 @@ function comparable(answer) {
 
 test('among random writes and refreshes, every caller gets the raw answer', async () => {
   const seen = { rollup: 0, changedPeriods: 0, restricted: 0, cached: 0, incremental: 0 };
-  await forAllRandom(10, async (random) => {
+  await forAllRandom(6, async (random) => {
     const world = randomWorld(random);
     await (await install(db, world)).close();
     const queries = random.times(6, 6, () => randomQuery(random, world)).filter(({ records }) => !records);

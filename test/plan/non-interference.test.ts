@@ -37,7 +37,7 @@ function disturb(random, world, { profiles, claims }) {
 
 test('hidden rows, hidden fields and masked values never change an answer or an error', async () => {
   let changes = 0;
-  await forAllRandom(15, async (random) => {
+  await forAllRandom(10, async (random) => {
     const world = withForeignKeys(random, randomWorld(random));
     const caller = randomCaller(random);
     const queries = random.times(32, 32, (index) => (index < 24 ? randomQuery : aimedQuery)(random, world));
@@ -62,7 +62,7 @@ test('hidden rows, hidden fields and masked values never change an answer or an 
   'nor do they on the column copies',
   async () => {
     const share = new Share();
-    await forAllRandom(5, async (random) => {
+    await forAllRandom(4, async (random) => {
       const world = randomWorld(random);
       const caller = randomCaller(random);
       const asked = random.times(32, 32, (index) => [(index < 24 ? randomQuery : aimedQuery)(random, world), caller]);

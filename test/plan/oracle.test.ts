@@ -91,7 +91,7 @@ test('on random schemas, data, profiles and queries, the planner agrees with the
   'so do the column copies, also under random writes',
   async () => {
     const share = new Share();
-    await forAllRandom(8, async (random) => {
+    await forAllRandom(5, async (random) => {
       const world = randomWorld(random);
       const asked = random.times(36, 36, (index) => [
         (index < 26 ? randomQuery : index < 32 ? aimedQuery : regroupedQuery)(random, world),

@@ -9,7 +9,8 @@ export default async function setUp() {
   // Jest does not compile TypeScript modules for this file.
   const { postgresPrograms, startCluster } = await tsImport('./cluster.ts', import.meta.url);
   if (!postgresPrograms()) return;
-  const cluster = await startCluster({ fsync: 'off', max_connections: '200' });
+  // Tables with made-up sizes would have Postgres compile statements that read a few rows.
+  const cluster = await startCluster({ fsync: 'off', full_page_writes: 'off', jit: 'off', max_connections: '200' });
   process.once('exit', cluster.remove);
   process.env.TEST_DATABASE_URL = cluster.url;
 }
